@@ -1,0 +1,41 @@
+"""NumPy types and the ragged-array helpers that several packages share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+
+
+def offsets_of(lengths: Ints | list[int]) -> Ints:
+    """[N] lengths -> [N + 1] positions at which each run starts, then the total."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def concatenated_ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`range(start, start + length)` for each pair, joined."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse matrix in which row r has `values[offsets[r]:offsets[r + 1]]` in the like slice of `columns`."""
+
+    offsets: Ints
+    columns: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def row_of_entries(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def take(self, rows: Ints) -> "SparseRows":
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        entries = concatenated_ranges(self.offsets[rows], lengths)
+        return SparseRows(offsets_of(lengths), self.columns[entries], self.values[entries])

@@ -1,0 +1,1 @@
+"""Thin commands. They import the library late, so that --help is quick."""

@@ -1,0 +1,92 @@
+"""What all commands share: options made from their declarations, grouped help, and errors as one sentence."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rnnlm.errors import RnnlmError
+from rnnlm.workdir.declaration import Option, Settings, as_text, declared_options
+from rnnlm.workdir.options import OPTIMIZER_DEFAULTS
+
+# Kaldi's scripts take `_` and `-` alike.
+CONTEXT: dict[str, Any] = {"token_normalize_func": lambda name: name.replace("_", "-"), "help_option_names": ["-h", "--help"]}
+PATH = click.Path(path_type=Path, readable=False)
+TRUE_OR_FALSE = click.Choice(["true", "false"])
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+_HANDLER = _ToStandardError()
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings = {**CONTEXT, **self.context_settings}
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger = logging.getLogger("rnnlm")
+        logger.setLevel(logging.INFO)
+        logger.addHandler(_HANDLER)
+        if threading.current_thread() is threading.main_thread():
+            # As an exception, so that the jobs are stopped on the way out.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            return super().invoke(ctx)
+        except RnnlmError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):  # click ends quietly on this
+                raise
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}; put that right and run again.") from None
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                groups.setdefault(getattr(parameter, "group", "Options"), []).append(row)
+        for title, rows in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+class _DeclaredOption(click.Option):
+    def __init__(self, declared: Option) -> None:
+        self.group = declared.group
+        defaults = default_text(declared)
+        help_text = declared.help + (f" [default: {defaults}]" if defaults else "")
+        if declared.name == "dry_run":
+            super().__init__([declared.flag], flag_value="true", help=declared.help)
+        else:
+            super().__init__([declared.flag], metavar=declared.metavar, help=help_text)
+
+
+def default_text(declared: Option) -> str:
+    others = [
+        f"{name} {values[declared.name]}" for name, values in OPTIMIZER_DEFAULTS.items() if declared.name in values
+    ]
+    return "" if declared.default in (None, "") else "; ".join([as_text(declared.default), *others])
+
+
+def with_options(options_class: type) -> Callable[[click.Command], click.Command]:
+    """The command gets each option as text, or None if it was not given."""
+
+    def add(command: click.Command) -> click.Command:
+        command.params += map(_DeclaredOption, declared_options(options_class).values())
+        return command
+
+    return add
+
+
+def given_settings(values: dict[str, str | None]) -> Settings:
+    return {name: text for name, text in values.items() if text is not None}

@@ -1,0 +1,62 @@
+"""`prepare`, `train` and `status`."""
+
+from pathlib import Path
+
+import click
+
+from rnnlm.cli.common import PATH, Command, given_settings, with_options
+from rnnlm.workdir.declaration import Settings, parse_setting, read_settings_file
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.options import TrainOptions, environment_settings
+from rnnlm.workdir.prepare_options import PrepareOptions
+
+
+@with_options(PrepareOptions)
+@click.command(cls=Command, epilog="Example: rnnlm prepare --vocab data/lang/words.txt corpus.txt exp/rnnlm")
+@click.argument("text", type=PATH)
+@click.argument("directory", metavar="DIR", type=PATH)
+def prepare(text: Path, directory: Path, **values: str | None) -> None:
+    """Make the working directory DIR from TEXT.
+
+    TEXT is a folder of NAME.txt corpora and a dev.txt, or one file, from which a dev set is held out.
+    Either has one sentence a line.
+    """
+    from rnnlm.pipeline import prepare as stages
+
+    stages.prepare(text, WorkDir(directory), given_settings(values))
+
+
+def _show_status(work: WorkDir, given: Settings) -> None:
+    from rnnlm.pipeline.resume import resolve_run
+    from rnnlm.pipeline.status import status_lines
+
+    click.echo("\n".join(status_lines(work, resolve_run(work, given))))
+
+
+@with_options(TrainOptions)
+@click.command(cls=Command, epilog="Example: rnnlm train --stage 3 --num-epochs 4 exp/rnnlm")
+@click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+@click.argument("directory", metavar="DIR", type=PATH)
+def train(config: Path | None, directory: Path, **values: str | None) -> None:
+    """Train the model in DIR, or continue to.
+
+    An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
+    options and those of earlier calls are kept, else from its default.
+    """
+    given = (
+        environment_settings() | (read_settings_file(TrainOptions, config) if config else {}) | given_settings(values)
+    )
+    if {name: parse_setting(TrainOptions, name, text) for name, text in given.items()}.get("dry_run"):
+        _show_status(WorkDir(directory), given)
+        return
+
+    from rnnlm.pipeline import train as stages
+
+    stages.train(WorkDir(directory), given, click.get_current_context().command_path)
+
+
+@click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
+@click.argument("directory", metavar="DIR", type=PATH)
+def status(directory: Path) -> None:
+    """Show the stages of the run in DIR, and which are done."""
+    _show_status(WorkDir(directory), {})

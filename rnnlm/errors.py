@@ -1,0 +1,34 @@
+"""The one exception that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class RnnlmError(Exception):
+    """Something the user can put right. The message is one sentence: where, what, and the remedy."""
+
+
+def place(path: object, line: int) -> str:
+    return f"{path}, line {line}"
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Put `where` in front of any error raised by code that does not know which file it is working on."""
+    try:
+        yield
+    except RnnlmError as error:
+        raise RnnlmError(f"{where}: {error}") from None
+
+
+def quoted(text: str, limit: int = 40) -> str:
+    """A user's text, safe to print and short enough to read."""
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The remedy for a misspelt name: the nearest known one, or else all of them."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name[:100], choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"use one of {', '.join(choices)}."

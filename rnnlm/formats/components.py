@@ -1,0 +1,134 @@
+"""The fields of each type of nnet3 component, and their reading and writing."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.stream import Reader, Writer
+
+# A layout lists `Token:kind` in file order. `?` marks an optional field, and `~` one that only older files have,
+# which is read and dropped. Kinds: i int, ii two ints, f real, b bool, vec, mat, and flag, which has no value.
+_TRAINABLE = "LearningRateFactor:f? IsGradient:b~ MaxChange:f? L2Regularize:f? LearningRate:f"
+_AFFINE = "LinearParams:mat BiasParams:vec"
+_OLD_STATISTICS = "ValueAvg:vec~ DerivAvg:vec~ Count:f~"
+_NONLINEARITY = (
+    "Dim:i BlockDim:i? ValueAvg:vec DerivAvg:vec Count:f OderivRms:vec? OderivCount:f? NumDimsSelfRepaired:f? "
+    "NumDimsProcessed:f? SelfRepairLowerThreshold:f? SelfRepairUpperThreshold:f? SelfRepairScale:f?"
+)
+_LAYOUTS = {
+    "NaturalGradientAffine": f"{_TRAINABLE} {_AFFINE} RankIn:i RankOut:i OrthonormalConstraint:f? UpdatePeriod:i "
+    "NumSamplesHistory:f Alpha:f MaxChangePerSample:f~ IsGradient:b~ UpdateCount:f~ ActiveScalingCount:f~ "
+    "MaxChangeScaleStats:f~",
+    "Affine": f"{_TRAINABLE} {_AFFINE} IsGradient:b~ OrthonormalConstraint:f?",
+    "FixedAffine": _AFFINE,
+    "Linear": f"{_TRAINABLE} Params:mat OrthonormalConstraint:f? UseNaturalGradient:b RankInOut:ii Alpha:f "
+    "NumSamplesHistory:f UpdatePeriod:i",
+    "RectifiedLinear": _NONLINEARITY,
+    "Sigmoid": _NONLINEARITY,
+    "Tanh": _NONLINEARITY,
+    "LogSoftmax": _NONLINEARITY,
+    "Normalize": f"InputDim:i BlockDim:i? TargetRms:f? AddLogStddev:b? {_OLD_STATISTICS}",
+    "BatchNorm": "Dim:i BlockDim:i Epsilon:f TargetRms:f TestMode:b Count:f StatsMean:vec StatsVar:vec",
+    "LstmNonlinearity": f"{_TRAINABLE} Params:mat ValueAvg:mat DerivAvg:mat SelfRepairConfig:vec SelfRepairProb:vec "
+    "UseDropout:b? Count:f",
+    "BackpropTruncation": "Dim:i Scale:f? ClippingThreshold:f ZeroingThreshold:f ZeroingInterval:i "
+    "RecurrenceInterval:i NumElementsClipped:f NumElementsZeroed:f NumElementsProcessed:f NumZeroingBoundaries:f",
+    "ClipGradient": "Dim:i ClippingThreshold:f NormBasedClipping:b SelfRepairClippedProportionThreshold:f? "
+    "SelfRepairTarget:f? SelfRepairScale:f? NumElementsClipped:i NumElementsProcessed:i NumSelfRepaired:i? "
+    "NumBackpropped:i?",
+    "NaturalGradientPerElementScale": f"{_TRAINABLE} Params:vec IsGradient:b Rank:i UpdatePeriod:i "
+    "NumSamplesHistory:f Alpha:f MaxChangePerMinibatch:f~",
+    "PerElementScale": f"{_TRAINABLE} Params:vec IsGradient:b~",
+    "PerElementOffset": f"{_TRAINABLE} Offsets:vec IsGradient:b~ Dim:i? UseNaturalGradient:b?",
+    "ScaleAndOffset": f"{_TRAINABLE} Dim:i Scales:vec Offsets:vec UseNaturalGradient:b Rank:i",
+    "FixedScale": "Scales:vec",
+    "FixedBias": "Bias:vec",
+    "ElementwiseProduct": "InputDim:i OutputDim:i",
+    "NoOp": f"Dim:i BackpropScale:f? {_OLD_STATISTICS} OderivRms:vec~ OderivCount:f~ NumDimsSelfRepaired:f~ "
+    "NumDimsProcessed:f~",
+    "Dropout": "Dim:i DropoutProportion:f DropoutPerFrame:b? TestMode:b?",
+    "DropoutMask": "OutputDim:i DropoutProportion:f TestMode:b? Continuous:flag?",
+    "GeneralDropout": "Dim:i BlockDim:i TimePeriod:i DropoutProportion:f SpecAugmentMaxProportion:f? "
+    "SpecAugmentMaxRegions:i? TestMode:flag? Continuous:flag?",
+}
+# Fields that older files lack, but that Kaldi needs to find in a file of today's layout.
+_FILLED_IN: dict[str, dict[str, Any]] = {
+    "Normalize": {"TargetRms": 1.0, "AddLogStddev": False},
+    "NoOp": {"BackpropScale": 1.0},
+}
+_OLD_TOKENS = {("Normalize", "InputDim"): "<Dim>"}
+_METHODS = {"i": "integer", "f": "real", "b": "boolean", "vec": "vector", "mat": "matrix"}
+_WEIGHT_FIELDS = ("LinearParams", "BiasParams", "Params", "Scales", "Offsets", "Bias")
+
+
+@dataclass(frozen=True)
+class Component:
+    """`kind` is Kaldi's type name without "Component"; `fields` are keyed by token, without the brackets."""
+
+    kind: str
+    fields: dict[str, Any]
+
+    @property
+    def weight_fields(self) -> list[str]:
+        return [name for name in _WEIGHT_FIELDS if name in self.fields]
+
+    @property
+    def learning_rate_factor(self) -> float:
+        """Zero for a component that is frozen or has nothing to learn."""
+        return self.fields.get("LearningRateFactor", 1.0) if "LearningRate" in self.fields else 0.0
+
+    def with_fields(self, **fields: Any) -> "Component":
+        return replace(self, fields=self.fields | fields)
+
+    def in_test_mode(self) -> "Component":
+        """Dropout and batch norm fixed as they act in scoring; any other component as it is."""
+        return self.with_fields(TestMode=True) if "TestMode:" in _LAYOUTS[self.kind] else self
+
+
+def _layout(kind: str) -> list[tuple[str, str, str]]:
+    """(name, kind of value, "" or "?" or "~") for each field."""
+    fields = (field.split(":") for field in _LAYOUTS[kind].split())
+    return [(name, value.rstrip("?~"), value[len(value.rstrip("?~")) :]) for name, value in fields]
+
+
+def _read_value(reader: Reader, kind: str) -> Any:
+    if kind == "ii":
+        return reader.integer(), reader.integer()
+    return True if kind == "flag" else getattr(reader, _METHODS[kind])()
+
+
+def read_component(reader: Reader) -> Component:
+    opening = reader.token()
+    kind = opening.removeprefix("<").removesuffix("Component>")
+    if kind not in _LAYOUTS:
+        raise RnnlmError(
+            f"{reader.source}: {quoted(opening, 60)} is not a component of language models; "
+            "check that this is an RNNLM and not an acoustic model."
+        )
+    fields = dict(_FILLED_IN.get(kind, {}))
+    for name, value_kind, presence in _layout(kind):
+        if reader.peek_token() in (f"<{name}>", _OLD_TOKENS.get((kind, name))):
+            reader.token()
+            value = _read_value(reader, value_kind)
+            if presence != "~":
+                fields[name] = value
+        elif not presence:
+            reader.expect(f"<{name}>")
+    # Older files may close a component with its opening token.
+    reader.expect(opening if reader.peek_token() == opening else f"</{kind}Component>")
+    return Component(kind, fields)
+
+
+def write_component(writer: Writer, component: Component) -> None:
+    writer.token(f"<{component.kind}Component>")
+    for name, value_kind, presence in _layout(component.kind):
+        if presence == "~" or (presence == "?" and name not in component.fields):
+            continue
+        value = component.fields[name]
+        writer.token(f"<{name}>")
+        if value_kind == "ii":
+            writer.integer(value[0])
+            writer.integer(value[1])
+        elif value_kind != "flag":
+            getattr(writer, _METHODS[value_kind])(value)
+    writer.token(f"</{component.kind}Component>")

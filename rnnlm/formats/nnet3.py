@@ -1,0 +1,96 @@
+"""Kaldi's raw nnet3 network file: a list of nodes, then the components that they apply."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, located, quoted
+from rnnlm.formats.atomic import atomic_file
+from rnnlm.formats.components import Component, read_component, write_component
+from rnnlm.formats.descriptors import Descriptor, node, parse_descriptor
+from rnnlm.formats.key_values import parse_typed_line
+from rnnlm.formats.stream import Reader, Writer
+
+MAX_NODES = 2000
+
+
+@dataclass(frozen=True)
+class Node:
+    """`kind` is "input", "component", "dim-range" or "output"."""
+
+    kind: str
+    name: str
+    input: Descriptor | None = None
+    component: str = ""
+    dim: int = 0
+    dim_offset: int = 0
+
+    def __str__(self) -> str:
+        settings = {
+            "input": f"dim={self.dim}",
+            "component": f"component={self.component} input={self.input}",
+            "dim-range": f"input-node={self.input} dim-offset={self.dim_offset} dim={self.dim}",
+            "output": f"input={self.input} objective=linear",
+        }
+        return f"{self.kind}-node name={self.name} {settings[self.kind]}"
+
+
+@dataclass(frozen=True)
+class Nnet:
+    """Nodes and components by name, in file order."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    components: dict[str, Component] = field(default_factory=dict)
+
+
+def _parse_node(line: str) -> Node:
+    kind, pairs = parse_typed_line(line)
+    try:
+        name = pairs["name"]
+        if kind == "input-node":
+            return Node("input", name, dim=int(pairs["dim"]))
+        if kind == "component-node":
+            return Node("component", name, parse_descriptor(pairs["input"]), pairs["component"])
+        if kind == "dim-range-node":
+            source = node(pairs["input-node"])
+            return Node("dim-range", name, source, dim=int(pairs["dim"]), dim_offset=int(pairs["dim-offset"]))
+        if kind == "output-node":
+            return Node("output", name, parse_descriptor(pairs["input"]))
+    except (KeyError, ValueError):
+        pass
+    raise RnnlmError(f"{quoted(line, 80)} does not describe a node; restore the file or make it again.")
+
+
+def read_nnet(path: Path) -> Nnet:
+    reader = Reader.open(path)
+    nnet = Nnet()
+    reader.expect("<Nnet3>")
+    while (line := reader.line()) or not nnet.nodes:
+        if line:
+            with located(path):
+                parsed = _parse_node(line)
+            if parsed.name in nnet.nodes or len(nnet.nodes) >= MAX_NODES:
+                reader.fail(f"a node is named twice, or there are over {MAX_NODES}")
+            nnet.nodes[parsed.name] = parsed
+    reader.expect("<NumComponents>")
+    for _ in range(reader.integer()):
+        reader.expect("<ComponentName>")
+        name = reader.token()
+        nnet.components[name] = read_component(reader)
+    reader.expect("</Nnet3>")
+    return nnet
+
+
+def write_nnet(path: Path, nnet: Nnet, binary: bool = True) -> None:
+    with atomic_file(path) as file:
+        writer = Writer(file, binary)
+        for line in ["<Nnet3> ", *map(str, nnet.nodes.values()), ""]:
+            writer.line(line)
+        writer.token("<NumComponents>")
+        writer.integer(len(nnet.components))
+        for name, component in nnet.components.items():
+            if not binary:
+                writer.line()
+            writer.token("<ComponentName>")
+            writer.token(name)
+            write_component(writer, component)
+        writer.token("</Nnet3>")

@@ -1,0 +1,74 @@
+"""Symbol tables (`words.txt`) and the special symbols of a language model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, located, place, quoted
+from rnnlm.formats.text_file import read_rows
+
+EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
+BACKOFF_SYMBOL = "#0"
+
+
+@dataclass(frozen=True)
+class SpecialIds:
+    bos: int
+    eos: int
+    brk: int
+
+    def options_line(self) -> str:
+        """All three, even at Kaldi's default ids, since its scorers have no defaults."""
+        return f"--bos-symbol={self.bos} --eos-symbol={self.eos} --brk-symbol={self.brk} "
+
+
+class Vocabulary:
+    """Words in id order."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.words = words
+        self.ids = {word: index for index, word in enumerate(words)}
+        self.special = SpecialIds(*map(self._special_id, (BOS, EOS, BRK)))
+
+    def _special_id(self, symbol: str) -> int:
+        for spelling in (symbol, symbol.upper()):
+            if spelling in self.ids:
+                return self.ids[spelling]
+        raise RnnlmError(f"the vocabulary lacks {symbol}; add the line '{symbol} {len(self)}'.")
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @property
+    def never_predicted(self) -> list[int]:
+        return [0, self.special.bos, self.special.brk]
+
+    def lines(self) -> Iterator[str]:
+        return (f"{word} {index}" for index, word in enumerate(self.words))
+
+
+def read_symbols(path: Path) -> list[str]:
+    """The words in id order, whatever the order of the lines."""
+    words: dict[int, str] = {}
+    seen: set[str] = set()
+    for number, fields in read_rows(path):
+        if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > 10:
+            raise RnnlmError(f"{place(path, number)}: expected a word and its id; write the line like 'hello 17'.")
+        word, index = fields[0], int(fields[1])
+        if index in words or word in seen:
+            repeated = f"id {index}" if index in words else f"the word {quoted(word)}"
+            raise RnnlmError(f"{place(path, number)}: {repeated} is listed twice; give each word one id of its own.")
+        words[index] = word
+        seen.add(word)
+    if words.get(0) != EPS:
+        raise RnnlmError(f"{path}: id 0 is not {EPS}; start the file with the line '{EPS} 0'.")
+    try:
+        return [words[index] for index in range(len(words))]
+    except KeyError as gap:
+        raise RnnlmError(f"{path}: no word has id {gap}; number the words from 0 without gaps.") from None
+
+
+def read_vocabulary(path: Path) -> Vocabulary:
+    words = read_symbols(path)
+    with located(path):
+        return Vocabulary(words)

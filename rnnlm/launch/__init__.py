@@ -1,0 +1,1 @@
+"""Ways to run jobs. Nothing here knows what a model is."""

@@ -1,0 +1,1 @@
+"""The network and the embedding. Only the modules that compute import torch."""

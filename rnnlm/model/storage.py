@@ -1,0 +1,45 @@
+"""Loading and saving the models of a working directory."""
+
+from dataclasses import dataclass
+
+from rnnlm.arrays import Floats, SparseRows
+from rnnlm.errors import RnnlmError, located
+from rnnlm.formats.matrix import read_matrix, write_matrix
+from rnnlm.formats.nnet3 import Nnet, read_nnet, write_nnet
+from rnnlm.model.graph import Graph
+from rnnlm.workdir.inputs import load_vocabulary, load_word_features
+from rnnlm.workdir.layout import ModelName, WorkDir
+
+
+@dataclass(frozen=True)
+class Model:
+    nnet: Nnet
+    table: Floats  # [V, D], or [F, D] with features
+    features: SparseRows | None  # V x F
+
+
+def load_model(work: WorkDir, name: ModelName) -> Model:
+    nnet = read_nnet(work.network(name))
+    with located(work.network(name)):
+        dim = Graph(nnet).dim
+    table_path = work.embedding(name)
+    table = read_matrix(table_path)
+    features = load_word_features(work) if work.has_features else None
+    num_words = len(load_vocabulary(work))
+    if features is not None and len(features) != num_words:
+        raise RnnlmError(
+            f"{work.word_feats}: it has {len(features)} words but {work.config.words} has {num_words}; "
+            "restore the files that the model was trained with."
+        )
+    rows = num_words if features is None else max(len(table), int(features.columns.max(initial=0)) + 1)
+    if table.shape != (rows, dim):
+        raise RnnlmError(
+            f"{table_path}: it is {len(table)} x {table.shape[1]} but the vocabulary and the network need "
+            f"{rows} x {dim}; restore the files that the model was trained with."
+        )
+    return Model(nnet, table, features)
+
+
+def save_model(work: WorkDir, name: ModelName, model: Model) -> None:
+    write_matrix(work.embedding(name), model.table)
+    write_nnet(work.network(name), model.nnet)

@@ -1,0 +1,1 @@
+"""What a run achieved, for people and for Kaldi's scripts."""

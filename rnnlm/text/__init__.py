@@ -1,0 +1,1 @@
+"""From corpora to counts, a vocabulary, letter features and splits."""

@@ -1,0 +1,88 @@
+"""Word counts, and the weights that say how much each corpus matters."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.symbols import EOS
+from rnnlm.formats.text_file import Block, read_rows
+from rnnlm.text.corpus import sentences
+from rnnlm.text.parallel import map_blocks
+
+MAX_REPEATS = 100_000
+
+
+@dataclass(frozen=True)
+class DataWeight:
+    repeats: int = 1
+    weight: float = 1.0
+
+
+def _count_block(block: Block) -> Counter[str]:
+    words: list[str] = []
+    for _, sentence in sentences(block):
+        words += sentence
+        words.append(EOS)
+    return Counter(words)
+
+
+def count_words(path: Path) -> Counter[str]:
+    """`</s>` is counted once for each sentence."""
+    counts: Counter[str] = Counter()
+    for block_counts in map_blocks(_count_block, path):
+        counts.update(block_counts)
+    if not counts:
+        raise RnnlmError(f"{path}: there is no text in it; add one sentence a line, or remove the file.")
+    return counts
+
+
+def write_counts(path: Path, counts: Counter[str]) -> None:
+    write_lines(path, sorted(f"{word} {count}" for word, count in counts.items()))
+
+
+def read_counts(path: Path) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for number, fields in read_rows(path):
+        if len(fields) != 2 or not fields[1].isdecimal():
+            raise RnnlmError(f"{place(path, number)}: expected a word and its count; delete the file and count again.")
+        counts[fields[0]] += int(fields[1])
+    return counts
+
+
+def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeight]:
+    """The weights of `corpora`; lines for others are ignored."""
+    weights: dict[str, DataWeight] = {}
+    for number, fields in read_rows(path):
+        name = " ".join(fields[:-2])
+        try:
+            weight = DataWeight(int(fields[-2]), float(fields[-1]))
+        except (ValueError, IndexError):
+            weight = DataWeight(-1)
+        if not (name and 0 <= weight.repeats <= MAX_REPEATS and 0 < weight.weight < math.inf):
+            raise RnnlmError(
+                f"{place(path, number)}: expected a corpus, a whole number of repeats and a positive weight; "
+                "write the line like 'news 1 0.5'."
+            )
+        if name in weights:
+            raise RnnlmError(f"{place(path, number)}: {quoted(name)} is listed twice; keep one line for it.")
+        weights[name] = weight
+    try:
+        chosen = {name: weights[name] for name in corpora}
+    except KeyError as missing:
+        raise RnnlmError(f"{path}: the corpus {missing} has no line; add '{missing.args[0]} 1 1.0'.") from None
+    if not any(weight.repeats for weight in chosen.values()):
+        raise RnnlmError(f"{path}: every corpus has 0 repeats; give at least one of them 1.")
+    return chosen
+
+
+def write_data_weights(path: Path, weights: dict[str, DataWeight]) -> None:
+    write_lines(path, (f"{name} {weight.repeats} {weight.weight}" for name, weight in weights.items()))
+
+
+def training_words(counts: dict[str, Counter[str]], weights: dict[str, DataWeight]) -> int:
+    """The size of one epoch, `</s>` included."""
+    return sum(weight.repeats * counts[name].total() for name, weight in weights.items())

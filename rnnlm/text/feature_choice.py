@@ -1,0 +1,76 @@
+"""Choosing letter features by Kaldi's rules, down to the digits of `features.txt`."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.symbols import BOS, BRK, EOS, Vocabulary
+from rnnlm.text.features import Feature
+from rnnlm.text.vocabulary import plain_sum
+
+# By whether a window of letters holds the mark for the word's start, and that for its end.
+_WINDOW_KINDS = {(True, True): "word", (True, False): "initial", (False, True): "final", (False, False): "match"}
+
+
+@dataclass(frozen=True)
+class FeatureChoice:
+    min_ngram_order: int = 2
+    max_ngram_order: int = 3
+    min_frequency: float = 1e-5
+    include_unigram_feature: bool = True
+    include_length_feature: bool = True
+    top_word_features: int = 2000
+    special_words: tuple[str, ...] = (BOS, EOS, BRK)
+    use_constant_feature: bool = False
+    max_feature_rms: float = 0.01
+
+    def scale(self, mean_square: float) -> float:
+        rms = math.sqrt(mean_square)
+        return 1.0 if rms <= self.max_feature_rms else float(f"{self.max_feature_rms / rms:.2g}")
+
+
+def _unigram_feature(probs: list[float], choice: FeatureChoice) -> Feature:
+    seen = [(prob, math.log(prob)) for prob in probs if prob > 0]
+    mass = plain_sum(prob for prob, _ in seen)
+    mean = plain_sum(prob * log for prob, log in seen) / mass
+    variance = plain_sum(prob * log * log for prob, log in seen) / mass - mean * mean
+    scale = min(choice.max_feature_rms / math.sqrt(mass * variance), 1.0) if variance > 0 else 1.0
+    return Feature("unigram", str(-mean * scale), scale)
+
+
+def _window_frequencies(words: dict[str, float], choice: FeatureChoice) -> dict[tuple[str, str], float]:
+    frequencies: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for word, prob in words.items():
+        for order in range(choice.min_ngram_order, choice.max_ngram_order + 1):
+            for start in range(-1, len(word) + 2 - order):
+                if letters := word[max(start, 0) : start + order]:
+                    frequencies[_WINDOW_KINDS[start < 0, start + order > len(word)], letters] += prob
+    return frequencies
+
+
+def choose_features(vocabulary: Vocabulary, unigram: list[float], choice: FeatureChoice) -> list[Feature]:
+    special = list(dict.fromkeys(filter(None, choice.special_words)))
+    for word in special:
+        if word not in vocabulary.ids:
+            raise RnnlmError(f"the special word {quoted(word)} is not in the vocabulary; correct --special-words.")
+    plain = {word: prob for word, prob in zip(vocabulary.words[1:], unigram[1:]) if word not in special}
+    if not any(plain.values()):
+        raise RnnlmError("the vocabulary holds no ordinary word of the text; lower --min-count, or check the text.")
+
+    features = [Feature("constant", "", choice.max_feature_rms)] if choice.use_constant_feature else []
+    features += [Feature("special", word, choice.scale(unigram[vocabulary.ids[word]])) for word in special]
+    if choice.include_unigram_feature:
+        features.append(_unigram_feature(list(plain.values()), choice))
+    if choice.include_length_feature:
+        mean_square = plain_sum(prob * len(word) ** 2 for word, prob in plain.items())
+        features.append(Feature("length", "", choice.scale(mean_square)))
+    # Kaldi takes one word more than it is asked for.
+    num_top = choice.top_word_features + 1 if choice.top_word_features > 0 else 0
+    top_words = sorted(plain, key=lambda word: -plain[word])[:num_top]
+    features += [Feature("word", word, choice.scale(plain[word])) for word in top_words]
+    taken = {("word", word) for word in top_words}
+    for key, frequency in sorted(_window_frequencies(plain, choice).items()):
+        if frequency >= choice.min_frequency and key not in taken:
+            features.append(Feature(*key, choice.scale(frequency)))
+    return features

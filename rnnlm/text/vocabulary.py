@@ -1,0 +1,126 @@
+"""Choosing a vocabulary, turning words into ids, and unigram probabilities."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
+from rnnlm.formats.text_file import Block, read_blocks, read_rows
+from rnnlm.text.corpus import sentences
+from rnnlm.text.counts import DataWeight
+
+_log = logging.getLogger(__name__)
+_USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
+
+
+def usual_unknown_word(words: Iterable[str]) -> str | None:
+    present = set(words).intersection(_USUAL_UNKNOWN_WORDS)
+    return min(present, key=_USUAL_UNKNOWN_WORDS.index, default=None)
+
+
+def vocabulary_by_count(
+    counts: Counter[str], unknown: str | None = None, min_count: int = 1, max_words: int | None = None
+) -> Vocabulary:
+    """The special symbols, then words by falling count, ties by spelling. `max_words` includes `unknown`."""
+    ranked = sorted((word for word in counts if word != EOS), key=lambda word: (-counts[word], word))
+    others = [word for word in ranked if word != unknown and counts[word] >= min_count]
+    kept = set(others[: None if max_words is None else max_words - (unknown is not None)]) | {unknown}
+    unseen = [unknown] if unknown is not None and unknown not in counts else []
+    return Vocabulary([EPS, BOS, EOS, BRK, *(word for word in ranked if word in kept), *unseen])
+
+
+def extended_vocabulary(words: list[str], unknown: str | None) -> Vocabulary:
+    """A decoder's words with their ids, then whichever symbols it lacks."""
+    present = set(words)
+    missing = [symbol for symbol in (BOS, EOS, BRK) if not {symbol, symbol.upper()} & present]
+    if unknown is not None and unknown not in present:
+        _log.warning(
+            "the vocabulary has no word for unknown words, so %s was added; --unk-word names another.", unknown
+        )
+        missing.insert(0, unknown)
+    return Vocabulary(words + missing)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    vocabulary: Vocabulary
+    unknown: str | None
+
+    def encode(self, words: list[str], where: str) -> tuple[list[int], int]:
+        """The ids of a sentence, and how many of its words are unknown."""
+        ids = list(map(self.vocabulary.ids.get, words))
+        if None not in ids:
+            return ids, 0  # type: ignore[return-value]
+        # Text always spells the end of a turn `</s>`, even where the vocabulary has `</S>`.
+        ids = [self.vocabulary.special.eos if word == EOS else index for word, index in zip(words, ids)]
+        if self.unknown is None and None in ids:
+            raise RnnlmError(
+                f"{where}: {quoted(words[ids.index(None)])} is not in the vocabulary, which has no word for unknown "
+                "words; name one in oov.txt."
+            )
+        stand_in = self.vocabulary.ids.get(self.unknown or "", 0)
+        return [stand_in if index is None else index for index in ids], ids.count(None)
+
+    def encode_block(self, block: Block, keep_blank: bool = False) -> list[tuple[list[int], int]]:
+        return [self.encode(words, place(block.source, number)) for number, words in sentences(block, keep_blank)]
+
+    def check_coverage(self, path: Path, counts: Counter[str]) -> None:
+        """Fail at the first word that cannot be encoded, and warn if many are unknown."""
+        unknown = sum(count for word, count in counts.items() if word not in self.vocabulary.ids and word != EOS)
+        if unknown and self.unknown is None:
+            for block in read_blocks(path):
+                self.encode_block(block)
+        if (share := unknown / counts.total()) > 0.2:
+            _log.warning(
+                "%s: %.0f%% of the words are outside the vocabulary; check case, punctuation and utterance ids.",
+                *(path, 100 * share),
+            )
+
+
+def unigram_probs(
+    encoder: Encoder, counts: dict[str, Counter[str]], weights: dict[str, DataWeight], smoothing: float = 1.0
+) -> list[float]:
+    """Kaldi's smoothed unigram. Sums run in id order, so that the printed digits are Kaldi's too."""
+    vocabulary = encoder.vocabulary
+    totals = [0.0] * len(vocabulary)
+    for name, weight in weights.items():
+        ids, _ = encoder.encode(list(counts[name]), f"the corpus {name}")
+        for index, count in zip(ids, counts[name].values()):
+            totals[index] += weight.repeats * weight.weight * count
+    excluded = vocabulary.never_predicted
+    extra = smoothing * sum(total > 0 for total in totals) / (len(totals) - len(excluded))
+    smoothed = [0.0 if index in excluded else total + extra for index, total in enumerate(totals)]
+    norm = plain_sum(smoothed)
+    return [value / norm for value in smoothed]
+
+
+def plain_sum(values: Iterable[float]) -> float:
+    """Left to right, with the rounding that `sum` had before Python 3.12."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total
+
+
+def unigram_lines(probs: list[float]) -> Iterable[str]:
+    return (f"{index} {prob}" for index, prob in enumerate(probs))
+
+
+def read_unigram_probs(path: Path, vocab_size: int) -> list[float]:
+    probs: dict[int, float] = {}
+    for number, fields in read_rows(path):
+        try:
+            index, prob = fields
+            probs[int(index)] = float(prob)
+            is_valid = 0 <= float(prob) < math.inf
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise RnnlmError(f"{place(path, number)}: expected a word id and a probability; make the file again.")
+    if probs.keys() != set(range(vocab_size)):
+        raise RnnlmError(f"{path}: it does not list exactly the {vocab_size} ids of the vocabulary; make it again.")
+    return [probs[index] for index in range(vocab_size)]

@@ -1,0 +1,1 @@
+"""One training job, and the merging of several."""

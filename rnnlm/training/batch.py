@@ -1,0 +1,62 @@
+"""An eg as tensors, with its words renumbered so that a step touches only their embedding rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rnnlm.arrays import Ints
+from rnnlm.egs.sampler import distinct
+from rnnlm.egs.stream import Eg
+from rnnlm.model.embedding import Embedding, Lookup
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Word numbers are positions among the W words of `lookup`."""
+
+    lookup: Lookup
+    inputs: Tensor  # [T, B]
+    targets: Tensor  # [T B]
+    weights: Tensor  # [T B]
+    samples: Tensor | None  # [groups, K]; None for all W words in one group
+    inverse_probs: Tensor  # [groups, K]
+    num_words: int  # positions that have a weight
+    total_weight: float
+
+
+class BatchMaker:
+    def __init__(self, embedding: Embedding) -> None:
+        self._embedding = embedding
+        self._vocab_size = len(embedding.table if embedding.features is None else embedding.features)
+        self._position_of_word = np.zeros(self._vocab_size, np.int64)
+
+    @cached_property
+    def _whole_vocabulary(self) -> Lookup:
+        return self._embedding.lookup(np.arange(self._vocab_size))
+
+    def __call__(self, eg: Eg) -> Batch:
+        minibatch, device = eg.minibatch, self._embedding.table.device
+
+        def positions(words: Ints) -> Tensor:
+            return torch.as_tensor(self._position_of_word[words] if eg.samples else words, device=device)
+
+        if eg.samples:
+            words = distinct(np.append(minibatch.inputs, eg.samples.words))
+            self._position_of_word[words] = np.arange(len(words))
+            lookup, inverse_probs = self._embedding.lookup(words), eg.samples.inverse_probs
+        else:
+            lookup, inverse_probs = self._whole_vocabulary, np.ones((1, self._vocab_size), np.float32)
+            inverse_probs[0, 0] = 0  # id 0 is no word
+        return Batch(
+            lookup,
+            positions(minibatch.inputs),
+            positions(minibatch.targets.ravel()),
+            torch.as_tensor(minibatch.weights.ravel(), device=device),
+            positions(eg.samples.words) if eg.samples else None,
+            torch.as_tensor(inverse_probs, device=device),
+            int(np.count_nonzero(minibatch.weights)),
+            float(minibatch.weights.sum()),
+        )

@@ -1,0 +1,109 @@
+"""One training job: from a model and a share of a split to a new model. A pure function of files and options."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from rnnlm.egs.prefetch import prefetched
+from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.model.embedding import Embedding
+from rnnlm.model.network import Network
+from rnnlm.model.storage import Model, load_model, save_model
+from rnnlm.training.adaptive import AdaptiveMethod
+from rnnlm.training.batch import BatchMaker
+from rnnlm.training.calibration import shift_word_biases
+from rnnlm.training.natural_gradient import KaldiMethod
+from rnnlm.training.state import State, read_state, write_state
+from rnnlm.workdir.layout import WorkDir, job_model
+from rnnlm.workdir.logs import Objective, progress_line
+from rnnlm.workdir.options import TrainOptions
+from rnnlm.workdir.schedule import job_rate, warmup_factor
+
+_SECONDS_BETWEEN_REPORTS = 1.0
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    iteration: int
+    number: int  # from 1
+    num_jobs: int
+    reading: Reading
+    rate: float  # Kaldi's method keeps to it; the others follow the schedule from `progress[0]` to `progress[1]`
+    progress: tuple[float, float]
+    has_state: bool  # whether the model that it starts from has an optimiser state that belongs to it
+
+
+class _BatchNormStatistics:
+    """Batch norm scores with the mean and variance over the last job."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[int, torch.Tensor]] = {}
+
+    def add(self, moments: dict[str, tuple[int, torch.Tensor, torch.Tensor]]) -> None:
+        for name, (rows, mean, variance) in moments.items():
+            sums = rows * torch.stack([mean, variance + mean**2]).double()
+            count, earlier = self._sums.get(name, (0, torch.zeros_like(sums)))
+            self._sums[name] = count + rows, earlier + sums
+
+    def store(self, network: Network) -> None:
+        for name, (count, sums) in self._sums.items():
+            mean, square = (sums / count).cpu().numpy()
+            statistics = {"StatsMean": mean.astype(np.float32), "StatsVar": (square - mean**2).astype(np.float32)}
+            network.operations[name].fields |= statistics | {"Count": float(count)}
+
+
+def run_training_job(
+    work: WorkDir, options: TrainOptions, job: TrainingJob, device: torch.device, log: Callable[[str], None]
+) -> tuple[Objective, int, bool]:
+    """Returns the objective, the number of words, and whether it stayed finite. If not, no model is written."""
+    model = load_model(work, job.iteration)
+    state = read_state(work.optimizer_state(job.iteration)) if job.has_state else State(options.optimizer)
+    shift_word_biases(model, -state.bias_shift)
+    state = replace(state, bias_shift=0.0) if state.optimizer == options.optimizer else State(options.optimizer)
+    network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
+    egs = EgStream(work, options, job.reading)
+    generator = torch.Generator(device).manual_seed(int(np.random.default_rng([*egs.seed, 2]).integers(2**62)))
+    method = (
+        KaldiMethod(network, embedding, options, state, generator, job.num_jobs)
+        if options.is_kaldi_method
+        else AdaptiveMethod(network, embedding, options, state, generator)
+    )
+
+    def rate(words_done: float) -> float:
+        if options.is_kaldi_method:
+            return job.rate
+        progress = job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
+        return job_rate(options, progress, job.num_jobs) * warmup_factor(options, progress)
+
+    statistics = _BatchNormStatistics()
+    # Summed on the device, which is then waited for only when there is something to report.
+    sums = torch.zeros(3, dtype=torch.float64, device=device)
+    total, words, weight, reported_at = Objective(), 0, 0.0, time.monotonic()
+    with closing(prefetched(map(BatchMaker(embedding), egs))) as batches:
+        for count, batch in enumerate(batches, 1):
+            sums += method.train(batch, rate(words + batch.num_words / 2))
+            statistics.add(method.training.batch_moments)
+            words += batch.num_words
+            weight += batch.total_weight
+            if words == egs.num_words or time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
+                numerator, bounded, exact = sums.tolist()
+                earlier, total = total, Objective(weight, numerator, bounded, exact, count)
+                log(progress_line(words, egs.num_words, total - earlier))
+                reported_at = time.monotonic()
+                if not sums.isfinite().all():
+                    break
+    log(total.overall_line())
+    weights = [embedding.table, *(weight for op in network.operations.values() for weight in op.weights.values())]
+    if not (np.isfinite(total.perplexity) and all(weight.sum().isfinite() for weight in weights)):
+        return total, words, False
+
+    method.finish()
+    statistics.store(network)
+    name = job_model(job.iteration + 1, job.number)
+    write_state(work.optimizer_state(name), state)
+    save_model(work, name, Model(network.to_nnet(), embedding.table.cpu().numpy(), model.features))
+    return total, words, True

@@ -1,0 +1,32 @@
+"""From the results of an iteration's jobs to its model."""
+
+from rnnlm.egs.stream import EgStream
+from rnnlm.model.averaging import average_models
+from rnnlm.model.storage import load_model, save_model
+from rnnlm.training.calibration import calibrate
+from rnnlm.training.job import TrainingJob
+from rnnlm.training.state import State, read_state, write_state
+from rnnlm.workdir.layout import WorkDir, job_model
+from rnnlm.workdir.options import TrainOptions
+
+
+def _merged_state(work: WorkDir, names: list[str]) -> State:
+    merged = read_state(work.optimizer_state(names[0]))
+    for name in names[1:]:
+        for key, value in read_state(work.optimizer_state(name)).averaged.items():
+            merged.averaged[key] += value
+    for value in merged.averaged.values():
+        value /= len(names)
+    return merged
+
+
+def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) -> None:
+    """The jobs' own files stay, so that a run killed from here on need not train them again."""
+    number = jobs[0].iteration + 1
+    names = [job_model(number, job.number) for job in jobs]
+    model = average_models(load_model(work, name) for name in names)
+    state = _merged_state(work, names)
+    if not options.is_kaldi_method and (options.dropout or len(jobs) > 1):
+        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].reading))
+    write_state(work.optimizer_state(number), state)
+    save_model(work, number, model)

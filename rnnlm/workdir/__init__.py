@@ -1,0 +1,1 @@
+"""A working directory: its file names, options, records and lock."""

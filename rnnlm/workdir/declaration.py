@@ -1,0 +1,97 @@
+"""Declaring an option once, as a field of a frozen dataclass, for the command line, files and the manual alike."""
+
+import dataclasses
+import functools
+import math
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rnnlm.errors import RnnlmError, located, place, quoted, suggestion
+from rnnlm.formats.settings import read_settings
+
+Options = TypeVar("Options")
+Settings = dict[str, str]  # option names with `_`, and values as typed
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    group: str
+    choices: tuple[str, ...] = ()
+    at_least: float = 0
+    above: float | None = None
+    below: float = 2**31
+    name: str = ""
+    kind: type = str
+    default: Any = None
+
+    @property
+    def flag(self) -> str:
+        return flag(self.name)
+
+    @property
+    def metavar(self) -> str:
+        return "|".join(self.choices) or {bool: "true|false", int: "N", float: "X", Path: "PATH"}.get(self.kind, "TEXT")
+
+    def parse(self, text: str) -> Any:
+        problem = f"{self.flag} cannot be {quoted(text)}"
+        choices = ("true", "false") if self.kind is bool else self.choices
+        if choices and text not in choices:
+            raise RnnlmError(f"{problem}; {suggestion(text, choices)}")
+        if self.kind not in (int, float):
+            return text == "true" if self.kind is bool else self.kind(text)
+        try:
+            value = self.kind(text)
+        except ValueError:
+            value = math.nan
+        if not (self.at_least <= value < self.below and (self.above is None or value > self.above)):
+            limits = [f"above {self.above}" if self.above is not None else f"from {self.at_least}"]
+            limits += [f"to below {self.below}"] if self.below < 2**31 or value >= self.below else []
+            raise RnnlmError(f"{problem}; give a {'whole ' * (self.kind is int)}number {' '.join(limits)}.")
+        return value
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def option(default: Any, help: str, group: str, **limits: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"option": Option(help, group, **limits)})
+
+
+@functools.cache
+def declared_options(options_class: Any) -> dict[str, Option]:
+    options = {}
+    for field in dataclasses.fields(options_class):
+        kind = (typing.get_args(field.type) or [field.type])[0]
+        options[field.name] = dataclasses.replace(
+            field.metadata["option"], name=field.name, kind=kind, default=field.default
+        )
+    return options
+
+
+def parse_setting(options_class: Any, name: str, text: str) -> Any:
+    declared = declared_options(options_class)
+    if name not in declared:
+        raise RnnlmError(f"{quoted(name)} is not an option; {suggestion(name, declared)}")
+    return declared[name].parse(text)
+
+
+def parse_settings(options_class: type[Options], settings: Mapping[str, str]) -> Options:
+    return options_class(**{name: parse_setting(options_class, name, text) for name, text in settings.items()})
+
+
+def read_settings_file(options_class: Any, path: Path) -> Settings:
+    settings = {}
+    for number, name, text in read_settings(path):
+        with located(place(path, number)):
+            parse_setting(options_class, name, text)
+        settings[name] = text
+    return settings

@@ -1,0 +1,71 @@
+"""Reading the prepared files that stay the same for a whole run. A process that runs many jobs parses each once."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rnnlm.arrays import SparseRows
+from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.sampling_lm import SamplingLm, read_sampling_lm
+from rnnlm.formats.sparse_rows import read_sparse_rows
+from rnnlm.formats.symbols import Vocabulary, read_vocabulary
+from rnnlm.formats.text_file import read_rows
+from rnnlm.workdir.layout import ConfigDir, WorkDir
+
+Content = TypeVar("Content")
+
+
+@functools.lru_cache(maxsize=4)
+def _read_version(read: Callable[[Path], Any], path: Path, version: tuple[int, ...]) -> Any:
+    return read(path)
+
+
+def read_cached(read: Callable[[Path], Content], path: Path) -> Content:
+    if not path.is_file():
+        return read(path)
+    status = path.stat()
+    return _read_version(read, path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def load_vocabulary(work: WorkDir) -> Vocabulary:
+    return read_cached(read_vocabulary, work.config.words)
+
+
+def load_word_features(work: WorkDir) -> SparseRows:
+    return read_cached(read_sparse_rows, work.word_feats)
+
+
+def load_sampling_lm(work: WorkDir) -> SamplingLm | None:
+    if not work.sampling_lm.exists():
+        return None
+    lm = read_cached(read_sampling_lm, work.sampling_lm)
+    if len(lm.unigram) != len(load_vocabulary(work)):
+        raise RnnlmError(f"{work.sampling_lm}: it was made for another vocabulary; prepare the directory again.")
+    return lm
+
+
+def load_unknown_word(config: ConfigDir, vocabulary: Vocabulary) -> str | None:
+    """The word that stands for all those outside the vocabulary, if there is one."""
+    words = [(number, word) for number, row in read_rows(config.oov) for word in row] if config.oov.exists() else []
+    if len(words) > 1:
+        raise RnnlmError(f"{place(config.oov, words[1][0])}: there is a second word; keep only one.")
+    for number, word in words:
+        if word not in vocabulary.ids or vocabulary.ids[word] in vocabulary.never_predicted:
+            raise RnnlmError(
+                f"{place(config.oov, number)}: {quoted(word)} is not an ordinary word of {config.words}; "
+                "name one that is."
+            )
+    return words[0][1] if words else None
+
+
+def _read_count(path: Path) -> int:
+    fields = [field for _, row in read_rows(path) for field in row]
+    if len(fields) != 1 or not fields[0].isdecimal() or not 0 < int(fields[0][:12]) < 2**31:
+        raise RnnlmError(f"{path}: expected one positive whole number; prepare the directory again.")
+    return int(fields[0])
+
+
+def load_split_counts(work: WorkDir) -> tuple[int, int]:
+    """The number of splits, and how many times a job reads its split."""
+    return _read_count(work.splits.num_splits), _read_count(work.splits.num_repeats)
