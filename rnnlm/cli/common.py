@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,10 @@ from rnnlm.workdir.declaration import Option, Settings, as_text, declared_option
 from rnnlm.workdir.options import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
-CONTEXT: dict[str, Any] = {"token_normalize_func": lambda name: name.replace("_", "-"), "help_option_names": ["-h", "--help"]}
+CONTEXT: dict[str, Any] = {
+    "token_normalize_func": lambda name: name.replace("_", "-"),
+    "help_option_names": ["-h", "--help"],
+}
 PATH = click.Path(path_type=Path, readable=False)
 TRUE_OR_FALSE = click.Choice(["true", "false"])
 
@@ -78,11 +81,12 @@ def default_text(declared: Option) -> str:
     return "" if declared.default in (None, "") else "; ".join([as_text(declared.default), *others])
 
 
-def with_options(options_class: type) -> Callable[[click.Command], click.Command]:
+def with_options(options_class: type, only: Container[str] | None = None) -> Callable[[click.Command], click.Command]:
     """The command gets each option as text, or None if it was not given."""
 
     def add(command: click.Command) -> click.Command:
-        command.params += map(_DeclaredOption, declared_options(options_class).values())
+        declared = declared_options(options_class)
+        command.params += [_DeclaredOption(declared[name]) for name in declared if only is None or name in only]
         return command
 
     return add

@@ -2,13 +2,21 @@
 
 import click
 
-from rnnlm.cli import scoring, training
+from rnnlm.cli import kaldi, scoring, training
 from rnnlm.cli.common import CONTEXT
 from rnnlm.version import __version__
 
 
 @click.group(
-    commands=[training.prepare, training.train, training.status, scoring.perplexity, scoring.score],
+    commands=[
+        training.prepare,
+        training.train,
+        training.status,
+        scoring.perplexity,
+        scoring.score,
+        kaldi.link,
+        kaldi.egs,
+    ],
     context_settings=CONTEXT,
     epilog="Example: rnnlm prepare corpus.txt exp/rnnlm && rnnlm train exp/rnnlm",
 )

@@ -43,16 +43,16 @@ def train(config: Path | None, directory: Path, **values: str | None) -> None:
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
     options and those of earlier calls are kept, else from its default.
     """
-    given = (
-        environment_settings() | (read_settings_file(TrainOptions, config) if config else {}) | given_settings(values)
-    )
+    context = click.get_current_context()
+    from_file = read_settings_file(TrainOptions, config) if config else {}
+    given = (context.obj or {}) | environment_settings() | from_file | given_settings(values)
     if {name: parse_setting(TrainOptions, name, text) for name, text in given.items()}.get("dry_run"):
         _show_status(WorkDir(directory), given)
         return
 
     from rnnlm.pipeline import train as stages
 
-    stages.train(WorkDir(directory), given, click.get_current_context().command_path)
+    stages.train(WorkDir(directory), given, context.command_path)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")

@@ -104,11 +104,15 @@ class Graph:
         """Kaldi's scorers have been seen to read zeros for delays other than those let through here."""
         delays = {delay for name in self.parts for _, delay in self.references(name)} - {0}
         longest = max(delays, default=0)
-        if longest <= 2 or (longest == 3 and len(delays) > 1) or len(delays) == longest:
+        if any(delay > 1 and self.is_always_defined(name) for name, delay in self.delays.items()):
+            remedy = "read a layer whose inputs are all optional with a delay of at most 1"
+        elif longest <= 2 or (longest == 3 and len(delays) > 1) or len(delays) == longest:
             return None
+        else:
+            remedy = "keep to delays of 1 and 2, or 3 beside one of those"
         return (
             f"the network has delays of {sorted(delays)}, which Kaldi's and Vosk's scorers can silently read as zeros; "
-            "for use there, keep to delays of 1 and 2, or 3 beside one of those."
+            f"for use there, {remedy}."
         )
 
     def _collect_nodes(self) -> None:

@@ -1,6 +1,7 @@
 """Loading and saving the models of a working directory."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from rnnlm.arrays import Floats, SparseRows
 from rnnlm.errors import RnnlmError, located
@@ -18,11 +19,19 @@ class Model:
     features: SparseRows | None  # V x F
 
 
+def _followed(path: Path) -> Path:
+    """Some archivers and checkouts turn a link such as `final.raw` into a file that holds its target's name."""
+    if path.is_file() and path.stat().st_size < 100:
+        name = path.read_bytes().decode(errors="replace").strip()
+        return next((other for other in path.parent.glob(f"*{path.suffix}") if other.name == name), path)
+    return path
+
+
 def load_model(work: WorkDir, name: ModelName) -> Model:
-    nnet = read_nnet(work.network(name))
+    nnet = read_nnet(_followed(work.network(name)))
     with located(work.network(name)):
         dim = Graph(nnet).dim
-    table_path = work.embedding(name)
+    table_path = _followed(work.embedding(name))
     table = read_matrix(table_path)
     features = load_word_features(work) if work.has_features else None
     num_words = len(load_vocabulary(work))

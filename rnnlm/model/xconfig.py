@@ -66,7 +66,7 @@ def _refuse_what_kaldi_refuses(descriptor: Descriptor) -> None:
             inside = {inner.form for operand in term.operands for inner in operand.walk()}
             if term.form == "Scale" and inside & {"IfDefined", "Failover"}:
                 raise RnnlmError(f"Kaldi cannot load {term}; put Scale inside IfDefined or Failover.")
-            if term.form in ("IfDefined", "Offset") and "Const" in inside:
+            if term.form in ("IfDefined", "Failover", "Offset") and "Const" in inside:
                 raise RnnlmError(f"Kaldi cannot load {term}; take Const out of {term.form}.")
         if len(scales := _node_scales(part)) > len(dict(scales)):
             raise RnnlmError(f"Kaldi cannot load {part}; give each layer one scale within a term.")

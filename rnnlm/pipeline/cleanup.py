@@ -1,14 +1,15 @@
 """Deleting models: old ones to save space, and later ones when a run is redone."""
 
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import Metrics, ranked
+from rnnlm.workdir.records import NOT_EVALUATED, Metrics, ranked
 
 
 def clean_up(work: WorkDir, done: list[Metrics], strategy: str, keep: int) -> None:
-    """The best model and the newest always stay, as do model 0 and any that has not been recorded."""
+    """The best model and the newest always stay, as do model 0 and any that has not been evaluated."""
     present = [record for record in done if work.has_model(record.iteration)]
     preferred = ranked(present) if strategy == "keep_best" else present[::-1]
     kept = {record.iteration for record in [*preferred[:keep], *ranked(present)[:1], *done[-1:]]}
+    kept |= {record.iteration for record in done if record.max_dev_words == NOT_EVALUATED}
     for number, path in work.model_files():
         if 0 < number <= len(done) and number not in kept:
             path.unlink(missing_ok=True)
@@ -22,17 +23,15 @@ def remove_final(work: WorkDir) -> None:
 def discard_after(work: WorkDir, model: int, keep_next_jobs: bool) -> None:
     """Newest first and models before logs, so that whatever a kill leaves is a true beginning of the old run."""
     remove_final(work)
-    next_jobs = {entry for entry in work.model_files(jobs_only=True) if keep_next_jobs and entry[0] == model + 1}
-    models = [entry for entry in work.model_files() if entry[0] > model and entry not in next_jobs]
-    logs = [entry for entry in work.log_files() if entry[0] > model + bool(next_jobs)]
-    for _, path in sorted(models + logs, key=lambda entry: -entry[0]):
-        path.unlink(missing_ok=True)
-    if not next_jobs:
-        for path in work.tasks.glob("*"):
+    of_next_jobs = work.model_files(jobs_only=True) + work.task_files() + work.log_files()
+    kept = {path for number, path in of_next_jobs if keep_next_jobs and number == model + 1}
+    for number, path in sorted(work.model_files() + work.log_files() + work.task_files(), key=lambda entry: -entry[0]):
+        if number > model and path not in kept:
             path.unlink(missing_ok=True)
 
 
-def remove_job_models(work: WorkDir, up_to: int) -> None:
-    for number, path in work.model_files(jobs_only=True):
+def remove_job_files(work: WorkDir, up_to: int) -> None:
+    """What jobs leave for the trainer is of no use once their model is recorded."""
+    for number, path in work.model_files(jobs_only=True) + work.task_files():
         if number <= up_to:
             path.unlink(missing_ok=True)

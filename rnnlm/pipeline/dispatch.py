@@ -62,10 +62,6 @@ class Dispatcher:
         self._forget(log)
         return result
 
-    def forget_training(self, iteration: int, num_jobs: int) -> None:
-        for number in range(1, num_jobs + 1):
-            self._forget(self._work.train_log(iteration, number))
-
     def _forget(self, log: Path) -> None:
         task = self._work.task(log)
         self._work.task_result(task).unlink(missing_ok=True)

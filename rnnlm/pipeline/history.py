@@ -1,6 +1,6 @@
 """What a directory has been through: the options of each stretch of its run, and the models that are done."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, place
@@ -12,9 +12,8 @@ from rnnlm.workdir.declaration import Settings, as_text, parse_setting, read_set
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.logs import read_overall
 from rnnlm.workdir.options import TrainOptions, shaping_options, train_options, with_defaults
-from rnnlm.workdir.records import Metrics, checksum, finite, read_metrics, read_record, write_record
+from rnnlm.workdir.records import NOT_EVALUATED, Metrics, checksum, finite, read_metrics, read_record, write_record
 
-NOT_EVALUATED = -1  # in place of `Metrics.max_dev_words`
 _INFO_OPTIONS = (
     *("num_epochs", "num_jobs_initial", "num_jobs_final", "rnnlm_max_change", "embedding_max_change", "chunk_length"),
     *("initial_effective_lrate", "final_effective_lrate", "embedding_lrate_factor", "sample_group_size"),
@@ -130,3 +129,13 @@ def finished_models(work: WorkDir, plan: list[Stage]) -> list[Metrics]:
     while len(done) > num_recorded and not _is_readable(work, len(done)):
         done.pop()
     return done
+
+
+def records_by_logs(work: WorkDir) -> list[Metrics]:
+    """The finished models, going by Kaldi's dev logs for those that we have not evaluated."""
+
+    def completed(record: Metrics) -> Metrics:
+        logged = read_overall(work.dev_log(record.iteration)) if record.max_dev_words == NOT_EVALUATED else None
+        return replace(record, dev_perplexity=finite(logged.perplexity), max_dev_words=0) if logged else record
+
+    return list(map(completed, finished_models(work, [])))

@@ -83,6 +83,21 @@ def _check_paths(text: Path, work: WorkDir) -> None:
         raise RnnlmError(f"{text}: preparing would overwrite it; give its folder as TEXT instead.")
 
 
+def check_config(config: ConfigDir, text: corpus.TextFolder) -> vocabulary.Encoder:
+    """All but the xconfig, which a preset or an option may replace."""
+    words = read_vocabulary(config.words)
+    counts.read_data_weights(config.data_weights, text.corpora)
+    if config.features.exists():
+        features.read_features(config.features)
+    if config.train_conf.exists():
+        read_settings_file(TrainOptions, config.train_conf)
+    return vocabulary.Encoder(words, inputs.load_unknown_word(config, words))
+
+
+def check_xconfig(path: Path) -> None:
+    build_network(read_lines(path), path, np.random.default_rng(0), warn=False)
+
+
 def _copy_text(source: Path, target: Path) -> None:
     if not (target.exists() and target.samefile(source)):
         write_lines(target, [line for _, line in read_lines(source)])
@@ -136,22 +151,18 @@ class _Preparation:
         """Everything that is quick to check. Counting then reads every line."""
         if self._source.is_file():
             corpus.hold_out(self._source, self._work.held_out)
-        corpora = self._text.corpora
+        for path in self._text.files.values():
+            corpus.warn_of_utterance_ids(path)
         if self._given:
-            inputs.load_unknown_word(self._given, read_vocabulary(self._given.words))
-            counts.read_data_weights(self._given.data_weights, corpora)
+            check_config(self._given, self._text)
         if self._options.vocab:
             read_symbols(self._options.vocab)
         if (word := self._options.unk_word) is not None and (
             split_words(word) != [word] or word in (EPS, BOS, EOS, BRK)
         ):
             raise RnnlmError(f"--unk-word cannot be {quoted(word)}; give one ordinary word, such as <unk>.")
-        if path := self._given_file("features"):
-            features.read_features(path)
-        if path := self._given_file("train_conf"):
-            read_settings_file(TrainOptions, path)
-        if path := self._xconfig_path:
-            build_network(read_lines(path), path, np.random.default_rng(0), warn=False)
+        if self._xconfig_path:
+            check_xconfig(self._xconfig_path)
 
     def count(self) -> None:
         self._counts = {name: counts.count_words(path) for name, path in self._text.files.items()}
@@ -161,8 +172,7 @@ class _Preparation:
     def _chosen_vocabulary(self) -> vocabulary.Encoder:
         options = self._options
         if self._given:
-            words = read_vocabulary(self._given.words)
-            return vocabulary.Encoder(words, inputs.load_unknown_word(self._given, words))
+            return check_config(self._given, self._text)
         if options.vocab:
             symbols = read_symbols(options.vocab)
             is_covered = set().union(*self._counts.values()) <= {*symbols, EOS}

@@ -94,11 +94,10 @@ def _check_inputs(work: WorkDir, old: dict[str, str], new: dict[str, str], stage
     return [f"{changed[0]} has changed, so the stages from {stage} on do not read what the earlier ones read."]
 
 
-def _usable(work: WorkDir, done: list[Metrics], goes_on: bool) -> tuple[list[Metrics], list[str]]:
-    """Go back far enough that the model to continue from and the best model are both whole."""
-    needed = [record for record in (best_model(work, done), done[-1] if done and goes_on else None) if record]
-    if done and not needed and ranked(done):
-        needed = ranked(done)[:1]
+def _usable(work: WorkDir, done: list[Metrics], needs_last: bool) -> tuple[list[Metrics], list[str]]:
+    """Go back far enough that the best model, and the one to continue from, are whole."""
+    best = best_model(work, done)
+    needed = [*([best] if best else ranked(done)[:1]), *(done[-1:] if needs_last else [])]
     lost = min((record.iteration for record in needed if not is_intact(work, record)), default=None)
     if lost is None:
         return done, []
@@ -131,5 +130,6 @@ def resolve_run(work: WorkDir, given: Settings) -> Run:
             "leave --stage out to continue."
         )
     done = done[: min(len(plan), len(done) if options.stage is None else max(0, options.stage))]
-    done, replay_notes = _usable(work, done, goes_on())
+    # Once a run has ended, its last model may be thrown away.
+    done, replay_notes = _usable(work, done, needs_last=goes_on() or not work.final_record.exists())
     return Run(settings, options, segments, plan, inputs, done, notes + replay_notes)

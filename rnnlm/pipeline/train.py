@@ -91,9 +91,15 @@ class _Trainer:
         if self._goes_on() or any(number > len(self._done) for number, _ in work.model_files()):
             cleanup.discard_after(work, len(self._done), keep_next_jobs=self._options.stage is None)
         write_metrics(work, self._done)
+        self._tidy()
         write_settings(work.config.train_conf, storable(run.settings))
         write_history(work, run.segments, run.inputs)
         write_info(work, run.segments[-1].settings, len(run.plan))
+
+    def _tidy(self) -> None:
+        cleanup.remove_job_files(self._work, up_to=len(self._done))
+        if self._options.cleanup:
+            cleanup.clean_up(self._work, self._done, self._options.cleanup_strategy, self._options.cleanup_keep_iters)
 
     def _evaluate_earlier_models(self) -> None:
         """Models are comparable only if one program measured them on the same words."""
@@ -139,10 +145,7 @@ class _Trainer:
         )
         self._done.append(record)
         write_metrics(work, self._done)
-        self._dispatcher.forget_training(stage.number, len(jobs))
-        cleanup.remove_job_models(work, model)
-        if options.cleanup:
-            cleanup.clean_up(work, self._done, options.cleanup_strategy, options.cleanup_keep_iters)
+        self._tidy()
         summary = f"train perplexity {figure(record.train_perplexity)}, dev {figure(record.dev_perplexity)}"
         progress.finished(stage, words, summary)
 

@@ -1,8 +1,10 @@
 """Finding the corpora of a text folder, and reading their sentences."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
@@ -10,6 +12,7 @@ from rnnlm.formats.atomic import atomic_file
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
 from rnnlm.formats.text_file import COMPRESSED_SUFFIXES, Block, read_blocks, split_words
 
+_log = logging.getLogger(__name__)
 DEV = "dev"
 MAX_WORD_CHARACTERS = 1000
 _RESERVED = frozenset((BOS, BRK, EPS))
@@ -72,6 +75,12 @@ def sentences(block: Block, keep_blank: bool = False) -> Iterator[tuple[int, lis
 
 def read_sentences(path: Path) -> Iterator[list[str]]:
     return (words for block in read_blocks(path) for _, words in sentences(block))
+
+
+def warn_of_utterance_ids(path: Path) -> None:
+    firsts = [words[0] for words in islice(read_sentences(path), 100)]
+    if len(firsts) >= 10 and len(set(firsts)) == len(firsts) and all(re.search(r"\d", word) for word in firsts):
+        _log.warning("%s: the first words look like utterance ids; remove them with cut -d' ' -f2-.", path)
 
 
 def hold_out(path: Path, folder: Path) -> None:

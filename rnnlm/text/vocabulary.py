@@ -50,6 +50,10 @@ class Encoder:
     vocabulary: Vocabulary
     unknown: str | None
 
+    def __post_init__(self) -> None:
+        if self.unknown is not None and self.unknown not in self.vocabulary.ids:
+            raise RnnlmError(f"the unknown word {quoted(self.unknown)} is not in the vocabulary; name one that is.")
+
     def encode(self, words: list[str], where: str) -> tuple[list[int], int]:
         """The ids of a sentence, and how many of its words are unknown."""
         ids = list(map(self.vocabulary.ids.get, words))

@@ -7,11 +7,17 @@ FINAL = "final"
 ModelName = int | str  # an iteration, FINAL, or what `job_model` returns
 
 _MODEL_FILE = re.compile(r"(?:(?:feat|word)_embedding\.)?(\d+)(\.\d+)?\.(?:raw|mat|state)")
-_LOG_FILE = re.compile(r"(train|compute_prob|average|progress)\.(\d+)(?:\.\d+)?\.log")
+_JOB_FILE = re.compile(r"(train|compute_prob|average|progress)\.(\d+)(?:\.\d+)?\.(?:log|json|result)")
 
 
 def job_model(model: int, job: int) -> str:
     return f"{model}.{job}"
+
+
+def _by_model(folder: Path) -> list[tuple[int, Path]]:
+    """The files of numbered jobs, each with the number of the model that it is about."""
+    matches = ((_JOB_FILE.fullmatch(path.name), path) for path in folder.glob("*"))
+    return [(int(match[2]) + (match[1] == "train"), path) for match, path in matches if match]
 
 
 class ConfigDir:
@@ -87,9 +93,10 @@ class WorkDir:
         return self.logs / f"average.{model}.log"
 
     def log_files(self) -> list[tuple[int, Path]]:
-        """Every numbered log, with the number of the model that it is about."""
-        matches = ((_LOG_FILE.fullmatch(path.name), path) for path in self.logs.glob("*"))
-        return [(int(match[2]) + (match[1] == "train"), path) for match, path in matches if match]
+        return _by_model(self.logs)
+
+    def task_files(self) -> list[tuple[int, Path]]:
+        return _by_model(self.tasks)
 
     def task(self, log: Path) -> Path:
         """What the job with this log is asked to do."""

@@ -19,7 +19,7 @@ def locked(work: WorkDir) -> Iterator[None]:
     except filelock.Timeout:
         raise RnnlmError(f"{work.path}: another rnnlm is already running here; wait for it or stop it.") from None
     try:
-        for folder in (work.path, work.config.path, work.splits.path, work.held_out):
+        for folder in (work.path, work.config.path, work.splits.path, work.held_out, work.tasks):
             remove_partial_files(folder)
         yield
     finally:

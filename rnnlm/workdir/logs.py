@@ -9,7 +9,7 @@ from rnnlm.workdir.records import perplexity_of
 
 _OVERALL = re.compile(
     r"LOG \((?P<program>[\w-]+)\S* Overall objf is \((\S+) \+ (\S+)\) = \S+ over (\S+) words \(weighted\) "
-    r"in (\d+) minibatches; exact = \(\S+ \+ (\S+)\)"
+    r"in (\d+) minibatches; exact = \(\S+ \+ (\S+)\) = (\S+)"
 )
 _PROGRESS = re.compile(r"Trained on (\d+) of (\d+) words; recent perplexity (\S+)\n")
 _OUR_PROGRAM = "rnnlm-kit"
@@ -73,6 +73,8 @@ def read_overall(log: Path, kaldi_only: bool = False) -> Objective | None:
     match = _OVERALL.search(_text(log))
     if not match or (kaldi_only and match["program"] == _OUR_PROGRAM):
         return None
-    top, bounded, weight, minibatches, exact = map(float, match.groups()[1:])
+    top, bounded, weight, minibatches, exact, total = map(float, match.groups()[1:])
     # With sampling Kaldi prints 0 for the exact term; the bounded one is then the better estimate.
-    return Objective(weight, top * weight, bounded * weight, (exact or bounded) * weight, int(minibatches))
+    return Objective(
+        weight, top * weight, bounded * weight, (total - top if exact else bounded) * weight, int(minibatches)
+    )

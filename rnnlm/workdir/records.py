@@ -15,6 +15,7 @@ from rnnlm.formats.text_file import read_lines
 from rnnlm.workdir.layout import WorkDir
 
 FORMAT_VERSION = 1
+NOT_EVALUATED = -1  # in place of `Metrics.max_dev_words`
 
 
 def checksum(path: Path) -> str:

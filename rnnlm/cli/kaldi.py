@@ -1,0 +1,53 @@
+"""`link` and `egs`."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from rnnlm.cli.common import PATH, Command, given_settings, with_options
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.options import NATURAL_GRADIENT, TrainOptions, overridden, train_options
+
+
+@click.command(cls=Command, epilog="Example: rnnlm link ~/kaldi/egs/swbd/s5c")
+@click.option("--undo", is_flag=True, help="Put back what was there before.")
+@click.argument("recipe_dir", type=PATH)
+def link(undo: bool, recipe_dir: Path) -> None:
+    """Make a Kaldi recipe use rnnlm-kit, with no edit.
+
+    RECIPE_DIR/rnnlm then holds scripts with Kaldi's names, arguments and outputs.
+    """
+    from rnnlm.cli.kaldi_scripts import SCRIPTS
+    from rnnlm.kaldi import link as links
+
+    if undo:
+        links.unlink(recipe_dir)
+    else:
+        links.link(recipe_dir, SCRIPTS)
+    click.echo(f"{recipe_dir / 'rnnlm'} {'is as it was before' if undo else 'now runs rnnlm-kit'}.", err=True)
+
+
+@with_options(TrainOptions, only=("chunk_length", "num_samples", "sample_group_size", "minibatch_size", "seed"))
+@click.command(cls=Command, epilog="Example: rnnlm egs exp/rnnlm 1 egs.ark")
+@click.argument("directory", metavar="DIR", type=PATH)
+@click.argument("split", type=click.IntRange(1))
+@click.argument("out")
+def egs(directory: Path, split: int, out: str, **values: str | None) -> None:
+    """Write a job's minibatches of one split as an archive for Kaldi's rnnlm-train.
+
+    OUT is a file, or - for standard output. With ark,t: in front it is written as text.
+    """
+    from rnnlm.egs.archive import write_egs
+    from rnnlm.egs.stream import EgStream, Reading
+    from rnnlm.formats.atomic import atomic_file
+    from rnnlm.pipeline.history import read_history
+    from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
+
+    work = WorkDir(directory)
+    settings = overridden(read_history(work).stored, given_settings(values) | {"optimizer": NATURAL_GRADIENT})
+    stream = EgStream(work, train_options(settings), Reading(split, 0, load_split_counts(work)[1]))
+    name = out.removeprefix("ark,t:").removeprefix("ark:")
+    with nullcontext(sys.stdout.buffer) if name == "-" else atomic_file(Path(name)) as file:
+        write_egs(file, stream, len(load_vocabulary(work)), binary=not out.startswith("ark,t:"))

@@ -1,0 +1,1 @@
+"""Standing in for the scripts of a Kaldi recipe."""

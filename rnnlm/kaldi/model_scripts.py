@@ -1,0 +1,106 @@
+"""Kaldi's scripts for trained models, as calls of our own code. The conventions are those of `text_scripts`."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NewType
+
+from rnnlm.errors import RnnlmError, located, place
+from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.text_file import read_rows
+from rnnlm.model.averaging import average_models
+from rnnlm.model.graph import Graph
+from rnnlm.model.storage import load_model, save_model
+from rnnlm.pipeline.cleanup import clean_up
+from rnnlm.pipeline.final import in_test_mode
+from rnnlm.pipeline.history import records_by_logs
+from rnnlm.workdir.inputs import load_vocabulary
+from rnnlm.workdir.layout import FINAL, WorkDir
+from rnnlm.workdir.records import best_model
+
+if TYPE_CHECKING:
+    from rnnlm.scoring.text_scorer import TextScorer
+
+Flag = NewType("Flag", int)  # an option that takes no value
+
+
+def get_embedding_dim(network: Path) -> Iterable[str]:
+    """Print a network's embedding dimension."""
+    nnet = read_nnet(network)
+    with located(network):
+        return [str(Graph(nnet).dim)]
+
+
+def get_best_model(directory: Path) -> Iterable[str]:
+    """Print the number of the best model."""
+    work = WorkDir(directory)
+    if (best := best_model(work, records_by_logs(work))) is None:
+        raise RnnlmError(f"{directory}: no model here has been evaluated; train one first.")
+    return [str(best.iteration)]
+
+
+def rnnlm_cleanup(directory: Path, *, keep_latest: Flag, keep_best: Flag, iters_to_keep: int = 3) -> None:
+    """Delete old models, but never the best or the newest."""
+    if bool(keep_latest) == bool(keep_best):
+        raise RnnlmError("it is not clear which models to keep; give either --keep_latest or --keep_best.")
+    work = WorkDir(directory)
+    clean_up(work, records_by_logs(work), "keep_best" if keep_best else "keep_latest", iters_to_keep)
+
+
+def average_rnnlm(directory: Path, iteration: int, left: int, right: int) -> None:
+    """Average the models round one iteration into DIRECTORY_averaged."""
+    work = WorkDir(directory)
+    numbers = sorted(
+        {number for number, _ in work.model_files() if max(1, iteration - left) <= number <= iteration + right}
+    )
+    if not (numbers := list(filter(work.has_model, numbers))):
+        raise RnnlmError(
+            f"{directory}: it has no model from {iteration - left} to {iteration + right}; widen the range."
+        )
+    model = average_models(load_model(work, number) for number in numbers)
+    out = WorkDir(Path(f"{directory}_averaged"))
+    shutil.copytree(work.config.path, out.config.path, dirs_exist_ok=True)
+    for source, target in [(work.info, out.info), *[(work.word_feats, out.word_feats)] * work.has_features]:
+        if source.exists():
+            shutil.copyfile(source, target)
+    write_lines(out.special_symbol_opts, [load_vocabulary(work).special.options_line()])
+    save_model(out, FINAL, replace(model, nnet=in_test_mode(model.nnet)))
+
+
+def _scorer(directory: Path, may_use_gpu: bool) -> "TextScorer":
+    from rnnlm.scoring.text_scorer import TextScorer  # late, since it brings torch
+
+    return TextScorer(WorkDir(directory), may_use_gpu)
+
+
+def compute_perplexity(directory: Path, text: Path, *, script: str, use_gpu: str = "no") -> Iterable[str]:
+    """Print the perplexity of a text. As in Kaldi, a blank line is an empty sentence."""
+    evaluation = _scorer(directory, use_gpu not in ("no", "false")).evaluate(text, keep_blank=True)
+    return [f"{script}: perplexity is {evaluation.objective.perplexity:g}"]
+
+
+def _sentence_scores(directory: Path, scratch: Path, text: Path, out: Path, normalize: bool, step: int) -> None:
+    scorer, rows = _scorer(directory, False), list(read_rows(text))
+    keys = [fields[0] for _, fields in rows]
+    sentences = [scorer.encoder.encode(fields[1:][::step], place(text, number))[0] for number, fields in rows]
+    scores = scorer.word_scores(sentences, normalize)
+    write_lines(scratch / "text.int", (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
+    per_word = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))
+    write_lines(scratch / "loglikes.rnn", per_word)
+    write_lines(out, (f"{key} {-values.sum(dtype=float):g}" for key, values in zip(keys, scores)))
+
+
+def compute_sentence_scores(
+    directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
+) -> None:
+    """Write the cost of each line `KEY WORD...` of TEXT."""
+    _sentence_scores(directory, scratch, text, out, ensure_normalized_probs, 1)
+
+
+def compute_sentence_scores_back(
+    directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
+) -> None:
+    """The same with each sentence reversed, for a backward model."""
+    _sentence_scores(directory, scratch, text, out, ensure_normalized_probs, -1)

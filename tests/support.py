@@ -1,0 +1,121 @@
+"""Helpers that several test files use."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from click.testing import CliRunner
+
+from rnnlm.cli.main import main
+from rnnlm.egs.pieces import Minibatch
+from rnnlm.egs.sampler import Samples
+from rnnlm.egs.stream import Eg
+from rnnlm.formats.stream import Reader
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+RNNLM = [sys.executable, "-m", "rnnlm"]
+
+SMALL_LSTM = """\
+input name=input dim=25
+dim-range-component name=vector dim=24
+renorm-component name=word
+plain-lstm-layer name=lstm cell-dim=24
+affine-layer name=prediction dim=24 bias-stddev=0
+output name=output input=Append(prediction, Const(1, 1))
+"""
+
+
+def invoke(*arguments, **options):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def rnnlm(*arguments, **options):
+    """Run a command in this process, and return its standard output."""
+    result = invoke(*arguments, **options)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def refusal(*arguments, **options):
+    """The one line of error with which a command must fail."""
+    result = invoke(*arguments, **options)
+    assert result.exit_code != 0, result.output
+    errors = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    assert errors[-1] == result.stderr.splitlines()[-1]
+    return errors[-1]
+
+
+def shell(command, **options):
+    result = subprocess.run(["bash", "-euo", "pipefail", "-c", command], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def copy(source, target):
+    return Path(shutil.copytree(source, target, symlinks=True))
+
+
+def metrics(directory):
+    return [json.loads(line) for line in (directory / "metrics.jsonl").read_text().splitlines()]
+
+
+def models(directory):
+    """The bytes of every network and embedding, by file name."""
+    return {path.name: path.read_bytes() for pattern in ("*.raw", "*.mat") for path in directory.glob(pattern)}
+
+
+def numbers(text, skip=0):
+    """All the numbers of some lines, after the first `skip` fields of each."""
+    return np.array([float(field) for line in text.splitlines() for field in line.split()[skip:]])
+
+
+def kaldi_scores(directory, sentences, normalize=False):
+    """`rnnlm-sentence-probs` on a directory's final model, with unknown words mapped."""
+    ids = dict(line.split() for line in (directory / "config/words.txt").read_text().splitlines())
+    lines = [" ".join(ids.get(word) or ids["<unk>"] for word in line.split()) for line in sentences.read_text().splitlines()]
+    (directory / "keyed.int").write_text("".join(f"s{number} {line}\n" for number, line in enumerate(lines)))
+    embedding = "word_embedding.final.mat"
+    if (directory / "word_feats.txt").exists():
+        embedding = "'rnnlm-get-word-embedding word_feats.txt feat_embedding.final.mat -|'"
+    command = f"rnnlm-sentence-probs $(cat special_symbol_opts.txt) --normalize-probs={str(normalize).lower()}"
+    return numbers(shell(f"{command} final.raw {embedding} keyed.int", cwd=directory), skip=1)
+
+
+def kaldi_iteration(directory, iteration, egs=None):
+    """One job of Kaldi's trainer, with its log where Kaldi's script puts it."""
+    kind = "feat" if (directory / "word_feats.txt").exists() else "word"
+    size = len((directory / "config/words.txt").read_text().splitlines())
+    sampling = "--num-samples=300 sampling.lm" if (directory / "sampling.lm").exists() else ""
+    symbols = (directory / "special_symbol_opts.txt").read_text().strip()
+    egs = egs or f"'ark:head -n 300 text/1.txt | rnnlm-get-egs {symbols} --vocab-size={size} {sampling} - ark:- |'"
+    shell(
+        f"mkdir -p log; rnnlm-train --use-gpu=no {'--read-sparse-word-features=word_feats.txt' * (kind == 'feat')} "
+        "--rnnlm.max-param-change=0.5 --embedding.max-param-change=0.5 --embedding.learning-rate=0.0001 "
+        f"'--read-rnnlm=nnet3-copy --learning-rate=0.001 {iteration}.raw -|' --write-rnnlm={iteration + 1}.raw "
+        f"--read-embedding={kind}_embedding.{iteration}.mat --write-embedding={kind}_embedding.{iteration + 1}.mat "
+        f"{egs} 2>log/train.{iteration}.1.log",
+        cwd=directory,
+    )
+
+
+def kaldi_egs(path):
+    """The egs of one of Kaldi's text archives."""
+    reader, egs = Reader.open(path), []
+    while reader.peek_token():
+        fields = {}
+        for _ in ("key", "<RnnlmExample>"):
+            reader.token()
+        for read in [reader.integer] * 5 + [reader.integers] * 2 + [reader.vector, reader.integers, reader.vector]:
+            name = reader.token()[1:-1]
+            fields[name] = read()
+        reader.expect("</RnnlmExample>")
+        shape, targets, samples = (fields["ChunkLength"], fields["NumChunks"]), fields["OutputWords"], None
+        if len(fields["SampledWords"]):
+            samples = Samples(*(fields[name].reshape(-1, fields["NumSamples"]) for name in ("SampledWords", "SampleInvProbs")))
+            targets = np.take_along_axis(samples.words, targets.reshape(len(samples.words), -1), 1)
+        egs.append(Eg(Minibatch(*(part.reshape(shape) for part in (fields["InputWords"], targets, fields["OutputWeights"]))), samples))
+    return egs

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+import torch
+from support import kaldi_egs
+
+from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.model.embedding import Embedding
+from rnnlm.model.network import Network
+from rnnlm.model.storage import load_model
+from rnnlm.training import objective
+from rnnlm.training.adaptive import AdaptiveMethod
+from rnnlm.training.batch import BatchMaker
+from rnnlm.training.muon import orthogonalized
+from rnnlm.training.state import State
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.options import train_options
+from rnnlm.workdir.schedule import decayed_rate, warmup_factor
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize("name", ["egs", "egs_sampled"])
+def test_the_hand_worked_gradient_is_autograds(golden, name, monkeypatch):
+    monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
+    torch.manual_seed(0)
+    eg, table = kaldi_egs(golden / f"update/{name}.txt")[0], torch.randn(60, 8) / 2
+    table[:, 0] = -4
+    outputs = torch.cat([torch.ones(128, 1), torch.randn(128, 7) / 2], 1)
+    embedding = Embedding(table.numpy(), None, CPU)
+    batch = BatchMaker(embedding)(eg)
+    ours = objective.loss_gradients(outputs, embedding.vectors(batch.lookup), batch, objective.SoftmaxLoss(0.7))
+
+    factors = torch.ones(128, 60) * (torch.arange(60) > 0)
+    if eg.samples:
+        factors = torch.zeros(8, 60).scatter(1, *map(torch.tensor, vars(eg.samples).values())).repeat_interleave(16, 0)
+    scores = outputs.requires_grad_() @ table.requires_grad_().T
+    log_z = (scores.exp() * factors).sum(1).log()
+    (batch.weights @ (log_z + 0.7 * log_z**2 - scores[range(128), eg.minibatch.targets.ravel()])).backward()
+    torch.testing.assert_close(ours.outputs, outputs.grad, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(ours.words, table.grad[batch.lookup.rows], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(ours.sums[2], -batch.weights @ log_z)
+
+
+def one_job(directory, steps, **settings):
+    options = train_options({"minibatch_size": "40", "num_samples": "10"} | settings)
+    model = load_model(WorkDir(directory), 0)
+    network, embedding = Network(model.nnet, CPU), Embedding(model.table.copy(), model.features, CPU)
+    method = AdaptiveMethod(network, embedding, options, State(options.optimizer), torch.Generator())
+    for _, eg in zip(range(steps), EgStream(WorkDir(directory), options, Reading(1, 0, 1))):
+        yield model, eg, network, embedding, lambda eg=eg: method.train(BatchMaker(embedding)(eg), 0.01)
+
+
+def test_a_step_touches_only_the_rows_of_its_words_and_samples(prepared):
+    for model, eg, _, embedding, step in one_job(prepared, 3, optimizer="muon", weight_decay="0.1"):
+        before = embedding.table.clone()
+        step()
+        in_use = model.features.take(np.union1d(eg.minibatch.inputs, eg.samples.words)).columns
+        changed = (embedding.table != before).any(1).nonzero()[:, 0]
+        assert set(changed.tolist()) == set(in_use.tolist())
+        assert len(changed) < len(before) / 3
+
+
+def test_adamw_on_the_network_is_torchs(prepared):
+    reference = optimizer = None
+    settings = {"optimizer": "adamw", "weight_decay": "0.3", "adam_beta1": "0.8", "grad_clip": "0"}
+    for _, _, network, _, step in one_job(prepared, 4, **settings):
+        weight = network.operations["lstm.gates"].weights["LinearParams"]
+        if reference is None:
+            reference = weight.detach().clone()
+            optimizer = torch.optim.AdamW([reference], 0.01, betas=(0.8, 0.99), eps=1e-10, weight_decay=0.3)
+            weight.register_hook(lambda gradient, reference=reference: setattr(reference, "grad", gradient / 40))
+        step()
+        optimizer.step()
+        torch.testing.assert_close(weight.detach(), reference)
+
+
+@pytest.mark.parametrize("shape", [(64, 16), (16, 64), (16, 16)])
+def test_muon_keeps_the_singular_vectors_and_evens_out_the_values(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    values = left.T @ orthogonalized(1e-6 * left * torch.logspace(0, -1.3, 16) @ right) @ right.T
+    torch.testing.assert_close(values, values.diagonal().diag(), atol=1e-3, rtol=0)
+    assert values.diagonal().max() < 2 * values.diagonal().min()  # it was 20 times
+    assert not orthogonalized(torch.zeros(shape)).any()
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ("exponential", [16, 16, 8, 4, 1]),
+        ("linear", [16, 16, 12.25, 8.5, 1]),
+        ("cosine", [16, 16, 13.8033, 8.5, 1]),
+        ("step", [16, 16, 8, 4, 1]),
+    ],
+)
+def test_rates_worked_by_hand(schedule, expected):
+    rates = {"initial_effective_lrate": "16", "final_effective_lrate": "1", "warmup_fraction": "0.1"}
+    options = train_options(rates | {"lr_schedule": schedule, "hold_fraction": "0.2"})
+    assert [decayed_rate(options, progress) for progress in (0, 0.2, 0.4, 0.6, 1)] == pytest.approx(expected, rel=1e-5)
+    assert (decayed_rate(options, 0.45) == 8) == (schedule == "step")
+    assert [warmup_factor(options, progress) for progress in (0.025, 0.5)] == [0.25, 1]
