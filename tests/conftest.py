@@ -1,6 +1,7 @@
 import lzma
 import os
 import shutil
+import sys
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ def pytest_configure():
         del os.environ[name]
     # The models are tiny, so more threads would only wait for one another. A GPU would not give identical bytes.
     os.environ.update(RNNLM_NUM_THREADS="1", RNNLM_USE_GPU="false", OMP_NUM_THREADS="1")
+    os.environ["RNNLM_PYTHON"] = sys.executable
     torch.set_num_threads(1)
 
 

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.network import Network
@@ -105,19 +104,17 @@ class KaldiMethod:
             for key, weight in operation.weights.items():
                 gradients[key], weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad, None
             if preconditioners:
-                gradients["Params"] = torch.mul(*preconditioners[0].apply(gradients["Params"], frozen))
+                gradients["Params"] = preconditioners[0].apply(gradients["Params"], frozen)
             return gradients
         inputs = _stacked([x for x, _ in calls])
         derivatives = _stacked([torch.zeros_like(y) if y.grad is None else y.grad for _, y in calls])
         if not operation.is_affine:
-            rows, scale = preconditioners[0].apply(inputs * derivatives, frozen)
-            return {"Params": rows.sum(0) * scale}
+            rows = inputs * derivatives
+            return {"Params": preconditioners[0].observe(rows, frozen)(rows.sum(0, keepdim=True))[0]}
         has_bias = "BiasParams" in operation.weights
-        inputs, input_scale = preconditioners[0].apply(
-            functional.pad(inputs, (0, 1), value=1) if has_bias else inputs, frozen
-        )
-        derivatives, output_scale = preconditioners[1].apply(derivatives, frozen)
-        product = (derivatives.T @ inputs).mul_(input_scale * output_scale)
+        inputs = torch.cat([inputs, inputs.new_ones(len(inputs), 1)], 1) if has_bias else inputs
+        on_inputs, on_outputs = preconditioners[0].observe(inputs, frozen), preconditioners[1].observe(derivatives, frozen)
+        product = on_inputs(on_outputs(inputs.T @ derivatives).T)
         matrix = matrix_field(operation.component)
         return {matrix: product[:, :-1], "BiasParams": product[:, -1]} if has_bias else {matrix: product}
 
@@ -148,9 +145,9 @@ class KaldiMethod:
         # Kaldi preconditions and regularises all features at every step, but only the words in use.
         every_row = self._embedding.features is not None
         gradient = (table * l2).index_add_(0, rows, gradient) if every_row else gradient.add_(table[rows], alpha=l2)
-        direction, scale = self._for_embedding.apply(gradient, frozen=size < 0)
-        scale = scale * rate * options.embedding_lrate_factor
-        scale = -size * scale * _limit(scale * direction.norm(), options.embedding_max_change)
+        direction = self._for_embedding.apply(gradient, frozen=size < 0)
+        rate *= options.embedding_lrate_factor
+        scale = -size * rate * _limit(rate * direction.norm(), options.embedding_max_change)
         if every_row:
             table.addcmul_(direction, scale)
         else:

@@ -14,6 +14,18 @@ _EPSILON, _DELTA = 1e-10, 5e-4
 _CALLS_THAT_ALWAYS_LEARN = 10
 
 
+@dataclass(frozen=True)
+class Transform:
+    """x -> scale (x - x Q^T diag(shrinkage) Q). It is linear, so it can act on a product of rows instead of on each."""
+
+    basis: Tensor  # Q, [R, D]
+    shrinkage: Tensor  # [R]
+    scale: Tensor
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return torch.addmm(rows, rows @ self.basis.T * self.shrinkage, self.basis, alpha=-1).mul_(self.scale)
+
+
 @dataclass
 class Preconditioner:
     rank: int
@@ -24,23 +36,29 @@ class Preconditioner:
     basis: Tensor | None = None  # Q, [R, D], orthonormal rows
     spectrum: Tensor | None = None  # [R + 1] in float64: d, then rho
 
-    def apply(self, rows: Tensor, frozen: bool = False) -> tuple[Tensor, Tensor]:
-        """[N, D] -> the preconditioned rows, and the scalar that would give them their old norm."""
+    def observe(self, rows: Tensor, frozen: bool = False) -> Transform:
+        """The map for these [N, D] rows, scaled to keep their norm. Then the estimate learns from them."""
         dim = rows.shape[1]
         if dim == 1:
-            return rows, rows.new_ones(())
+            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(()))
         squared_norm = _squared_norm(rows)
         if self.basis is None or self.spectrum is None:
             self.basis, self.spectrum = self._first_estimate(rows, squared_norm)
         d, rho = self.spectrum[:-1], self.spectrum[-1]
-        beta = rho * (1 + self.alpha) + self.alpha * d.sum() / dim
+        shrinkage = d / (d + rho * (1 + self.alpha) + self.alpha * d.sum() / dim)
         projected = rows @ self.basis.T
-        result = torch.addmm(rows, projected, self.basis * (d / (d + beta)).float()[:, None], alpha=-1)
+        # The norm that the mapped rows would have, without forming them.
+        lost = (shrinkage * (2 - shrinkage)) @ projected.double().square_().sum(0)
+        scale = (squared_norm / (squared_norm - lost)).sqrt().nan_to_num(1.0, posinf=1.0)
+        transform = Transform(self.basis, shrinkage.float(), scale.float())
         late_calls = self.calls - _CALLS_THAT_ALWAYS_LEARN
         if not frozen and (late_calls <= 0 or late_calls % self.update_period == 0):
             self.basis, self.spectrum = self._learned(rows, projected, squared_norm, self.basis, self.spectrum)
         self.calls += 1
-        return result, (squared_norm / _squared_norm(result)).sqrt().nan_to_num(1.0).float()
+        return transform
+
+    def apply(self, rows: Tensor, frozen: bool = False) -> Tensor:
+        return self.observe(rows, frozen)(rows)
 
     def _first_estimate(self, rows: Tensor, squared_norm: Tensor) -> tuple[Tensor, Tensor]:
         dim = rows.shape[1]

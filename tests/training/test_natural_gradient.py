@@ -86,9 +86,9 @@ def plain_backstitch(parameters, phi, egs, rate, scale, interval, l2):
             limit = -10 / min(-10, denominator.item() / counts.sum())
             dy, d_table = torch.autograd.grad(counts @ z[range(len(z)), targets] + limit * denominator, [y, table])
             with torch.no_grad():
-                step = rate * torch.mul(*for_outputs.apply(dy, size < 0)).T @ torch.mul(*for_inputs.apply(x, size < 0))
+                step = rate * for_outputs.apply(dy, size < 0).T @ for_inputs.apply(x, size < 0)
                 weights = weights + size * step * min(1, 0.5 / step.norm())
-                step = 0.1 * rate * torch.mul(*for_embedding.apply(d_table - 2 * pass_l2 * table, size < 0))
+                step = 0.1 * rate * for_embedding.apply(d_table - 2 * pass_l2 * table, size < 0)
                 table = table + size * step * min(1, 0.5 / step.norm())
     return weights, table
 
