@@ -1,5 +1,6 @@
 """NumPy types and the ragged-array helpers that several packages share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,3 +40,7 @@ class SparseRows:
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         entries = concatenated_ranges(self.offsets[rows], lengths)
         return SparseRows(offsets_of(lengths), self.columns[entries], self.values[entries])
+
+    def rows(self) -> Iterator[dict[int, float]]:
+        for entries in map(slice, self.offsets, self.offsets[1:]):
+            yield dict(zip(self.columns[entries].tolist(), self.values[entries].tolist()))

@@ -8,6 +8,8 @@ import torch
 from hypothesis import settings
 from support import DATA, SMALL_LSTM, copy, rnnlm
 
+from rnnlm.cli.kaldi_scripts import run_script
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
 
@@ -50,6 +52,24 @@ def golden(tmp_path_factory):
         packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
         packed.unlink()
     return folder
+
+
+@pytest.fixture
+def script(golden, tmp_path, monkeypatch, capfd):
+    """Runs a linked script in this process, in a folder that holds the golden cases, and returns what it prints."""
+    for name in ("tdnn_lstm", "lstm_words", "lattice"):
+        copy(golden / name, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, fails=False):
+        name, *arguments = line.split()
+        with pytest.raises(SystemExit) as end:
+            run_script(f"rnnlm/{name}", arguments)
+        out, err = capfd.readouterr()
+        assert bool(end.value.code) == fails, err
+        return err if fails else out
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from rnnlm.cli.main import main
 from rnnlm.egs.pieces import Minibatch
 from rnnlm.egs.sampler import Samples
 from rnnlm.egs.stream import Eg
+from rnnlm.formats.lattices import read_lattices
 from rnnlm.formats.stream import Reader
 
 ROOT = Path(__file__).parent.parent
@@ -76,7 +77,9 @@ def numbers(text, skip=0):
 def kaldi_scores(directory, sentences, normalize=False):
     """`rnnlm-sentence-probs` on a directory's final model, with unknown words mapped."""
     ids = dict(line.split() for line in (directory / "config/words.txt").read_text().splitlines())
-    lines = [" ".join(ids.get(word) or ids["<unk>"] for word in line.split()) for line in sentences.read_text().splitlines()]
+    lines = [
+        " ".join(ids.get(word) or ids["<unk>"] for word in line.split()) for line in sentences.read_text().splitlines()
+    ]
     (directory / "keyed.int").write_text("".join(f"s{number} {line}\n" for number, line in enumerate(lines)))
     embedding = "word_embedding.final.mat"
     if (directory / "word_feats.txt").exists():
@@ -115,7 +118,43 @@ def kaldi_egs(path):
         reader.expect("</RnnlmExample>")
         shape, targets, samples = (fields["ChunkLength"], fields["NumChunks"]), fields["OutputWords"], None
         if len(fields["SampledWords"]):
-            samples = Samples(*(fields[name].reshape(-1, fields["NumSamples"]) for name in ("SampledWords", "SampleInvProbs")))
+            samples = Samples(
+                *(fields[name].reshape(-1, fields["NumSamples"]) for name in ("SampledWords", "SampleInvProbs"))
+            )
             targets = np.take_along_axis(samples.words, targets.reshape(len(samples.words), -1), 1)
-        egs.append(Eg(Minibatch(*(part.reshape(shape) for part in (fields["InputWords"], targets, fields["OutputWeights"]))), samples))
+        egs.append(
+            Eg(
+                Minibatch(*(part.reshape(shape) for part in (fields["InputWords"], targets, fields["OutputWeights"]))),
+                samples,
+            )
+        )
     return egs
+
+
+def all_paths(archive):
+    """Every path of an archive by brute force: (key, words) -> its graph cost, acoustic cost and alignment."""
+    paths = {}
+    for lattice in read_lattices(archive):
+        arcs = list(lattice.arcs())
+        pending = [(lattice.start, (), 0.0, 0.0, b"")]
+        for state, words, graph, acoustic, alignment in pending:
+            if state == lattice.end and graph + acoustic < sum(paths.get((lattice.key, words), [1e9])[:2]):
+                paths[lattice.key, words] = graph, acoustic, alignment
+            pending += [
+                (target, words + (word,) * bool(word), graph + arc_graph, acoustic + arc_acoustic, alignment + ids)
+                for source, target, word, arc_graph, arc_acoustic, ids in arcs
+                if source == state
+            ]
+    return paths
+
+
+def kaldi_paths(table):
+    rows = [line.split("\t") for line in table.read_text().splitlines()]
+    return {
+        (key, tuple(map(int, words.split()))): (float(graph), float(acoustic)) for key, words, graph, acoustic in rows
+    }
+
+
+def assert_same_costs(ours, expected, tolerance=1e-3):
+    assert ours.keys() == expected.keys()
+    np.testing.assert_allclose([ours[key][:2] for key in ours], [expected[key][:2] for key in ours], atol=tolerance)

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from rnnlm.errors import RnnlmError
-from rnnlm.workdir.declaration import Option, Settings, as_text, declared_options
+from rnnlm.workdir.declaration import Option, as_text, declared_options
 from rnnlm.workdir.options import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
@@ -90,7 +90,3 @@ def with_options(options_class: type, only: Container[str] | None = None) -> Cal
         return command
 
     return add
-
-
-def given_settings(values: dict[str, str | None]) -> Settings:
-    return {name: text for name, text in values.items() if text is not None}

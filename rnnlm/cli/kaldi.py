@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, Command, given_settings, with_options
+from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.workdir.declaration import as_settings
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.options import NATURAL_GRADIENT, TrainOptions, overridden, train_options
 
@@ -46,7 +47,7 @@ def egs(directory: Path, split: int, out: str, **values: str | None) -> None:
     from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 
     work = WorkDir(directory)
-    settings = overridden(read_history(work).stored, given_settings(values) | {"optimizer": NATURAL_GRADIENT})
+    settings = overridden(read_history(work).stored, as_settings(values) | {"optimizer": NATURAL_GRADIENT})
     stream = EgStream(work, train_options(settings), Reading(split, 0, load_split_counts(work)[1]))
     name = out.removeprefix("ark,t:").removeprefix("ark:")
     with nullcontext(sys.stdout.buffer) if name == "-" else atomic_file(Path(name)) as file:

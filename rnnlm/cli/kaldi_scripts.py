@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from rnnlm.cli import training
 from rnnlm.cli.common import PATH, Command
 from rnnlm.errors import place, quoted, suggestion
 from rnnlm.formats.settings import read_settings
-from rnnlm.kaldi import model_scripts, text_scripts
+from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
+from rnnlm.workdir.declaration import flag
 
 
 def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -32,7 +34,7 @@ def _command(function: Callable[..., Any], takes_config: bool = False) -> click.
     parameters: list[click.Parameter] = []
     for name, parameter in declared.items():
         kind = PATH if parameter.annotation is Path else parameter.annotation
-        spelling = ["--" + name.replace("_", "-")]
+        spelling = [flag(name), *["--N"] * (name == "n"), name]  # Kaldi's only option in capitals
         if parameter.kind is not parameter.KEYWORD_ONLY:
             parameters.append(click.Argument([name], type=kind))
         elif kind is model_scripts.Flag:
@@ -51,7 +53,7 @@ def _command(function: Callable[..., Any], takes_config: bool = False) -> click.
             values["script"] = click.get_current_context().info_name
         sys.stdout.buffer.writelines(f"{line}\n".encode(errors="surrogateescape") for line in function(**values) or ())
 
-    return Command(None, callback=call, params=parameters, help=function.__doc__)
+    return Command(None, callback=call, params=parameters, help=getattr(function, "func", function).__doc__)
 
 
 SCRIPTS: dict[str, Callable[..., Any]] = {
@@ -76,8 +78,14 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
     "rnnlm_cleanup.py": model_scripts.rnnlm_cleanup,
     "average_rnnlm.sh": model_scripts.average_rnnlm,
     "compute_perplexity.sh": model_scripts.compute_perplexity,
-    "compute_sentence_scores.sh": model_scripts.compute_sentence_scores,
-    "compute_sentence_scores_back.sh": model_scripts.compute_sentence_scores_back,
+    # The first parameter of these says whether the model reads backwards.
+    "compute_sentence_scores.sh": partial(model_scripts.compute_sentence_scores, False),
+    "compute_sentence_scores_back.sh": partial(model_scripts.compute_sentence_scores, True),
+    "lmrescore.sh": partial(rescoring_scripts.lmrescore, False),
+    "lmrescore_back.sh": partial(rescoring_scripts.lmrescore, True),
+    "lmrescore_nbest.sh": partial(rescoring_scripts.lmrescore_nbest, False),
+    "lmrescore_nbest_back.sh": partial(rescoring_scripts.lmrescore_nbest, True),
+    "lmrescore_pruned.sh": rescoring_scripts.lmrescore_pruned,
 }
 
 

@@ -2,21 +2,26 @@
 
 import click
 
-from rnnlm.cli import kaldi, scoring, training
+from rnnlm.cli import kaldi, rescoring, scoring, training
 from rnnlm.cli.common import CONTEXT
 from rnnlm.version import __version__
 
 
 @click.group(
-    commands=[
-        training.prepare,
-        training.train,
-        training.status,
-        scoring.perplexity,
-        scoring.score,
-        kaldi.link,
-        kaldi.egs,
-    ],
+    commands={
+        "prepare": training.prepare,
+        "train": training.train,
+        "status": training.status,
+        "perplexity": scoring.perplexity,
+        "score": scoring.score,
+        "generate": scoring.generate,
+        "rescore-lattices": rescoring.rescore_lattices,
+        "rescore-nbest": rescoring.rescore_nbest,
+        "wer": rescoring.wer,
+        "export-vosk": rescoring.export_vosk,
+        "link": kaldi.link,
+        "egs": kaldi.egs,
+    },
     context_settings=CONTEXT,
     epilog="Example: rnnlm prepare corpus.txt exp/rnnlm && rnnlm train exp/rnnlm",
 )

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command
-from rnnlm.workdir.layout import WorkDir
 
 
 @click.command(cls=Command, epilog="Example: rnnlm perplexity exp/rnnlm test.txt")
@@ -22,7 +21,7 @@ def perplexity(as_json: bool, directory: Path, file: Path) -> None:
     from rnnlm.scoring.text_scorer import TextScorer
     from rnnlm.workdir.records import finite
 
-    figures = TextScorer(WorkDir(directory)).evaluate(file).summary()
+    figures = TextScorer(directory).evaluate(file).summary()
     if as_json:
         click.echo(json.dumps({name: finite(value) for name, value in figures.items()}))
     else:
@@ -49,5 +48,19 @@ def score(normalize: str, directory: Path, file: Path) -> None:
     """
     from rnnlm.scoring.text_scorer import TextScorer
 
-    for scores in TextScorer(WorkDir(directory)).line_scores(file, normalize == "true"):
+    for scores in TextScorer(directory).line_scores(file, normalize == "true"):
         print(" ".join([f"{value:.6f}" for value in scores.tolist()]))
+
+
+@click.command(cls=Command, epilog="Example: rnnlm generate --n 5 exp/rnnlm")
+@click.option("--n", type=click.IntRange(1), default=10, show_default=True, help="How many sentences.")
+@click.option("--max-words", type=click.IntRange(1), default=100, show_default=True, help="Cut a sentence off here.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed for the draws.")
+@click.argument("directory", metavar="DIR", type=PATH)
+def generate(n: int, max_words: int, seed: int, directory: Path) -> None:
+    """Print sentences drawn from the model in DIR, as a sanity check."""
+    from rnnlm.scoring import generation
+    from rnnlm.scoring.text_scorer import TextScorer
+
+    for words in generation.generate(TextScorer(directory), n, max_words, seed):
+        click.echo(" ".join(words).encode())

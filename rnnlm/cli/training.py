@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, Command, given_settings, with_options
-from rnnlm.workdir.declaration import Settings, parse_setting, read_settings_file
+from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.workdir.declaration import as_settings, read_settings_file
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.options import TrainOptions, environment_settings
+from rnnlm.workdir.options import TrainOptions
 from rnnlm.workdir.prepare_options import PrepareOptions
 
 
@@ -23,14 +23,7 @@ def prepare(text: Path, directory: Path, **values: str | None) -> None:
     """
     from rnnlm.pipeline import prepare as stages
 
-    stages.prepare(text, WorkDir(directory), given_settings(values))
-
-
-def _show_status(work: WorkDir, given: Settings) -> None:
-    from rnnlm.pipeline.resume import resolve_run
-    from rnnlm.pipeline.status import status_lines
-
-    click.echo("\n".join(status_lines(work, resolve_run(work, given))))
+    stages.prepare(text, WorkDir(directory), as_settings(values))
 
 
 @with_options(TrainOptions)
@@ -43,20 +36,17 @@ def train(config: Path | None, directory: Path, **values: str | None) -> None:
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
     options and those of earlier calls are kept, else from its default.
     """
-    context = click.get_current_context()
-    from_file = read_settings_file(TrainOptions, config) if config else {}
-    given = (context.obj or {}) | environment_settings() | from_file | given_settings(values)
-    if {name: parse_setting(TrainOptions, name, text) for name, text in given.items()}.get("dry_run"):
-        _show_status(WorkDir(directory), given)
-        return
-
     from rnnlm.pipeline import train as stages
 
-    stages.train(WorkDir(directory), given, context.command_path)
+    context = click.get_current_context()
+    given = (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
+    stages.train(WorkDir(directory), given, context.command_path, defaults=context.obj)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
 @click.argument("directory", metavar="DIR", type=PATH)
 def status(directory: Path) -> None:
     """Show the stages of the run in DIR, and which are done."""
-    _show_status(WorkDir(directory), {})
+    from rnnlm.pipeline.status import status_lines
+
+    click.echo("\n".join(status_lines(WorkDir(directory), {})))

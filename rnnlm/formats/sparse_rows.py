@@ -10,9 +10,9 @@ from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.number_rows import read_number_rows
 
 
-def sparse_row_lines(rows: Iterable[dict[int, float]]) -> Iterator[str]:
+def sparse_row_lines(rows: Iterable[dict[int, float]], digits: int = 3) -> Iterator[str]:
     for index, row in enumerate(rows):
-        yield f"{index}\t" + " ".join([f"{column} {row[column]:.3g}" for column in sorted(row)])
+        yield f"{index}\t" + " ".join([f"{column} {row[column]:.{digits}g}" for column in sorted(row)])
 
 
 def read_sparse_rows(path: Path) -> SparseRows:

@@ -1,5 +1,6 @@
 """Kaldi's serialisation of tokens, numbers, vectors and matrices, in binary and in text."""
 
+import mmap
 import re
 import struct
 from pathlib import Path
@@ -19,10 +20,10 @@ _REAL_TYPES = {"F": "<f4", "D": "<f8"}
 class Reader:
     """Reads the items of one object. Declared sizes are checked against the data before anything is allocated."""
 
-    def __init__(self, data: bytes, source: object) -> None:
+    def __init__(self, data: bytes | mmap.mmap, source: object) -> None:
         self.data = data
         self.source = source
-        self.binary = data.startswith(BINARY_MARK)
+        self.binary = data[:2] == BINARY_MARK
         self.position = len(BINARY_MARK) if self.binary else 0
 
     @classmethod

@@ -1,6 +1,6 @@
 """Symbol tables (`words.txt`) and the special symbols of a language model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,17 @@ from rnnlm.formats.text_file import read_rows
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
 BACKOFF_SYMBOL = "#0"
+_USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
+
+
+def is_ordinary(word: str) -> bool:
+    """Whether a recogniser can output it. `#0` and the like only disambiguate its graph."""
+    return word not in (EPS, BOS, EOS, BRK) and not (word.startswith("#") and word[1:].isdecimal())
+
+
+def usual_unknown_word(words: Iterable[str]) -> str | None:
+    present = set(words).intersection(_USUAL_UNKNOWN_WORDS)
+    return min(present, key=_USUAL_UNKNOWN_WORDS.index, default=None)
 
 
 @dataclass(frozen=True)

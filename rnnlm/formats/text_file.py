@@ -20,6 +20,7 @@ STANDARD_INPUT = Path("-")
 COMPRESSED_SUFFIXES = (".gz", ".xz", ".bz2")
 MAX_LINE_CHARACTERS = 100_000_000
 BLOCK_CHARACTERS = 1 << 22
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)  # what reading a damaged compressed file raises
 
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"\xfd7zXZ\x00": lzma.open, rb"BZh[1-9]1AY&SY": bz2.open}
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
@@ -53,21 +54,36 @@ def source_name(path: Path) -> str:
 
 
 @contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """A file's content, decompressed if need be. Failures to read it, inside the block too, become our error."""
+    source = source_name(path)
+    try:
+        with ExitStack() as stack:
+            raw: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            if not hasattr(raw, "peek"):
+                raw = io.BufferedReader(raw)
+            for magic, decompress in _DECOMPRESSORS.items():
+                if re.match(magic, raw.peek(10)):
+                    raw = io.BufferedReader(stack.enter_context(decompress(raw)))
+                    break
+            yield raw
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise RnnlmError(f"{source}: cannot be read ({error.strerror}); check the path.") from None
+    except (*DAMAGE, UnicodeError) as error:
+        raise RnnlmError(f"{source}: the file is damaged or cut short ({error}); get a whole copy.") from None
+
+
+@contextmanager
 def _open_text(path: Path) -> Iterator[TextIO]:
-    with ExitStack() as stack:
-        raw: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-        if not hasattr(raw, "peek"):
-            raw = io.BufferedReader(raw)
-        for magic, decompress in _DECOMPRESSORS.items():
-            if re.match(magic, raw.peek(10)):
-                raw = stack.enter_context(decompress(raw))
-                break
+    with open_bytes(path) as raw:
         start = raw.peek(4)
         encoding = next((name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), "utf-8")
         # Bad bytes are let through as surrogates, so that the error can name their line.
         text = io.TextIOWrapper(raw, encoding=encoding, errors="surrogateescape", newline=None)
-        stack.callback(text.detach)
-        yield text
+        try:
+            yield text
+        finally:
+            text.detach()
 
 
 def _checked(source: str, first_line: int, text: str) -> Block:
@@ -88,22 +104,17 @@ def _checked(source: str, first_line: int, text: str) -> Block:
 def read_blocks(path: Path) -> Iterator[Block]:
     """Stream a file, whatever its compression, byte-order mark and line ends."""
     source, line = source_name(path), 1
-    try:
-        with _open_text(path) as file:
-            while text := file.read(BLOCK_CHARACTERS):
-                rest = file.readline(MAX_LINE_CHARACTERS)
-                if len(rest) == MAX_LINE_CHARACTERS:
-                    where = place(source, line + text.count("\n"))
-                    raise RnnlmError(
-                        f"{where}: the line is over {MAX_LINE_CHARACTERS:,} characters; put one sentence on a line."
-                    )
-                block = _checked(source, line, text + rest)
-                line += block.text.count("\n")
-                yield block
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise RnnlmError(f"{source}: cannot be read ({error.strerror}); check the path.") from None
-    except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
-        raise RnnlmError(f"{source}: the file is damaged or cut short ({error}); get a whole copy.") from None
+    with _open_text(path) as file:
+        while text := file.read(BLOCK_CHARACTERS):
+            rest = file.readline(MAX_LINE_CHARACTERS)
+            if len(rest) == MAX_LINE_CHARACTERS:
+                where = place(source, line + text.count("\n"))
+                raise RnnlmError(
+                    f"{where}: the line is over {MAX_LINE_CHARACTERS:,} characters; put one sentence on a line."
+                )
+            block = _checked(source, line, text + rest)
+            line += block.text.count("\n")
+            yield block
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -13,7 +13,17 @@ from rnnlm.formats.atomic import write_lines, write_link
 _LINK = "rnnlm"
 _SCRIPTS = ".rnnlm-kit"
 _ORIGINAL = ".rnnlm-original"  # beside the link, so that a relative one still leads where it did
+_PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUTF8")
 _DISPATCHER = "rnnlm.cli.kaldi_scripts"
+
+
+def recipe_environment() -> dict[str, str]:
+    """From inside one of the scripts: the environment as the recipe had it, for calling the recipe's own programs."""
+    environment = dict(os.environ)
+    for variable in _PYTHON_VARIABLES:
+        if (text := environment.pop(f"RECIPE_{variable}", None)) is not None:
+            environment[variable] = text
+    return {name: text for name, text in environment.items() if text or name not in _PYTHON_VARIABLES}
 
 
 def _script_lines(name: str) -> list[str]:
@@ -21,8 +31,9 @@ def _script_lines(name: str) -> list[str]:
     search_path = os.pathsep.join(
         str(Path(part).absolute()) for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part
     )
-    settings = f"PYTHONUTF8=1 PYTHONPATH={shlex.quote(search_path)}"
-    shell = f'unset PYTHONHOME; {settings} exec {shlex.quote(sys.executable)} -P -m {_DISPATCHER} "$0" "$@"'
+    kept = " ".join(f'RECIPE_{variable}="${variable}"' for variable in _PYTHON_VARIABLES)
+    settings = f"export {kept} PYTHONUTF8=1 PYTHONPATH={shlex.quote(search_path)}; unset PYTHONHOME"
+    shell = f'{settings}; exec {shlex.quote(sys.executable)} -P -m {_DISPATCHER} "$0" "$@"'
     if not name.endswith(".py"):
         return ["#!/bin/sh", shell]
     # Valid in both languages, for recipes that say `python3 rnnlm/NAME.py`.

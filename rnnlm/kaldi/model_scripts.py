@@ -12,9 +12,8 @@ from rnnlm.formats.nnet3 import read_nnet
 from rnnlm.formats.text_file import read_rows
 from rnnlm.model.averaging import average_models
 from rnnlm.model.graph import Graph
-from rnnlm.model.storage import load_model, save_model
+from rnnlm.model.storage import in_test_mode, load_model, save_model
 from rnnlm.pipeline.cleanup import clean_up
-from rnnlm.pipeline.final import in_test_mode
 from rnnlm.pipeline.history import records_by_logs
 from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import FINAL, WorkDir
@@ -69,38 +68,27 @@ def average_rnnlm(directory: Path, iteration: int, left: int, right: int) -> Non
     save_model(out, FINAL, replace(model, nnet=in_test_mode(model.nnet)))
 
 
-def _scorer(directory: Path, may_use_gpu: bool) -> "TextScorer":
+def _scorer(directory: Path, may_use_gpu: bool, reverse: bool | None = None) -> "TextScorer":
     from rnnlm.scoring.text_scorer import TextScorer  # late, since it brings torch
 
-    return TextScorer(WorkDir(directory), may_use_gpu)
+    return TextScorer(directory, may_use_gpu, reverse)
 
 
 def compute_perplexity(directory: Path, text: Path, *, script: str, use_gpu: str = "no") -> Iterable[str]:
     """Print the perplexity of a text. As in Kaldi, a blank line is an empty sentence."""
-    evaluation = _scorer(directory, use_gpu not in ("no", "false")).evaluate(text, keep_blank=True)
+    evaluation = _scorer(directory, use_gpu not in ("no", "false"), reverse=False).evaluate(text, keep_blank=True)
     return [f"{script}: perplexity is {evaluation.objective.perplexity:g}"]
 
 
-def _sentence_scores(directory: Path, scratch: Path, text: Path, out: Path, normalize: bool, step: int) -> None:
-    scorer, rows = _scorer(directory, False), list(read_rows(text))
+def compute_sentence_scores(
+    reverse: bool, directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
+) -> None:
+    """Write the cost of each line `KEY WORD...` of TEXT."""
+    scorer, rows = _scorer(directory, False, reverse), list(read_rows(text))
     keys = [fields[0] for _, fields in rows]
-    sentences = [scorer.encoder.encode(fields[1:][::step], place(text, number))[0] for number, fields in rows]
-    scores = scorer.word_scores(sentences, normalize)
+    sentences = [scorer.encoder.encode(fields[1:], place(text, number))[0] for number, fields in rows]
+    scores = scorer.scores_as_read(sentences, ensure_normalized_probs)
     write_lines(scratch / "text.int", (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
     per_word = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))
     write_lines(scratch / "loglikes.rnn", per_word)
     write_lines(out, (f"{key} {-values.sum(dtype=float):g}" for key, values in zip(keys, scores)))
-
-
-def compute_sentence_scores(
-    directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
-) -> None:
-    """Write the cost of each line `KEY WORD...` of TEXT."""
-    _sentence_scores(directory, scratch, text, out, ensure_normalized_probs, 1)
-
-
-def compute_sentence_scores_back(
-    directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
-) -> None:
-    """The same with each sentence reversed, for a backward model."""
-    _sentence_scores(directory, scratch, text, out, ensure_normalized_probs, -1)

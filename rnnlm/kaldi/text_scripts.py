@@ -17,7 +17,7 @@ from rnnlm.formats.symbols import EOS, read_vocabulary
 from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
 from rnnlm.pipeline import prepare
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
-from rnnlm.workdir.declaration import as_text
+from rnnlm.workdir.declaration import as_settings
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
 # Kaldi makes the counts in its stage 2, after copying the config folder, and the embedding in a stage of its own.
@@ -42,7 +42,7 @@ def prepare_rnnlm_dir(
     first = _OUR_STAGE.get(max(0, stage), stage) if work.counts.exists() else 0
     options: dict[str, object] = {"config_dir": config_dir, "stage": first, "overwrite": True, "sampling": sampling}
     options |= {"words_per_split": words_per_split, "unigram_factor": unigram_factor}
-    prepare.prepare(text, work, {name: as_text(value) for name, value in options.items()})
+    prepare.prepare(text, work, as_settings(options))
 
 
 def _counts(text: Path) -> dict[str, Counter[str]]:
@@ -196,9 +196,8 @@ def show_word_features(word_feats: Path, features_file: Path) -> Iterator[str]:
     if rows.columns.max(initial=0) >= len(definitions):
         raise RnnlmError(f"{word_feats}: it uses features that {features_file} does not define; make it again.")
     names = [one.kind if one.kind == "unigram" else f"{one.kind} {one.argument}".strip() for one in definitions]
-    for word, entries in enumerate(map(slice, rows.offsets, rows.offsets[1:])):
-        pairs = zip(rows.columns[entries], rows.values[entries])
-        yield f"{word}\t" + "".join(f' "{names[column]}"={value:.3g}' for column, value in pairs)
+    for word, row in enumerate(rows.rows()):
+        yield f"{word}\t" + "".join(f' "{names[column]}"={value:.3g}' for column, value in row.items())
 
 
 def validate_word_features(word_feats: Path, *, features_file: Path) -> None:

@@ -27,14 +27,14 @@ def _followed(path: Path) -> Path:
     return path
 
 
-def load_model(work: WorkDir, name: ModelName) -> Model:
+def load_model(work: WorkDir, name: ModelName, num_words: int | None = None) -> Model:
     nnet = read_nnet(_followed(work.network(name)))
     with located(work.network(name)):
         dim = Graph(nnet).dim
     table_path = _followed(work.embedding(name))
     table = read_matrix(table_path)
     features = load_word_features(work) if work.has_features else None
-    num_words = len(load_vocabulary(work))
+    num_words = num_words or len(load_vocabulary(work))
     if features is not None and len(features) != num_words:
         raise RnnlmError(
             f"{work.word_feats}: it has {len(features)} words but {work.config.words} has {num_words}; "
@@ -47,6 +47,11 @@ def load_model(work: WorkDir, name: ModelName) -> Model:
             f"{rows} x {dim}; restore the files that the model was trained with."
         )
     return Model(nnet, table, features)
+
+
+def in_test_mode(nnet: Nnet) -> Nnet:
+    """Kaldi's lattice tools, and Vosk, would otherwise apply dropout and batch norm as in training."""
+    return Nnet(nnet.nodes, {name: component.in_test_mode() for name, component in nnet.components.items()})
 
 
 def save_model(work: WorkDir, name: ModelName, model: Model) -> None:

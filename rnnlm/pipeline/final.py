@@ -1,13 +1,9 @@
 """The `final.*` files, which scoring and decoders read."""
 
 from rnnlm.formats.atomic import write_link
-from rnnlm.formats.nnet3 import Nnet, read_nnet, write_nnet
+from rnnlm.formats.nnet3 import read_nnet, write_nnet
+from rnnlm.model.storage import in_test_mode
 from rnnlm.workdir.layout import FINAL, WorkDir
-
-
-def in_test_mode(nnet: Nnet) -> Nnet:
-    """Kaldi's lattice tools, and Vosk, would otherwise apply dropout and batch norm as in training."""
-    return Nnet(nnet.nodes, {name: component.in_test_mode() for name, component in nnet.components.items()})
 
 
 def link_final(work: WorkDir, model: int) -> None:

@@ -17,7 +17,7 @@ from rnnlm.formats.nnet3 import write_nnet
 from rnnlm.formats.sampling_lm import write_sampling_lm
 from rnnlm.formats.settings import write_settings
 from rnnlm.formats.sparse_rows import sparse_row_lines
-from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols, read_vocabulary
+from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols, read_vocabulary, usual_unknown_word
 from rnnlm.formats.text_file import read_lines, split_words
 from rnnlm.model.graph import Graph
 from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding
@@ -176,10 +176,10 @@ class _Preparation:
         if options.vocab:
             symbols = read_symbols(options.vocab)
             is_covered = set().union(*self._counts.values()) <= {*symbols, EOS}
-            unknown = options.unk_word or vocabulary.usual_unknown_word(symbols) or (None if is_covered else "<unk>")
+            unknown = options.unk_word or usual_unknown_word(symbols) or (None if is_covered else "<unk>")
             return vocabulary.Encoder(vocabulary.extended_vocabulary(symbols, unknown), unknown)
         total = sum((self._counts[name] for name in self._text.corpora), Counter[str]())
-        unknown = options.unk_word or vocabulary.usual_unknown_word(total) or "<unk>"
+        unknown = options.unk_word or usual_unknown_word(total) or "<unk>"
         min_count = options.min_count or (1 if unknown in total else 2)
         return vocabulary.Encoder(vocabulary.vocabulary_by_count(total, unknown, min_count, options.max_vocab), unknown)
 
@@ -230,8 +230,17 @@ class _Preparation:
             num_words, self._options.words_per_split or int(min(size, _KALDI_WORDS_PER_SPLIT))
         )
         splits.write_splits(
-            self._text, self._weights, work.config.words, self._encoder.unknown, num_splits, work.splits
+            self._text,
+            self._weights,
+            work.config.words,
+            self._encoder.unknown,
+            num_splits,
+            work.splits,
+            self._options.reverse,
         )
+        work.config.text_conf.unlink(missing_ok=True)
+        if self._options.reverse:
+            write_settings(work.config.text_conf, {"reverse": "true"})
         write_lines(work.splits.num_splits, [str(num_splits)])
         write_lines(work.splits.num_repeats, [str(num_repeats)])
         _log.info("There are %s words in %d splits.", f"{num_words:,}", num_splits)

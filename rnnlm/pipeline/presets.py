@@ -52,4 +52,9 @@ class Preset:
         }
 
 
-PRESETS = {"base": Preset(128, (128,), True), "large": Preset(128, (128,), True), "quick": Preset(128, (128,), True), "tiny": Preset(64, (64,), False)}
+PRESETS = {
+    "base": Preset(128, (128,), True),
+    "large": Preset(128, (128,), True),
+    "quick": Preset(128, (128,), True),
+    "tiny": Preset(64, (64,), False),
+}

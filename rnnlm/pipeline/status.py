@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from rnnlm.pipeline.resume import Run, is_out_of_patience
+from rnnlm.pipeline.resume import is_out_of_patience, resolve_run
 from rnnlm.report.text import figure, table_lines
+from rnnlm.workdir.declaration import Settings
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import is_locked
 from rnnlm.workdir.records import read_record
 
 
-def status_lines(work: WorkDir, run: Run) -> Iterator[str]:
+def status_lines(work: WorkDir, given: Settings) -> Iterator[str]:
+    run = resolve_run(work, given)
     options, done, num_iters = run.options, run.done, len(run.plan)
     stopped_early = len(done) < num_iters and is_out_of_patience(options, done)
     is_trained = stopped_early or len(done) == num_iters

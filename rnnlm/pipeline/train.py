@@ -17,21 +17,26 @@ from rnnlm.pipeline.history import model_checksums, write_history, write_info
 from rnnlm.pipeline.plan import Stage
 from rnnlm.pipeline.progress import Progress
 from rnnlm.pipeline.resume import Run, check_prepared, is_out_of_patience, resolve_run
+from rnnlm.pipeline.status import status_lines
 from rnnlm.report.text import figure, report_lines
 from rnnlm.training.job import TrainingJob
 from rnnlm.training.merging import merge_jobs
-from rnnlm.workdir.declaration import Settings
+from rnnlm.workdir.declaration import Settings, parse_setting
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import locked
 from rnnlm.workdir.logs import Objective
-from rnnlm.workdir.options import storable, train_options
+from rnnlm.workdir.options import TrainOptions, environment_settings, storable, train_options
 from rnnlm.workdir.records import Metrics, best_model, finite, read_record, write_metrics, write_record
 
 _log = logging.getLogger(__name__)
 
 
-def train(work: WorkDir, given: Settings, program: str) -> None:
+def train(work: WorkDir, given: Settings, program: str, defaults: Settings | None = None) -> None:
     """`program` starts the lines that Kaldi's trainer starts with its own name."""
+    given = (defaults or {}) | environment_settings() | given
+    if parse_setting(TrainOptions, "dry_run", given.get("dry_run", "false")):
+        print("\n".join(status_lines(work, given)))
+        return
     check_prepared(work)
     with locked(work):
         _Trainer(work, resolve_run(work, given), program).run()

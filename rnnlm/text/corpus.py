@@ -55,15 +55,21 @@ def find_corpora(folder: Path) -> TextFolder:
     return TextFolder(found, dev)
 
 
+def unwrapped(words: list[str], where: str) -> list[str]:
+    """A sentence without any `<s> ... </s>` round it."""
+    words = words[words[:1] == [BOS] : len(words) - (words[-1:] == [EOS])]
+    for symbol in sorted(_RESERVED.intersection(words)):
+        raise RnnlmError(f"{where}: {symbol} is reserved; remove it from the text.")
+    return words
+
+
 def sentences(block: Block, keep_blank: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """The line number and words of each sentence, without any `<s> ... </s>` that it came wrapped in."""
+    """The line number and words of each sentence."""
     has_symbols = any(symbol in block.text for symbol in (*_RESERVED, EOS))
     for number, line in block.numbered_lines():
         words = split_words(line)
-        if has_symbols and words:
-            words = words[words[0] == BOS : len(words) - (words[-1] == EOS)]
-            for symbol in sorted(_RESERVED.intersection(words)):
-                raise RnnlmError(f"{place(block.source, number)}: {symbol} is reserved; remove it from the text.")
+        if has_symbols:
+            words = unwrapped(words, place(block.source, number))
         if len(line) > MAX_WORD_CHARACTERS and max(map(len, words), default=0) > MAX_WORD_CHARACTERS:
             raise RnnlmError(
                 f"{place(block.source, number)}: a word has over {MAX_WORD_CHARACTERS:,} characters; "

@@ -35,8 +35,8 @@ def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
     return num_splits, words_per_split // (num_words // num_splits)
 
 
-def _convert_block(words_path: Path, unknown: str | None, weight: str, block: Block) -> list[str]:
-    encoder = Encoder(read_cached(read_vocabulary, words_path), unknown)
+def _convert_block(words_path: Path, unknown: str | None, reverse: bool, weight: str, block: Block) -> list[str]:
+    encoder = Encoder(read_cached(read_vocabulary, words_path), unknown, reverse)
     return [f"{weight} {str(ids)[1:-1].replace(',', '')}\n" for ids, _ in encoder.encode_block(block)]
 
 
@@ -47,9 +47,10 @@ def write_splits(
     unknown: str | None,
     num_splits: int,
     out: SplitDir,
+    reverse: bool = False,
 ) -> None:
     def deal(source: Path, weight: str, targets: list[Path], turn: int) -> None:
-        for lines in map_blocks(partial(_convert_block, words_path.absolute(), unknown, weight), source):
+        for lines in map_blocks(partial(_convert_block, words_path.absolute(), unknown, reverse, weight), source):
             for index in range(min(len(targets), len(lines))):
                 # Opened for each block, since there may be more splits than a process may have files open.
                 with targets[(turn + index) % len(targets)].open("ab") as file:

@@ -14,12 +14,6 @@ from rnnlm.text.corpus import sentences
 from rnnlm.text.counts import DataWeight
 
 _log = logging.getLogger(__name__)
-_USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
-
-
-def usual_unknown_word(words: Iterable[str]) -> str | None:
-    present = set(words).intersection(_USUAL_UNKNOWN_WORDS)
-    return min(present, key=_USUAL_UNKNOWN_WORDS.index, default=None)
 
 
 def vocabulary_by_count(
@@ -49,13 +43,15 @@ def extended_vocabulary(words: list[str], unknown: str | None) -> Vocabulary:
 class Encoder:
     vocabulary: Vocabulary
     unknown: str | None
+    reverse: bool = False  # for a backward model
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.unknown not in self.vocabulary.ids:
             raise RnnlmError(f"the unknown word {quoted(self.unknown)} is not in the vocabulary; name one that is.")
 
     def encode(self, words: list[str], where: str) -> tuple[list[int], int]:
-        """The ids of a sentence, and how many of its words are unknown."""
+        """The ids of a sentence in the order in which the model reads them, and how many of its words are unknown."""
+        words = words[::-1] if self.reverse else words
         ids = list(map(self.vocabulary.ids.get, words))
         if None not in ids:
             return ids, 0  # type: ignore[return-value]

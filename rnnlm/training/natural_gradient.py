@@ -113,7 +113,10 @@ class KaldiMethod:
             return {"Params": preconditioners[0].observe(rows, frozen)(rows.sum(0, keepdim=True))[0]}
         has_bias = "BiasParams" in operation.weights
         inputs = torch.cat([inputs, inputs.new_ones(len(inputs), 1)], 1) if has_bias else inputs
-        on_inputs, on_outputs = preconditioners[0].observe(inputs, frozen), preconditioners[1].observe(derivatives, frozen)
+        on_inputs, on_outputs = (
+            preconditioners[0].observe(inputs, frozen),
+            preconditioners[1].observe(derivatives, frozen),
+        )
         product = on_inputs(on_outputs(inputs.T @ derivatives).T)
         matrix = matrix_field(operation.component)
         return {matrix: product[:, :-1], "BiasParams": product[:, -1]} if has_bias else {matrix: product}

@@ -23,7 +23,8 @@ class Option:
     choices: tuple[str, ...] = ()
     at_least: float = 0
     above: float | None = None
-    below: float = 2**31
+    at_most: float = 2**31 - 1
+    below: float | None = None
     name: str = ""
     kind: type = str
     default: Any = None
@@ -47,10 +48,11 @@ class Option:
             value = self.kind(text)
         except ValueError:
             value = math.nan
-        if not (self.at_least <= value < self.below and (self.above is None or value > self.above)):
-            limits = [f"above {self.above}" if self.above is not None else f"from {self.at_least}"]
-            limits += [f"to below {self.below}"] if self.below < 2**31 or value >= self.below else []
-            raise RnnlmError(f"{problem}; give a {'whole ' * (self.kind is int)}number {' '.join(limits)}.")
+        is_too_high = value > self.at_most or (self.below is not None and value >= self.below)
+        if is_too_high or not (value >= self.at_least and (self.above is None or value > self.above)):
+            low = f"from {self.at_least}" if self.above is None else f"above {self.above}"
+            high = f" to {self.at_most}" if self.below is None else f" to below {self.below}"
+            raise RnnlmError(f"{problem}; give a {'whole ' * (self.kind is int)}number {low}{high * is_too_high}.")
         return value
 
 
@@ -60,6 +62,11 @@ def flag(name: str) -> str:
 
 def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def as_settings(values: Mapping[str, object]) -> Settings:
+    """None means that the option was not given."""
+    return {name: as_text(value) for name, value in values.items() if value is not None}
 
 
 def option(default: Any, help: str, group: str, **limits: Any) -> Any:

@@ -11,7 +11,9 @@ from rnnlm.formats.sampling_lm import SamplingLm, read_sampling_lm
 from rnnlm.formats.sparse_rows import read_sparse_rows
 from rnnlm.formats.symbols import Vocabulary, read_vocabulary
 from rnnlm.formats.text_file import read_rows
+from rnnlm.workdir.declaration import read_settings_file
 from rnnlm.workdir.layout import ConfigDir, WorkDir
+from rnnlm.workdir.prepare_options import PrepareOptions
 
 Content = TypeVar("Content")
 
@@ -59,13 +61,18 @@ def load_unknown_word(config: ConfigDir, vocabulary: Vocabulary) -> str | None:
     return words[0][1] if words else None
 
 
-def _read_count(path: Path) -> int:
+def read_count(path: Path) -> int:
     fields = [field for _, row in read_rows(path) for field in row]
     if len(fields) != 1 or not fields[0].isdecimal() or not 0 < int(fields[0][:12]) < 2**31:
-        raise RnnlmError(f"{path}: expected one positive whole number; prepare the directory again.")
+        raise RnnlmError(f"{path}: expected one positive whole number; make the file again.")
     return int(fields[0])
 
 
 def load_split_counts(work: WorkDir) -> tuple[int, int]:
     """The number of splits, and how many times a job reads its split."""
-    return _read_count(work.splits.num_splits), _read_count(work.splits.num_repeats)
+    return read_count(work.splits.num_splits), read_count(work.splits.num_repeats)
+
+
+def is_backward(work: WorkDir) -> bool:
+    conf = work.config.text_conf
+    return conf.exists() and read_settings_file(PrepareOptions, conf).get("reverse") == "true"

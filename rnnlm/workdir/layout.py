@@ -31,6 +31,7 @@ class ConfigDir:
         self.features = path / "features.txt"
         self.xconfig = path / "xconfig"
         self.train_conf = path / "train.conf"
+        self.text_conf = path / "text.conf"  # how text is to be read, if not just as it stands
 
 
 class WorkDir:

@@ -34,6 +34,7 @@ class PrepareOptions:
     features: bool | None = option(
         None, "Build word vectors from letter features too. By default as the preset or config folder says.", _MODEL
     )
+    reverse: bool = option(False, "Make a backward model, which reads each sentence from its end.", _MODEL)
     seed: int = option(0, "Seed for the initial model.", _MODEL)
 
     vocab: Path | None = option(None, "A decoder's words.txt, whose ids are kept.", _VOCABULARY)
@@ -54,7 +55,7 @@ class PrepareOptions:
         "5000000 for a config folder with no preset.",
         _DATA,
         at_least=1,
-        below=2**62,
+        at_most=2**62,
     )
     sampling: bool = option(True, "Train on sampled words instead of the whole vocabulary.", _DATA)
     unigram_factor: float = option(100.0, "Larger values prune the sampling LM more.", _DATA, above=0)

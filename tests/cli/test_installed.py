@@ -40,7 +40,9 @@ def test_help_shows_an_example_and_needs_neither_torch_nor_numpy(command):
 
 def test_preparing_and_status_need_no_torch(small_text, tmp_path):
     for command in (["prepare", small_text, tmp_path], ["status", tmp_path]):
-        result = subprocess.run([sys.executable, "-X", "importtime", *RNNLM[1:], *command], capture_output=True, text=True)
+        result = subprocess.run(
+            [sys.executable, "-X", "importtime", *RNNLM[1:], *command], capture_output=True, text=True
+        )
         assert result.returncode == 0 and re.findall(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE) == ["numpy"]
 
 

@@ -29,7 +29,11 @@ def numbered_text(lengths):
 def test_every_word_is_predicted_once_from_its_true_context(packed, lengths, seed):
     text, rng = numbered_text(lengths), np.random.default_rng(seed)
     pieces = cut_pieces(text, rng.permutation(len(text)), 16, rng)
-    batches = packed_minibatches(text, pieces, (16, 4), SPECIAL) if packed else like_length_minibatches(text, pieces, 64, SPECIAL, rng)
+    batches = (
+        packed_minibatches(text, pieces, (16, 4), SPECIAL)
+        if packed
+        else like_length_minibatches(text, pieces, 64, SPECIAL, rng)
+    )
     pairs = Counter()
     for batch in batches:
         assert batch.inputs.shape == (16, 4) if packed else batch.inputs.size <= 64 and len(batch.inputs) <= 16

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import kaldi_egs
 
 from rnnlm.egs.pieces import Minibatch
 from rnnlm.egs.sampler import Sampler
@@ -7,7 +8,6 @@ from rnnlm.egs.sampling_lm import estimate_sampling_lm
 from rnnlm.formats.sampling_lm import read_sampling_lm
 from rnnlm.formats.symbols import SpecialIds, read_vocabulary
 from rnnlm.text.splits import read_split
-from support import kaldi_egs
 
 
 def by_history(lm):
@@ -28,7 +28,11 @@ def test_the_sampling_lm_is_kaldis_but_for_the_first_words_that_kaldi_loses(gold
     np.testing.assert_allclose(ours.unigram, kaldis.unigram, rtol=0.03)
     our_states, kaldi_states = by_history(ours), by_history(kaldis)
     assert len(our_states.keys() ^ kaldi_states.keys()) < 0.002 * len(kaldi_states)
-    same = [our_states[history][1] == pytest.approx(entries, rel=0.02) for history, (_, entries) in kaldi_states.items() if history in our_states]
+    same = [
+        our_states[history][1] == pytest.approx(entries, rel=0.02)
+        for history, (_, entries) in kaldi_states.items()
+        if history in our_states
+    ]
     assert np.mean(same) > 0.99
     # Worked by hand: of all sentences, those that start with "and", less the discount of 1.
     first_words = np.concatenate([split.targets[split.offsets[:-1]] for split in splits])

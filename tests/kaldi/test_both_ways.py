@@ -63,8 +63,12 @@ def test_kaldis_trainer_learns_from_our_egs(kaldi, golden, tmp_path, name, form)
     (directory / "text/info/num_repeats").write_text("1\n")
     rnnlm("egs", "--minibatch-size", 1024, directory, 1, f"{form}{directory}/egs")
     kaldi_iteration(directory, 0, egs="ark:egs")
-    dev = f"rnnlm-get-egs $(cat special_symbol_opts.txt) --vocab-size=$(wc -l <config/words.txt) text/dev.txt ark:-"
-    embedding = "'rnnlm-get-word-embedding word_feats.txt feat_embedding.1.mat -|'" if name == "tdnn_lstm" else "word_embedding.1.mat"
+    dev = "rnnlm-get-egs $(cat special_symbol_opts.txt) --vocab-size=$(wc -l <config/words.txt) text/dev.txt ark:-"
+    embedding = (
+        "'rnnlm-get-word-embedding word_feats.txt feat_embedding.1.mat -|'"
+        if name == "tdnn_lstm"
+        else "word_embedding.1.mat"
+    )
     shell(f"{dev} | rnnlm-compute-prob 1.raw {embedding} ark:- 2>dev.log", cwd=directory)
     assert read_overall(directory / "dev.log").perplexity < 0.75 * 400
 

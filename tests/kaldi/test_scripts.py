@@ -7,27 +7,9 @@ import numpy as np
 import pytest
 from support import copy, metrics, numbers, refusal, rnnlm, shell
 
-from rnnlm.cli.kaldi_scripts import SCRIPTS, run_script
+from rnnlm.cli.kaldi_scripts import SCRIPTS
 from rnnlm.formats.matrix import read_matrix
 from rnnlm.formats.nnet3 import read_nnet
-
-
-@pytest.fixture
-def script(golden, tmp_path, monkeypatch, capfd):
-    """Runs a script in this process, in a folder that holds the golden cases, and returns what it prints."""
-    for name in ("tdnn_lstm", "lstm_words"):
-        copy(golden / name, tmp_path / name)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, fails=False):
-        name, *arguments = line.split()
-        with pytest.raises(SystemExit) as end:
-            run_script(f"rnnlm/{name}", arguments)
-        out, err = capfd.readouterr()
-        assert bool(end.value.code) == fails, err
-        return err if fails else out
-
-    return run
 
 
 def text(path):
@@ -61,7 +43,13 @@ def test_a_recipe_runs_unchanged_and_the_link_can_be_undone(golden, tmp_path):
         printf '<eps> 0\\né 1\\n<s> 2\\n</s> 3\\n<brk> 4\\n' | rnnlm/get_special_symbol_opts.py""",
         cwd=recipe,
     )
-    for name in ("config/unigram_probs.txt", "config/features.txt", "exp/word_feats.txt", "text/genesis.counts", "text/dev.counts"):
+    for name in (
+        "config/unigram_probs.txt",
+        "config/features.txt",
+        "exp/word_feats.txt",
+        "text/genesis.counts",
+        "text/dev.counts",
+    ):
         assert text(recipe / name) == text(golden / "tdnn_lstm" / name), name
     lines = output.splitlines()
     assert lines[:2] == ["rnnlm/train_rnnlm.sh: will train for 2 iterations", "Training neural net (pass 0)"]
@@ -154,20 +142,29 @@ def test_scoring_scripts_give_kaldis_numbers(script):
         expected = text(f"tdnn_lstm/expected/{name}.txt")
         assert text("out").split()[::2] == expected.split()[::2]
         np.testing.assert_allclose(numbers(text("out"), skip=1), numbers(expected, skip=1), rtol=1e-5)
-    np.testing.assert_allclose(numbers(text("tmp/loglikes.rnn"), skip=1), numbers(text("tdnn_lstm/expected/raw.txt")), atol=1e-4)
+    np.testing.assert_allclose(
+        numbers(text("tmp/loglikes.rnn"), skip=1), numbers(text("tdnn_lstm/expected/raw.txt")), atol=1e-4
+    )
     script("compute_sentence_scores.sh --ensure_normalized_probs true tdnn_lstm/exp tmp keyed out")
-    np.testing.assert_allclose(numbers(text("tmp/loglikes.rnn"), skip=1), numbers(text("tdnn_lstm/expected/norm.txt")), atol=1e-4)
+    np.testing.assert_allclose(
+        numbers(text("tmp/loglikes.rnn"), skip=1), numbers(text("tdnn_lstm/expected/norm.txt")), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(("case", "kind"), [("tdnn_lstm", "feat"), ("lstm_words", "word")])
 def test_averaging_equals_kaldis(script, case, kind):
     script(f"average_rnnlm.sh {case}/exp 4 1 1")
-    ours, kaldis = read_nnet(Path(f"{case}/exp_averaged/final.raw")), read_nnet(Path(f"{case}/expected/average_3_4_5.raw"))
+    ours, kaldis = (
+        read_nnet(Path(f"{case}/exp_averaged/final.raw")),
+        read_nnet(Path(f"{case}/expected/average_3_4_5.raw")),
+    )
     for name, component in kaldis.components.items():
         for key in component.weight_fields:
             np.testing.assert_allclose(ours.components[name].fields[key], component.fields[key], atol=1e-6)
     expected = read_matrix(Path(f"{case}/expected/average_3_4_5.mat"))
-    np.testing.assert_allclose(read_matrix(Path(f"{case}/exp_averaged/{kind}_embedding.final.mat")), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        read_matrix(Path(f"{case}/exp_averaged/{kind}_embedding.final.mat")), expected, atol=1e-6
+    )
     assert "perplexity is" in script(f"compute_perplexity.sh {case}/exp_averaged {case}/sentences.txt")
 
 
@@ -176,7 +173,10 @@ def test_best_model_and_cleanup_work_from_kaldis_logs_and_from_our_metrics(scrip
     assert script("get_best_model.py tdnn_lstm/exp") == "5\n"
     # A queue's log has no "# Ended", and model 2 is now the best.
     log = Path("tdnn_lstm/exp/log/compute_prob.2.log")
-    log.write_text("LOG (rnnlm-compute-prob[5]) Overall objf is (-1 + -1) = -2 over 9 words (weighted) in 1 minibatches; exact = (-1 + -1) = -2\n")
+    log.write_text(
+        "LOG (rnnlm-compute-prob[5]) Overall objf is (-1 + -1) = -2 over 9 words (weighted) "
+        "in 1 minibatches; exact = (-1 + -1) = -2\n"
+    )
     assert "give either" in script("rnnlm_cleanup.py tdnn_lstm/exp", fails=True)
     script("rnnlm_cleanup.py tdnn_lstm/exp --keep_latest --iters_to_keep 2")
     assert sorted(path.stem for path in Path("tdnn_lstm/exp").glob("?.raw")) == list("0256")

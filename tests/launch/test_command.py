@@ -44,12 +44,15 @@ def calls(tmp_path, monkeypatch):
 
 
 def test_a_queue_gets_resources_and_logs_and_gives_the_same_bytes(prepared, calls, tmp_path):
-    queued = copy(prepared, tmp_path / "it's a \"dir\" $HOME; café JOB")
+    queued = copy(prepared, tmp_path / 'it\'s a "dir" $HOME; café JOB')
     rnnlm("train", *OPTIONS, prepared)
     result = invoke("train", *OPTIONS, "--cmd", "queue.pl --mem 4G", queued, env={"RNNLM_USE_GPU": None})
     assert result.exit_code == 0 and "found no GPU" in result.stderr
     assert models(queued) == models(prepared)
-    resources = {call[call.index(sys.executable) - 1].split("/")[-1]: call[1 : call.index(sys.executable) - 1] for call in calls()}
+    resources = {
+        call[call.index(sys.executable) - 1].split("/")[-1]: call[1 : call.index(sys.executable) - 1]
+        for call in calls()
+    }
     assert resources == {
         **{f"train.0.{job}.log": ["--mem", "4G", "--gpu", "1", "--num-threads", "1"] for job in (1, 2)},
         **{f"compute_prob.{model}.log": ["--mem", "4G", "--num-threads", "1"] for model in (0, 1)},

@@ -49,11 +49,14 @@ def test_scores_equal_kaldis(case, file):
     "layers",
     [
         "plain-lstm-layer name=a cell-dim=6\nplain-lstm-layer name=b input=Append(a, IfDefined(a@-2))",
-        "relu-layer name=a dim=9 bottleneck-dim=3\naffine-layer name=b dim=8\nno-op-component name=c input=Sum(b, input)",
+        "relu-layer name=a dim=9 bottleneck-dim=3\naffine-layer name=b dim=8\n"
+        "no-op-component name=c input=Sum(b, input)",
         "relu-dropout-layer name=a dim=9 dropout-proportion=0.3\nrenorm-component name=b target-rms=2",
-        "tanh-layer name=a dim=8 input=IfDefined(Append(-1, -2))\ntanh-layer name=b dim=8 input=Append(input, IfDefined(-1))",
+        "tanh-layer name=a dim=8 input=IfDefined(Append(-1, -2))\n"
+        "tanh-layer name=b dim=8 input=Append(input, IfDefined(-1))",
         "tanh-layer name=a dim=8\ntanh-layer name=b dim=8 input=Append(0, IfDefined(Sum(a@-1, input@-2)))",
-        "tanh-layer name=a dim=8 input=Failover(input@-1, input)\nsigmoid-layer name=b dim=8 input=Sum(input, IfDefined(-1))",
+        "tanh-layer name=a dim=8 input=Failover(input@-1, input)\n"
+        "sigmoid-layer name=b dim=8 input=Sum(input, IfDefined(-1))",
         "dim-range-component name=a dim=6 dim-offset=1\ndim-range-component name=b dim=3 dim-offset=2",
         'lstmp-layer name=a cell-dim=12 delay=-2 ng-affine-options="max-change=1 bias-mean=1"',
         "fast-lstmp-layer name=a cell-dim=12",
@@ -77,11 +80,18 @@ MOMENTS = {"Count": 9.0, "StatsMean": vector(4), "StatsVar": vector(4) + 1.5}
     [
         nonlinearity("LogSoftmax", 8),
         Component("FixedBias", {"Bias": vector(8)}),
-        Component("ScaleAndOffset", RATE | {"Dim": 8, "Scales": vector(4), "Offsets": vector(4), "UseNaturalGradient": True, "Rank": 2}),
+        Component(
+            "ScaleAndOffset",
+            RATE | {"Dim": 8, "Scales": vector(4), "Offsets": vector(4), "UseNaturalGradient": True, "Rank": 2},
+        ),
         Component("PerElementOffset", RATE | {"Offsets": vector(4), "Dim": 8, "UseNaturalGradient": True}),
         Component("Normalize", {"InputDim": 8, "BlockDim": 4, "TargetRms": 0.5, "AddLogStddev": False}),
-        Component("BatchNorm", {"Dim": 8, "BlockDim": 4, "Epsilon": 0.01, "TargetRms": 2.0, "TestMode": True} | MOMENTS),
-        Component("GeneralDropout", {"Dim": 8, "BlockDim": 8, "TimePeriod": 0, "DropoutProportion": 0.3, "TestMode": True}),
+        Component(
+            "BatchNorm", {"Dim": 8, "BlockDim": 4, "Epsilon": 0.01, "TargetRms": 2.0, "TestMode": True} | MOMENTS
+        ),
+        Component(
+            "GeneralDropout", {"Dim": 8, "BlockDim": 8, "TimePeriod": 0, "DropoutProportion": 0.3, "TestMode": True}
+        ),
     ],
     ids=lambda component: component.kind,
 )
@@ -106,7 +116,10 @@ def test_a_state_carries_a_sentence_across_calls(case):
 def test_the_plain_lstm_is_torchs_and_runs_on_its_kernel_after_a_round_trip(tmp_path, monkeypatch):
     write_nnet(tmp_path / "net", built("input name=input dim=5\nplain-lstm-layer name=a\noutput name=output"))
     nnet, x = read_nnet(tmp_path / "net"), torch.randn(7, 2, 5)
-    reference, weights = torch.nn.LSTM(5, 5, bias=False), torch.tensor(nnet.components["a.gates"].fields["LinearParams"])
+    reference, weights = (
+        torch.nn.LSTM(5, 5, bias=False),
+        torch.tensor(nnet.components["a.gates"].fields["LinearParams"]),
+    )
     reference.weight_ih_l0.data, reference.weight_hh_l0.data = weights[:, :5].clone(), weights[:, 5:].clone()
     expected, calls, fused = reference(x)[0].detach(), [], torch.lstm
     monkeypatch.setattr(torch, "lstm", lambda *arguments: calls.append(1) or fused(*arguments))

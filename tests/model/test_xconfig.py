@@ -26,7 +26,9 @@ def settings_and_shapes(component):
 def test_an_xconfig_expands_to_kaldis_graph(xconfig, expected):
     ours, kaldis = build_network(read_lines(xconfig), xconfig, np.random.default_rng(0)), read_nnet(expected)
     # Kaldi makes a slice that nothing reads in one layer.
-    assert ours.nodes == {name: node for name, node in kaldis.nodes.items() if name in ours.nodes or node.kind != "dim-range"}
+    assert ours.nodes == {
+        name: node for name, node in kaldis.nodes.items() if name in ours.nodes or node.kind != "dim-range"
+    }
     assert ours.components.keys() == kaldis.components.keys()
     for name, component in ours.components.items():
         assert component.kind == kaldis.components[name].kind
@@ -78,7 +80,9 @@ def test_input_and_output_must_agree():
         build(dim=9)
 
 
-@pytest.mark.parametrize(("delays", "is_risky"), [([3], True), ([1, 4], True), ([1, 3], False), ([1, 2, 3, 4, 5], False)])
+@pytest.mark.parametrize(
+    ("delays", "is_risky"), [([3], True), ([1, 4], True), ([1, 3], False), ([1, 2, 3, 4, 5], False)]
+)
 def test_delays_that_kaldi_would_score_wrongly_get_a_warning(delays, is_risky, caplog):
     build(f"relu-layer name=a dim=4 input=Append(0, {', '.join(f'IfDefined(-{delay})' for delay in delays)})")
     assert ("silently read as zeros" in caplog.text) == is_risky

@@ -33,7 +33,17 @@ def test_a_config_folder_gives_kaldis_files(golden, tmp_path):
 
 def test_weighted_corpora_give_kaldis_lines(golden, tmp_path):
     case = golden / "lstm_words"
-    rnnlm("prepare", "--config-dir", case / "config", "--words-per-split", 300000, "--sampling", "false", case / "text", tmp_path)
+    rnnlm(
+        "prepare",
+        "--config-dir",
+        case / "config",
+        "--words-per-split",
+        300000,
+        "--sampling",
+        "false",
+        case / "text",
+        tmp_path,
+    )
     ours, kaldis = contents(tmp_path), contents(case / "exp")
     assert sorted(ours["text/1.txt"].splitlines()) == sorted(kaldis["text/1.txt"].splitlines())
     assert ours["text/info/num_repeats"] == kaldis["text/info/num_repeats"] == b"11\n"
@@ -148,7 +158,9 @@ def test_preparing_again_cannot_spoil_a_trained_run(trained, small_text, small_x
         ("config/train.conf", "num_epoch=3\n", "train.conf, line 1: 'num_epoch' is not an option; did you mean"),
     ],
 )
-def test_bad_input_is_refused_before_anything_that_training_reads_changes(golden, prepared, tmp_path, name, content, message):
+def test_bad_input_is_refused_before_anything_that_training_reads_changes(
+    golden, prepared, tmp_path, name, content, message
+):
     case, before = copy(golden / "lstm_words", tmp_path / "case"), contents(prepared)
     (case / name).unlink(missing_ok=True)
     if content:

@@ -58,7 +58,9 @@ def test_changed_options_need_a_stage_and_are_remembered(trained, trained_origin
     assert models(trained) == models(trained_original)
     rnnlm("train", "--stage", 5, "--dropout", 0.3, trained)
     changed = models(trained)
-    assert changed["5.raw"] == models(trained_original)["5.raw"] and changed["6.raw"] != models(trained_original)["6.raw"]
+    assert (
+        changed["5.raw"] == models(trained_original)["5.raw"] and changed["6.raw"] != models(trained_original)["6.raw"]
+    )
     rnnlm("train", "--stage", 6, trained)
     assert models(trained) == changed
     with (trained / "config/train.conf").open("a") as conf:
@@ -131,7 +133,9 @@ def test_a_crash_at_every_change_of_a_file_loses_nothing(prepared, tmp_path, mon
                 pass
         rnnlm("train", *options, directory)
         assert models(directory) == models(reference), moment
-        assert [line["dev_perplexity"] for line in metrics(directory)] == [line["dev_perplexity"] for line in metrics(reference)]
+        assert [line["dev_perplexity"] for line in metrics(directory)] == [
+            line["dev_perplexity"] for line in metrics(reference)
+        ]
         assert not list(directory.glob(".*partial"))
     assert moment > 30
 
@@ -140,7 +144,9 @@ def test_sigkill_leaves_no_worker_and_the_run_ends_with_the_same_bytes(prepared,
     reference = copy(prepared, tmp_path / "reference")
     rnnlm("train", *TWO_JOBS, reference)
     for sign_of_progress in ("log/train.1.2.log", "3.2.raw"):
-        process = subprocess.Popen([*RNNLM, "train", *TWO_JOBS, prepared], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(
+            [*RNNLM, "train", *TWO_JOBS, prepared], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
         while not (prepared / sign_of_progress).exists() and process.poll() is None:
             time.sleep(0.001)
         process.kill()

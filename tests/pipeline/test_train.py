@@ -61,7 +61,8 @@ def test_kaldi_scores_every_preset_as_we_do(kaldi, small_text, tmp_path, preset)
 
 LAYERS = {
     "lstm": "lstmp-layer name=a cell-dim=16 recurrent-projection-dim=6 dropout-proportion=0.05",
-    "fast": "relu-renorm-layer name=a dim=16 input=Append(0, IfDefined(-1))\nfast-lstmp-layer name=b cell-dim=16 dropout-proportion=0.05",
+    "fast": "relu-renorm-layer name=a dim=16 input=Append(0, IfDefined(-1))\n"
+    "fast-lstmp-layer name=b cell-dim=16 dropout-proportion=0.05",
     "batchnorm": "relu-batchnorm-dropout-layer name=a dim=24 dropout-proportion=0.05 bottleneck-dim=12",
     "plain": "plain-lstm-layer name=a",
 }
@@ -76,13 +77,28 @@ def test_kaldis_layers_train_and_kaldi_scores_the_result_as_we_do(kaldi, small_t
     (tmp_path / "xconfig").write_text(f"input name=input dim=16\n{LAYERS[layers]}\n{output}")
     directory = tmp_path / "exp"
     rnnlm("prepare", "--xconfig", tmp_path / "xconfig", "--features", "false", small_text, directory)
-    options = ["--optimizer", optimizer, "--num-epochs", 3, "--minibatch-size", 256, "--chunk-length", 16, "--num-samples", 64]
+    options = [
+        "--optimizer",
+        optimizer,
+        "--num-epochs",
+        3,
+        "--minibatch-size",
+        256,
+        "--chunk-length",
+        16,
+        "--num-samples",
+        64,
+    ]
     rnnlm("train", *options, *["--embedding-lrate-factor", 10] * (optimizer == "natural-gradient"), directory)
     assert metrics(directory)[-1]["dev_perplexity"] < 0.95 * min(metrics(directory)[0]["dev_perplexity"], 250)
     assert_kaldi_gives_our_scores(directory, small_text)
     # Kaldi's lattice tools obey the flag in the file, and so does its trainer.
     for name, expected in (("final.raw", True), ("12.raw", False)):
-        modes = {one.fields["TestMode"] for one in read_nnet(directory / name).components.values() if "TestMode" in one.fields}
+        modes = {
+            one.fields["TestMode"]
+            for one in read_nnet(directory / name).components.values()
+            if "TestMode" in one.fields
+        }
         assert modes == (set() if layers == "plain" else {expected})
 
 
@@ -94,7 +110,10 @@ def test_a_run_leaves_kaldis_files_and_a_record_of_every_model(trained, small_te
     assert lines[0]["learning_rate"] > lines[-1]["learning_rate"] > 0
     best = min(lines, key=lambda line: line["dev_perplexity"])
     assert best["iteration"] == 8  # which Kaldi could never choose
-    assert [str((trained / name).readlink()) for name in ("final.raw", "feat_embedding.final.mat")] == ["8.raw", "feat_embedding.8.mat"]
+    assert [str((trained / name).readlink()) for name in ("final.raw", "feat_embedding.final.mat")] == [
+        "8.raw",
+        "feat_embedding.8.mat",
+    ]
     assert dev_figures(trained, small_text)["perplexity"] == pytest.approx(best["dev_perplexity"], rel=1e-6)
     assert (trained / "info.txt").read_text().startswith("num_iters=8\nnum_epochs=2\nnum_jobs_initial=1\n")
     assert not list(trained.glob("*.1.raw"))
@@ -173,7 +192,12 @@ def test_options_come_from_the_command_line_then_the_environment_then_the_direct
 def test_a_dry_run_prints_the_plan_and_changes_nothing(prepared):
     before = {path: path.stat().st_mtime_ns for path in prepared.rglob("*")}
     rows = [line.split() for line in rnnlm("train", "--dry-run", "--num-jobs-final", 3, prepared).splitlines()[2:]]
-    assert [row[3:6] for row in rows[:4]] == [["1.raw", "1", "1"], ["2.raw", "2", "2,3"], ["3.raw", "2", "4,1"], ["4.raw", "3", "2,3,4"]]
+    assert [row[3:6] for row in rows[:4]] == [
+        ["1.raw", "1", "1"],
+        ["2.raw", "2", "2,3"],
+        ["3.raw", "2", "4,1"],
+        ["4.raw", "3", "2,3,4"],
+    ]
     assert {path: path.stat().st_mtime_ns for path in prepared.rglob("*")} == before
 
 
@@ -195,7 +219,10 @@ def test_a_failed_job_shows_the_end_of_its_log(prepared):
     (prepared / "text/2.txt").write_text("1.0 5 6\n1.0 99999\n")
     result = invoke("train", prepared)
     assert result.exit_code == 1 and len(metrics(prepared)) == 1
-    assert "2.txt, line 2: expected a positive weight" in result.stderr and "train.1.1.log: this job failed" in result.stderr
+    assert (
+        "2.txt, line 2: expected a positive weight" in result.stderr
+        and "train.1.1.log: this job failed" in result.stderr
+    )
 
 
 def test_divergence_stops_the_run_with_advice(prepared):

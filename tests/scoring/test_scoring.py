@@ -51,14 +51,18 @@ def test_a_score_too_large_for_exp_is_still_normalised(golden, tmp_path):
 def test_a_stale_word_embedding_does_not_win_over_the_features(golden, tmp_path):
     directory = copy(golden / "tdnn_lstm/exp", tmp_path / "exp")
     write_matrix(directory / "word_embedding.final.mat", np.zeros((500, 24), "f4"))
-    assert rnnlm("score", directory, "-", input="and god\n") == rnnlm("score", golden / "tdnn_lstm/exp", "-", input="and god\n")
+    assert rnnlm("score", directory, "-", input="and god\n") == rnnlm(
+        "score", golden / "tdnn_lstm/exp", "-", input="and god\n"
+    )
 
 
 def test_a_link_that_became_a_file_with_its_targets_name_is_followed(golden, tmp_path):
     directory = copy(golden / "tdnn_lstm/exp", tmp_path / "exp")
     (directory / "final.raw").unlink()
     (directory / "final.raw").write_text("5.raw")
-    assert rnnlm("score", directory, "-", input="and god\n") == rnnlm("score", golden / "tdnn_lstm/exp", "-", input="and god\n")
+    assert rnnlm("score", directory, "-", input="and god\n") == rnnlm(
+        "score", golden / "tdnn_lstm/exp", "-", input="and god\n"
+    )
 
 
 def test_what_cannot_be_scored_is_refused(golden, prepared, tmp_path):

@@ -56,7 +56,9 @@ def test_updates_match_kaldis(golden, name, steps):
     case = CASES[name]
     model, sums = train(case, kaldi_egs(golden / f"update/{case['egs']}.txt")[:steps], State("natural-gradient"))
     start, ours = tensors(*initial(case)), tensors(*model)
-    for key, kaldis in tensors(read_nnet(UPDATE / name / f"{steps}.raw"), read_matrix(UPDATE / name / f"{steps}.mat")).items():
+    for key, kaldis in tensors(
+        read_nnet(UPDATE / name / f"{steps}.raw"), read_matrix(UPDATE / name / f"{steps}.mat")
+    ).items():
         assert np.linalg.norm(ours[key] - kaldis) < 2e-3 * np.linalg.norm(kaldis - start[key]), key
     logged = read_overall(UPDATE / name / f"{steps}.objf")
     assert sums[:2].tolist() == pytest.approx([logged.numerator, logged.bounded_denominator], rel=2e-3)
@@ -105,7 +107,9 @@ def test_backstitch_matches_a_plain_reference(golden, kind, interval):
 
     def parameters(nnet, table):
         fields = nnet.components["output.affine"].fields
-        return torch.tensor(np.column_stack([fields["LinearParams"], fields["BiasParams"]])), torch.tensor(np.array(table))
+        return torch.tensor(np.column_stack([fields["LinearParams"], fields["BiasParams"]])), torch.tensor(
+            np.array(table)
+        )
 
     start = parameters(nnet, table)
     options = TrainOptions(backstitch_training_scale=0.3, backstitch_training_interval=interval, embedding_l2=2.0)

@@ -1,0 +1,47 @@
+"""The files of a Vosk model folder, and loading the RNNLM in it."""
+
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.settings import read_settings
+from rnnlm.formats.symbols import BOS, BRK, EOS, Vocabulary, read_symbols, usual_unknown_word
+from rnnlm.model.storage import Model, load_model
+from rnnlm.text.vocabulary import Encoder
+from rnnlm.workdir.inputs import load_unknown_word, load_word_features
+from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
+
+
+class VoskDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.words = path / "graph" / "words.txt"
+        self.ngram_files = [path / "rescore" / "G.fst", path / "rescore" / "G.carpa"]
+        self.rnnlm = path / "rnnlm"
+
+    @property
+    def exists(self) -> bool:
+        return self.words.exists() or (self.path / "am" / "final.mdl").exists()
+
+
+def symbols_file(rnnlm_folder: Path) -> Path:
+    return rnnlm_folder / "special_symbol_opts.conf"
+
+
+def load_vosk_model(vosk: VoskDir) -> tuple[Model, Encoder]:
+    # The folder names its files as a working directory does.
+    work = WorkDir(vosk.rnnlm)
+    if not work.network(FINAL).exists():
+        raise RnnlmError(f"{vosk.path}: this Vosk model has no RNNLM; add one with rnnlm export-vosk.")
+    size = len(load_word_features(work))
+    words = read_symbols(vosk.words)[:size]
+    words += [f"#{index}" for index in range(len(words), size)]
+    symbols = {"bos_symbol": BOS, "eos_symbol": EOS, "brk_symbol": BRK}
+    for _, name, text in read_settings(symbols_file(vosk.rnnlm)):
+        if name in symbols and text.isdecimal() and int(text) < size:
+            words[int(text)] = symbols.pop(name)
+    if symbols.keys() - {"brk_symbol"}:
+        raise RnnlmError(f"{symbols_file(vosk.rnnlm)}: it lacks the id of <s> or </s>; export the model again.")
+    # Scoring never reads <brk>, so a model may leave it out.
+    vocabulary = Vocabulary(words + list(symbols.values()))
+    unknown = load_unknown_word(ConfigDir(vosk.rnnlm), vocabulary) or usual_unknown_word(words)
+    return load_model(work, FINAL, num_words=size), Encoder(vocabulary, unknown)

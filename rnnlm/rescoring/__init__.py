@@ -1,0 +1,1 @@
+"""Putting a model to work on a recogniser's output."""

@@ -1,0 +1,110 @@
+"""The scoring API."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.symbols import EOS
+from rnnlm.formats.text_file import split_words
+from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.text.corpus import unwrapped
+
+Sentence = str | Sequence[str]
+
+
+class WordScore(NamedTuple):
+    word: str
+    score: float
+    is_unknown: bool
+
+
+class State:
+    """What a model remembers of the words so far. It never changes, so any number of hypotheses can share one."""
+
+    __slots__ = ("_context",)
+
+    def __init__(self, context: torch.Tensor) -> None:
+        self._context = context
+
+
+def _words(sentence: Sentence) -> list[str]:
+    return unwrapped(split_words(sentence) if isinstance(sentence, str) else list(sentence), "the sentence")
+
+
+def _many(sentences: Iterable[Sentence]) -> list[list[str]]:
+    if isinstance(sentences, str):
+        raise TypeError("expected several sentences, not one string")
+    return list(map(_words, sentences))
+
+
+class LanguageModel:
+    """Get one from `rnnlm.load`. Threads can share it.
+
+    A sentence is a string, split on ASCII white space, or a sequence of words. Scores are natural logarithms. With
+    `normalize=False` they are the raw scores that Kaldi and Vosk use: much quicker, and close to normalised.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, use_gpu: bool = True) -> None:
+        self._text = TextScorer(Path(path), use_gpu)
+        self._scorer, self._encoder = self._text.scorer, self._text.encoder
+
+    def __contains__(self, word: object) -> bool:
+        vocabulary = self._encoder.vocabulary
+        index = vocabulary.special.eos if word == EOS else vocabulary.ids.get(word, 0) if isinstance(word, str) else 0
+        return index not in vocabulary.never_predicted
+
+    def _ids(self, words: list[str]) -> list[int]:
+        return self._encoder.encode(words, "the sentence")[0]
+
+    def score(self, sentence: Sentence, *, normalize: bool = True) -> float:
+        """The sentence's score, `</s>` included."""
+        return self.score_batch([sentence], normalize=normalize)[0]
+
+    def score_batch(self, sentences: Iterable[Sentence], *, normalize: bool = True) -> list[float]:
+        scores = self._text.word_scores(list(map(self._ids, _many(sentences))), normalize)
+        return [float(values.sum(dtype=np.float64)) for values in scores]
+
+    def word_scores(self, sentence: Sentence, *, normalize: bool = True) -> list[WordScore]:
+        """Each word, then `</s>`."""
+        words = _words(sentence)
+        (scores,) = self._text.word_scores([self._ids(words)], normalize)
+        return [WordScore(word, score, word not in self) for word, score in zip([*words, EOS], scores.tolist())]
+
+    def perplexity(self, lines: Iterable[Sentence]) -> float:
+        """As `rnnlm perplexity` computes it, so blank lines are skipped."""
+        if not (sentences := list(filter(None, _many(lines)))):
+            raise RnnlmError("there is no text to measure; give at least one sentence.")
+        return math.exp(-sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
+
+    def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
+        """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""
+        scores = self._scorer.distributions(self._scorer.after(self._ids(_words(prefix))))[0]
+        words = self._encoder.vocabulary.words
+        scores[self._text.unspeakable_ids()] = -np.inf
+        best = np.argsort(-scores, kind="stable")[: max(0, n)]
+        return [WordScore(words[index], float(scores[index]), False) for index in best if scores[index] > -np.inf]
+
+    def start(self) -> State:
+        """The state at the start of a sentence."""
+        return State(self._scorer.start(normalize=False))
+
+    def step(
+        self, states: Sequence[State], words: Sequence[str], *, normalize: bool = True
+    ) -> tuple[list[float], list[State]]:
+        """Each word's score after its state, and the state that follows. End a sentence with the word `</s>`."""
+        if isinstance(words, str) or len(states) != len(words):
+            raise ValueError("expected one word for each state")
+        if not states:
+            return [], []
+        ids = np.array([self._ids([word])[0] for word in words])
+        contexts = torch.cat([state._context for state in states])
+        scored = self._scorer.normalized(contexts) if normalize else contexts
+        scores = self._scorer.next_scores(scored, np.arange(len(ids)), ids)
+        # Copies, so that one state does not keep its whole batch in memory.
+        return scores.tolist(), [State(row.clone()) for row in self._scorer.advance(contexts, ids, False).split(1)]

@@ -1,0 +1,214 @@
+import contextlib
+import gzip
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import all_paths, assert_same_costs, copy, invoke, kaldi_paths, refusal, shell
+from support import rnnlm as run
+
+import rnnlm
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.lattices import read_lattices
+from rnnlm.rescoring import lattices
+from rnnlm.rescoring.paths import best_paths, ordered
+
+EXACT = ["--max-ngram-order", 0, "--beam", "inf"]
+
+
+@pytest.fixture
+def rescore(golden, tmp_path):
+    """Returns the paths of the result. `archive` is the content of the input, if not the golden one."""
+
+    def rescored(*options, lang=golden / "lattice/lang_carpa", archive=None, model=golden / "tdnn_lstm/exp", call=run):
+        source = golden / "lattice/decode"
+        if archive is not None:
+            source = tmp_path / "in"
+            source.mkdir(exist_ok=True)
+            (source / "lat.1.gz").write_bytes(gzip.compress(archive.encode() if isinstance(archive, str) else archive))
+        result = call("rescore-lattices", *options, lang, model, source, tmp_path / "out")
+        return all_paths(tmp_path / "out/lat.1.gz") if call is run else result
+
+    return rescored
+
+
+@pytest.mark.parametrize(
+    ("name", "lang", "options"),
+    [
+        ("exact_carpa", "lang_carpa", []),
+        ("exact_carpa", "lang_fst", ["--binary", "false"]),
+        ("exact_fst", "lang_fst", ["--backoff", "best-path"]),
+        ("exact_fst", "lang_fst", []),
+        ("pruned_wide_fst", "lang_fst", ["--weight", 0.8, "--normalize", "true"]),
+        ("back_carpa", "lang_carpa", ["--reverse", "true"]),
+    ],
+)
+def test_exact_mode_matches_kaldi_path_for_path(golden, rescore, name, lang, options):
+    ours = rescore(*EXACT, *options, lang=golden / "lattice" / lang)
+    assert_same_costs(ours, kaldi_paths(golden / f"lattice/expected/{name}.paths.tsv"))
+    before = all_paths(golden / "lattice/in.ark")
+    assert {key: value[2] for key, value in ours.items()} == {key: value[2] for key, value in before.items()}
+
+
+@pytest.mark.parametrize("archive", ["in.txt", "in.noncompact.ark", "in.noncompact.txt"])
+def test_every_format_and_an_arpa_file_give_the_same(golden, rescore, archive, monkeypatch):
+    monkeypatch.setattr(lattices, "_LATTICES_AT_ONCE", 2)
+    ours = rescore(*EXACT, "--old-lm", golden / "lattice/lm.arpa", archive=(golden / "lattice" / archive).read_bytes())
+    assert_same_costs(ours, kaldi_paths(golden / "lattice/expected/exact_carpa.paths.tsv"))
+    assert {value[2] for value in ours.values()} == {
+        value[2] for value in all_paths(golden / "lattice/in.ark").values()
+    }
+
+
+def test_weight_zero_changes_no_cost(golden, rescore):
+    assert_same_costs(rescore("--weight", 0, "--beam", "inf"), kaldi_paths(golden / "lattice/in.paths.tsv"), 1e-4)
+
+
+@pytest.mark.parametrize("beam", [2, 8])
+def test_pruning_keeps_the_good_paths_at_nearly_their_exact_costs(golden, rescore, beam):
+    exact = kaldi_paths(golden / "lattice/expected/exact_carpa.paths.tsv")
+    totals = {key: graph + 0.1 * acoustic for key, (graph, acoustic) in exact.items()}
+    best = {utterance: min(total for key, total in totals.items() if key[0] == utterance) for utterance, _ in totals}
+    ours = rescore("--beam", beam)
+    assert {key for key, total in totals.items() if total < best[key[0]] + beam / 2} <= ours.keys() < exact.keys()
+    assert_same_costs(ours, {key: exact[key] for key in ours}, 0.02)
+
+
+@pytest.mark.parametrize("binary", ["true", "false"])
+def test_kaldi_reads_the_result(kaldi, rescore, tmp_path, binary):
+    ours = rescore("--binary", binary)
+    shell(
+        "gunzip -c out/lat.1.gz | lattice-determinize ark:- ark:copy; gunzip -c out/lat.1.gz | lattice-copy ark:- ark:copy",
+        cwd=tmp_path,
+    )
+    assert_same_costs(all_paths(tmp_path / "copy"), ours)
+    assert (tmp_path / "out/num_jobs").read_text() == "1\n"
+
+
+ODD = """\
+empty
+
+one_state
+0\t1.5,2,
+
+dead_ends
+0\t1\t24\t1,1,7
+0\t2\t190\t0,0,8
+2\t3\t190
+5\t1\t24
+1
+
+twice
+0\t1\t24\t9,1,1
+0\t2\t0\t1,1,2
+2\t3\t24\t1,1,3
+1
+3\t0,0,4
+
+no_final
+0\t1\t24
+
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--reverse", "true"], ["--binary", "false", "--max-ngram-order", 1]])
+def test_odd_lattices_keep_their_places(rescore, tmp_path, options):
+    paths = rescore("--weight", 0, *options, archive=ODD)
+    assert [lattice.key for lattice in read_lattices(tmp_path / "out/lat.1.gz")] == [
+        "empty",
+        "one_state",
+        "dead_ends",
+        "twice",
+        "no_final",
+    ]
+    assert {key: value[:2] for key, value in paths.items()} == {
+        ("one_state", ()): (1.5, 2),
+        ("dead_ends", (24,)): (1, 1),
+        ("twice", (24,)): (2, 2),
+    }
+    assert list(rescore(archive="only\n\n")) == [] and list(rescore(archive="")) == []
+
+
+def test_a_huge_lattice_is_bounded_by_max_arcs(rescore, tmp_path):
+    sausage = "".join(f"{state}\t{state + 1}\t{word}\t1,1,\n" for state in range(40) for word in range(20, 30))
+    result = rescore(*EXACT, "--max-arcs", 5000, archive=f"big\n{sausage}40\n\n", call=invoke)
+    (lattice,) = read_lattices(tmp_path / "out/lat.1.gz")
+    assert len(lattice.words) <= 5000 and len(best_paths(ordered(lattice), 0.1, 1)[0].words) == 40
+    assert "1 were pruned further" in result.stderr
+
+
+def test_bad_lattices_are_refused_by_file_and_utterance(golden, rescore, tmp_path):
+    def message(archive):
+        error = rescore(archive=archive, call=refusal)
+        assert "lat.1.gz" in error and not list((tmp_path / "out").glob("*lat*"))
+        return error
+
+    assert "'loop' has a cycle" in message("loop\n0\t1\t24\n1\t0\t24\n1\n\n")
+    assert "'far' has word 9999" in message("far\n0\t1\t9999\n1\n\n")
+    for name in ("in.ark", "in.txt"):
+        assert "cut short or damaged in utterance 'utt3'" in message((golden / "lattice" / name).read_bytes()[:-9])
+    decode = golden / "lattice/decode"
+    assert "would overwrite" in refusal(
+        "rescore-lattices", golden / "lattice/lang_fst", golden / "tdnn_lstm/exp", decode, decode
+    )
+
+
+@pytest.mark.parametrize("name", ["in.ark", "in.txt", "in.noncompact.ark", "decode/lat.1.gz"])
+@given(where=st.integers(0, 10**6), removed=st.integers(0, 4), inserted=st.binary(max_size=4))
+def test_a_mutated_archive_gives_our_error_and_no_other(golden, tmp_path_factory, name, where, removed, inserted):
+    data, path = (golden / "lattice" / name).read_bytes(), tmp_path_factory.getbasetemp() / "mutated"
+    where = where * 7919 % len(data)
+    path.write_bytes(data[:where] + inserted + data[where + removed :])
+    with contextlib.suppress(RnnlmError):
+        for lattice in read_lattices(path):
+            assert len(best_paths(ordered(lattice), 0.1, 2)) <= 2
+
+
+@pytest.mark.parametrize(("options", "penalty"), [([], math.log(2)), (["--unk-penalty", 5], 5)])
+def test_words_are_matched_by_spelling_and_unknown_ones_share_a_probability(
+    golden, rescore, tmp_path, options, penalty
+):
+    (tmp_path / "words.txt").write_text("<eps> 0\nzebra 1\nsaid 2\nquux 3\ngod 4\n#0 5\n")
+    # Every word, and the end, has probability 0.1.
+    unigrams = "".join(f"-1 {word}\n" for word in ("<s>", "</s>", "zebra", "said", "quux", "god"))
+    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=6\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
+    archive = "a\n0\t1\t4\n0\t1\t1\n1\t2\t2\n2\n\n"
+    assert "lacks 2 of the words" in rescore(lang=tmp_path, archive=archive, call=invoke).stderr
+    paths = rescore(*EXACT, "--weight", 1, *options, lang=tmp_path, archive=archive)
+    lm, old = rnnlm.load(golden / "tdnn_lstm/exp"), 3 * math.log(10)
+    assert paths["a", (4, 2)][0] == pytest.approx(-lm.score("god said", normalize=False) - old, abs=1e-4)
+    assert paths["a", (1, 2)][0] == pytest.approx(-lm.score("<unk> said", normalize=False) - old + penalty, abs=1e-4)
+
+
+def test_g_carpa_is_taken_out_where_both_old_lms_exist(golden, rescore, tmp_path):
+    lang = copy(golden / "lattice/lang_carpa", tmp_path / "lang")
+    (lang / "G.fst").write_text("not to be read")
+    assert "taking out " + str(lang / "G.carpa") in rescore(lang=lang, call=invoke).stderr
+    for name in ("G.carpa", "G.fst"):
+        (lang / name).write_bytes((golden / f"lattice/lang_{name[2:]}" / name).read_bytes()[:-99])
+        assert f"{name}: " in rescore(lang=lang, call=refusal)
+        (lang / name).unlink()
+    assert "no G.fst, G.carpa or lm.arpa" in rescore(lang=lang, call=refusal)
+
+
+def test_the_two_readings_of_g_fst_match_kaldis_two_programs(kaldi, golden, rescore, tmp_path):
+    # Backing off after "a" makes "b" cheaper than its own bigram does.
+    (tmp_path / "words.txt").write_text("<eps> 0\nand 1\ngod 2\n#0 3\n<s> 4\n</s> 5\n")
+    entries = "-1 </s>\n-99 <s> -0.1\n-0.5 and -0.1\n-0.5 god -0.2\n\n\\2-grams:\n-0.2 <s> and\n-3 and god\n"
+    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=4\nngram 2=2\n\n\\1-grams:\n{entries}\n\\end\\\n")
+    (tmp_path / "in.txt").write_text(archive := "a \n0\t1\t1\t0,0,1\n1\t2\t2\t0,0,1\n2\n\n")
+    shell(
+        """arpa2fst --disambig-symbol=#0 --read-symbol-table=words.txt --keep-symbols=true lm.arpa G.fst
+        lattice-lmrescore --lm-scale=-1 ark:in.txt 'fstproject --project_type=output G.fst |' ark:best_path""",
+        cwd=tmp_path,
+    )
+    new = -rnnlm.load(golden / "tdnn_lstm/exp").score("and god", normalize=False)
+    expected = {
+        "failure": -math.log(10) * (0.2 + 3 + 1.2),
+        "best-path": all_paths(tmp_path / "best_path")["a", (1, 2)][0],
+    }
+    assert expected["best-path"] == pytest.approx(-math.log(10) * (0.2 + 0.6 + 1.2), abs=1e-4)
+    for backoff, without_old in expected.items():
+        paths = rescore("--weight", 1, "--backoff", backoff, lang=tmp_path, archive=archive)
+        assert paths["a", (1, 2)][0] == pytest.approx(without_old + new, abs=1e-4)

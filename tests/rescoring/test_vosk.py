@@ -1,0 +1,86 @@
+import importlib.util
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+from support import copy, refusal
+from support import rnnlm as run
+
+import rnnlm
+
+RECOGNISE = """
+import sys, vosk, wave
+recogniser = vosk.KaldiRecognizer(vosk.Model(sys.argv[1]), 16000)
+recogniser.SetMaxAlternatives(50)
+recogniser.AcceptWaveform(wave.open(sys.argv[2]).readframes(10**6))
+print(recogniser.FinalResult())
+"""
+
+
+@pytest.fixture
+def toy(golden, tmp_path):
+    return copy(golden / "vosk-toy/model", tmp_path / "vosk")
+
+
+@pytest.fixture
+def recognise(golden, toy):
+    """Real Vosk's hypotheses and their scores, best first."""
+    if not importlib.util.find_spec("vosk"):
+        pytest.skip("vosk is not installed")
+
+    def hypotheses():
+        command = [sys.executable, "-c", RECOGNISE, toy, golden / "vosk-toy/tones.wav"]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert result.returncode == 0, result.stderr
+        return {one["text"].strip(): one["confidence"] for one in json.loads(result.stdout)["alternatives"]}
+
+    return hypotheses
+
+
+def model_that_prefers(word, folder, small_xconfig, features):
+    folder.mkdir()
+    # "dab" is left out, so that the graph has a word that the model lacks, and "extra" is not in the graph.
+    lines = [" ".join([word] * (1 + number % 6)) for number in range(300)] + ["ab ba bad cad extra"] * 2
+    (folder / "text.txt").write_text("\n".join(lines))
+    rnnlm.prepare(folder / "text.txt", folder / "exp", xconfig=small_xconfig, features=features)
+    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=64)
+    return folder / "exp"
+
+
+def test_real_vosk_follows_the_exported_model(toy, recognise, small_xconfig, tmp_path):
+    before, shares = recognise(), {}
+    for word, features in (("ba", True), ("cad", False)):
+        model = model_that_prefers(word, tmp_path / word, small_xconfig, features)
+        output = run("export-vosk", model, toy)
+        after = recognise()
+        assert after != before
+        shares[word] = {one: next(iter(after)).split().count(one) for one in ("ba", "cad")}
+    assert shares["ba"]["ba"] > shares["cad"]["ba"] and shares["cad"]["cad"] > shares["ba"]["cad"]
+    assert "rnnlm.backup.1" in output and "MB more memory" in output and "graph lacks them: extra " in output
+    assert rnnlm.load(toy).suggest(n=1)[0].word == "cad"
+
+
+@pytest.mark.parametrize("name", ["tdnn_lstm", "lstm_words"])
+def test_an_export_scores_as_its_source_with_unknown_words_sharing(golden, toy, recognise, name):
+    (toy / "graph/words.txt").write_text(
+        "<eps> 0\n[unk] 1\nzebra 2\nthe 3\nquux 4\nlord 5\nand 6\n#0 7\n<s> 8\n</s> 9\n"
+    )
+    run("export-vosk", golden / name / "exp", toy)
+    source = rnnlm.load(golden / name / "exp")
+    for exported in map(rnnlm.load, (toy, toy / "rnnlm")):
+        expected = source.score("and <unk> the lord", normalize=False) - math.log(3)
+        assert exported.score("and zebra the lord", normalize=False) == pytest.approx(expected, abs=1e-4)
+        assert "zebra" in exported and "said" not in exported
+    assert recognise()
+
+
+def test_an_export_that_vosk_would_ignore_or_misuse_is_refused(golden, toy, tmp_path):
+    assert "has no RNNLM" in refusal("score", toy, "-", input="ab\n")
+    backward = copy(golden / "tdnn_lstm/exp", tmp_path / "backward")
+    (backward / "config/text.conf").write_text("reverse=true\n")
+    assert "backward model" in refusal("export-vosk", backward, toy)
+    (toy / "rescore/G.carpa").unlink()
+    assert "silently ignore" in refusal("export-vosk", golden / "tdnn_lstm/exp", toy)
+    assert not list(toy.glob("*rnnlm*"))
