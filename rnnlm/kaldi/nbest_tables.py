@@ -33,7 +33,7 @@ def _tables_of_lattices(
             rows = [array("i", path.alignment), path.words, [words[word] for word in path.words]]
             rows += [[f"{cost:.7g}"] for cost in (path.acoustic, path.graph, path.graph - old, old)]
             for table, row in zip(tables.values(), rows):
-                table[f"{graph.lattice.key}-{rank}"] = list(map(str, row))  # type: ignore[call-overload]
+                table[f"{graph.lattice.key}-{rank}"] = list(map(str, row))
     return tables
 
 

@@ -40,6 +40,8 @@ class Network:
 
     def __call__(self, x: Tensor, training: Training | None = None) -> Tensor:
         """Embedded words -> the vectors that predict the next ones, from the start of a sentence."""
+        if training:
+            x = training.drop(x, training.word_dropout, (*x.shape[:2], 1))
         values, _ = self._evaluate(x, self.initial_state(x.shape[1]), training)
         return values[OUTPUT]
 
@@ -86,7 +88,7 @@ class Network:
                 inputs = self._appended(lstm.inputs, frame)
                 weights = self.operations[graph.nnet.nodes[lstm.gates].component].weights
                 values[lstm.m], values[lstm.c] = run_plain_lstm(
-                    training.drop(inputs) if training else inputs, pasts[lstm.m][-1:], pasts[lstm.c], weights
+                    inputs, pasts[lstm.m][-1:], pasts[lstm.c], weights, training
                 )
             elif graph.is_recurrent(group):
                 values |= self._loop(group, frame, pasts, training)

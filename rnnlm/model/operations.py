@@ -18,6 +18,8 @@ class Training:
 
     generator: torch.Generator
     dropout: float = 0.0
+    word_dropout: float = 0.0
+    recurrent_dropout: float = 0.0
     # Kaldi's method only: the input and output of every call of each component listed. It also turns on Kaldi's
     # changes to the backward pass, whose thresholds suit only its summed objective.
     calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
@@ -27,11 +29,11 @@ class Training:
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self.generator, device=self.generator.device)
 
-    def drop(self, x: Tensor) -> Tensor:
-        """One mask serves all positions of a row, which is T times cheaper to draw."""
-        if not self.dropout:
+    def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
+        proportion = self.dropout if proportion is None else proportion
+        if not proportion:
             return x
-        return x * ((self.uniform(1, *x.shape[1:]) >= self.dropout) / (1 - self.dropout))
+        return x * self.uniform(*(mask_shape or x.shape)).ge_(proportion).mul_(1 / (1 - proportion))
 
 
 class Operation:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rnnlm.formats.descriptors import Descriptor, node, offset
 from rnnlm.model.graph import Graph
+from rnnlm.model.operations import Training
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,14 @@ def find_plain_lstm(graph: Graph, loop: list[str]) -> PlainLstm | None:
 
 
 def run_plain_lstm(
-    x: Tensor, previous_m: Tensor, previous_c: Tensor, weights: dict[str, Tensor]
+    x: Tensor, previous_m: Tensor, previous_c: Tensor, weights: dict[str, Tensor], training: Training | None
 ) -> tuple[Tensor, Tensor]:
     """x [T, B, X] and two states [1, B, C] -> m [T, B, C] and the last c [1, B, C]."""
-    matrices = weights["LinearParams"].split([x.shape[-1], previous_m.shape[-1]], 1)
+    from_input, from_state = weights["LinearParams"].split([x.shape[-1], previous_m.shape[-1]], 1)
+    if training:
+        x, from_state = training.drop(x), training.drop(from_state, training.recurrent_dropout)
     bias = weights["BiasParams"]
-    parameters = [*(matrix.contiguous() for matrix in matrices), bias, torch.zeros_like(bias)]
+    parameters = [from_input.contiguous(), from_state.contiguous(), bias, torch.zeros_like(bias)]
     state = previous_m.contiguous(), previous_c.contiguous()
     m, _, c = torch.lstm(x, state, parameters, True, 1, 0.0, torch.is_grad_enabled(), False, False)
     return m, c

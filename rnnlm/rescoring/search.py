@@ -200,6 +200,6 @@ class Search:
             )
             copied = lattice.take(inputs)
             ends = {"sources": np.searchsorted(tokens, sources[own]), "targets": np.searchsorted(tokens, targets[own])}
-            result = replace(copied, end=max(1, len(tokens) - 1), graph=copied.graph + changes[own], **ends)  # type: ignore[arg-type]
+            result = replace(copied, end=max(1, len(tokens) - 1), graph=copied.graph + changes[own], **ends)
             results.append(Composed(result, inputs, bool(self._was_limited[number])))
         return results

@@ -1,6 +1,5 @@
 """Training with Muon or AdamW on the network, and a row-wise Adam on the embedding rows in use."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,6 +7,7 @@ from rnnlm.model.embedding import Embedding
 from rnnlm.model.network import Network
 from rnnlm.model.operations import Training
 from rnnlm.training.batch import Batch
+from rnnlm.training.kaldi_start import feature_steps
 from rnnlm.training.muon import orthogonalized
 from rnnlm.training.objective import SoftmaxLoss, backpropagate
 from rnnlm.training.state import State
@@ -35,13 +35,7 @@ class _RowAdam:
         self._steps = 0
         self._row_rates = torch.ones_like(self._last_used)
         if (features := embedding.features) is not None:
-            # A step should move a word's vector equally far whatever the scale of its features. A word has many
-            # features that it shares with others, and their steps add up.
-            largest = np.zeros(len(table), np.float32)
-            np.maximum.at(largest, features.columns, np.abs(features.values))
-            is_shared = np.bincount(features.columns, minlength=len(table)) > 2  # `#0` has the features of `<s>`
-            rates = np.where(is_shared, _SHARED_FEATURE_RATE, 1) / np.where(largest > 0, largest, 1)
-            self._row_rates[:, 0] = torch.as_tensor(rates)
+            self._row_rates[:, 0] = torch.as_tensor(feature_steps(features, len(table), _SHARED_FEATURE_RATE))
 
     def step(self, rows: Tensor, gradient: Tensor, rate: float, square_correction: float) -> None:
         beta, dim = self._options.adam_beta2, self._vector_dim
@@ -54,8 +48,6 @@ class _RowAdam:
         factors = -rate * self._row_rates[rows] / (squares / square_correction).sqrt_().add_(_EPSILON)
         for part, factor in zip(parts, factors.split(1, 1)):
             part *= factor
-        if decay := self._options.weight_decay:
-            parts[0].sub_(self._table.index_select(0, rows)[:, :dim], alpha=rate * decay)
         self._table.index_add_(0, rows, gradient)
 
     def finish(self) -> None:
@@ -67,7 +59,7 @@ class AdaptiveMethod:
         self, network: Network, embedding: Embedding, options: TrainOptions, state: State, generator: torch.Generator
     ) -> None:
         self._network, self._embedding, self._options, self._state = network, embedding, options, state
-        self.training = Training(generator, options.dropout)
+        self.training = Training(generator, options.dropout, options.word_dropout, options.recurrent_dropout)
         self._loss = SoftmaxLoss(options.normalizer_penalty)
         self._rows = _RowAdam(embedding, network.graph.has_word_bias, options, state)
         self._steps = int(state.first.get("steps", 0))

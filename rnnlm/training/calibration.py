@@ -1,6 +1,6 @@
 """Moving every word's bias by one amount, so that ln Z is 0 on average. No normalised score changes.
 
-Training holds ln Z near 0 for the network as it is trained. Turning dropout off, or averaging jobs, moves it.
+Training holds ln Z near 0 for the network as it is trained. Turning dropout off, or averaging weights, moves it.
 """
 
 from itertools import islice
@@ -19,10 +19,8 @@ from rnnlm.training.objective import SoftmaxLoss, loss_gradients
 _NUM_MINIBATCHES = 6  # enough for the mean to within about 0.01
 
 
-def _rows_that_shift(model: Model) -> tuple[slice | int, float] | None:
-    """The table rows whose last column is in every word's bias, and the factor on it."""
-    if not Graph(model.nnet).has_word_bias:
-        return None
+def constant_rows(model: Model) -> tuple[slice | int, float] | None:
+    """The table rows by which every word's vector can be moved alike, and the factor on them."""
     if (features := model.features) is None:
         return slice(None), 1.0
     for row in np.flatnonzero(np.bincount(features.columns) == len(features) - 1):
@@ -33,13 +31,13 @@ def _rows_that_shift(model: Model) -> tuple[slice | int, float] | None:
 
 
 def shift_word_biases(model: Model, shift: float) -> None:
-    if shift and (found := _rows_that_shift(model)):
+    if shift and (found := constant_rows(model)):
         model.table[found[0], -1] += shift / found[1]
 
 
 def calibrate(model: Model, egs: EgStream) -> float:
     """Changes the model in place, going by some of its training text, and returns the shift. 0 if it has no biases."""
-    if not _rows_that_shift(model):
+    if not (Graph(model.nnet).has_word_bias and constant_rows(model)):
         return 0.0
     device = torch.device("cpu")
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)

@@ -16,14 +16,17 @@ from rnnlm.model.storage import Model, load_model, save_model
 from rnnlm.training.adaptive import AdaptiveMethod
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.calibration import shift_word_biases
+from rnnlm.training.kaldi_start import adapt_kaldi_start
 from rnnlm.training.natural_gradient import KaldiMethod
 from rnnlm.training.state import State, read_state, write_state
+from rnnlm.training.weight_average import WeightAverage
 from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.logs import Objective, progress_line
 from rnnlm.workdir.options import TrainOptions
 from rnnlm.workdir.schedule import job_rate, warmup_factor
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+_SNAPSHOTS = 24  # in a job, for the weight average; each reads the whole embedding
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ def run_training_job(
     state = read_state(work.optimizer_state(job.iteration)) if job.has_state else State(options.optimizer)
     shift_word_biases(model, -state.bias_shift)
     state = replace(state, bias_shift=0.0) if state.optimizer == options.optimizer else State(options.optimizer)
+    if job.iteration == 0 and not options.is_kaldi_method:
+        adapt_kaldi_start(model, options.seed)
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
     egs = EgStream(work, options, job.reading)
     generator = torch.Generator(device).manual_seed(int(np.random.default_rng([*egs.seed, 2]).integers(2**62)))
@@ -73,11 +78,21 @@ def run_training_job(
         else AdaptiveMethod(network, embedding, options, state, generator)
     )
 
-    def rate(words_done: float) -> float:
-        if options.is_kaldi_method:
-            return job.rate
-        progress = job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
-        return job_rate(options, progress, job.num_jobs) * warmup_factor(options, progress)
+    weights = {"embedding": embedding.table}
+    weights |= {
+        f"{name}/{key}": weight for name, op in network.operations.items() for key, weight in op.weights.items()
+    }
+    average = WeightAverage(weights, state)
+
+    def progress(words_done: float) -> float:
+        return job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
+
+    def rate(done: float) -> float:
+        return (
+            job.rate
+            if options.is_kaldi_method
+            else job_rate(options, done, job.num_jobs) * warmup_factor(options, done)
+        )
 
     statistics = _BatchNormStatistics()
     # Summed on the device, which is then waited for only when there is something to report.
@@ -85,9 +100,12 @@ def run_training_job(
     total, words, weight, reported_at = Objective(), 0, 0.0, time.monotonic()
     with closing(prefetched(map(BatchMaker(embedding), egs))) as batches:
         for count, batch in enumerate(batches, 1):
-            sums += method.train(batch, rate(words + batch.num_words / 2))
+            sums += method.train(batch, rate(progress(words + batch.num_words / 2)))
             statistics.add(method.training.batch_moments)
             words += batch.num_words
+            is_due = words * _SNAPSHOTS // egs.num_words > (words - batch.num_words) * _SNAPSHOTS // egs.num_words
+            if is_due and not options.is_kaldi_method and progress(words) > 1 - options.average_fraction:
+                average.add_snapshot()
             weight += batch.total_weight
             if words == egs.num_words or time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
                 numerator, bounded, exact = sums.tolist()
@@ -97,11 +115,11 @@ def run_training_job(
                 if not sums.isfinite().all():
                     break
     log(total.overall_line())
-    weights = [embedding.table, *(weight for op in network.operations.values() for weight in op.weights.values())]
-    if not (np.isfinite(total.perplexity) and all(weight.sum().isfinite() for weight in weights)):
+    if not (np.isfinite(total.perplexity) and all(weight.sum().isfinite() for weight in weights.values())):
         return total, words, False
 
     method.finish()
+    average.finish()
     statistics.store(network)
     name = job_model(job.iteration + 1, job.number)
     write_state(work.optimizer_state(name), state)

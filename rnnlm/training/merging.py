@@ -26,7 +26,10 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) ->
     names = [job_model(number, job.number) for job in jobs]
     model = average_models(load_model(work, name) for name in names)
     state = _merged_state(work, names)
-    if not options.is_kaldi_method and (options.dropout or len(jobs) > 1):
+    is_as_trained = len(jobs) == 1 and not (
+        options.dropout or options.word_dropout or options.recurrent_dropout or options.average_fraction
+    )
+    if not (options.is_kaldi_method or is_as_trained):
         state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].reading))
     write_state(work.optimizer_state(number), state)
     save_model(work, number, model)

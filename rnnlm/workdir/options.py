@@ -64,10 +64,15 @@ class TrainOptions:
     )
 
     dropout: float = option(0.0, "Share of each weight matrix's inputs dropped in training.", ADAPTIVE, below=1)
-    weight_decay: float = option(0.0, "Decoupled decay of matrices and word vectors.", ADAPTIVE)
+    word_dropout: float = option(0.0, "Share of the input words that are blanked.", ADAPTIVE, below=1)
+    recurrent_dropout: float = option(0.0, "Share of a plain LSTM's recurrent weights dropped.", ADAPTIVE, below=1)
+    weight_decay: float = option(0.0, "Decoupled decay of the network's matrices.", ADAPTIVE)
     adam_beta1: float = option(0.9, "Momentum of the network's parameters, for Muon too.", ADAPTIVE, below=1)
     adam_beta2: float = option(0.99, "Decay of Adam's mean squared gradients.", ADAPTIVE, below=1)
     warmup_fraction: float = option(0.02, "Share of the run in which the rate rises from 0.", ADAPTIVE, below=1)
+    average_fraction: float = option(
+        0.0, "Over this last share of the run, models are the mean of the weights so far.", ADAPTIVE, at_most=1
+    )
     grad_clip: float = option(1.0, "Largest norm of the gradient per word; 0 for no limit.", ADAPTIVE)
     normalizer_penalty: float = option(0.5, "Weight of (ln Z)^2, which keeps raw scores normalised.", ADAPTIVE)
 

@@ -19,7 +19,8 @@ FOLDERS = "tdnn_lstm/exp data lattice/decode out"
         ("nbest_carpa", "lmrescore_nbest.sh --N 10 0.8 lattice/lang_carpa", 1e-3),
         (
             "pruned_wide_fst",
-            "lmrescore_pruned.sh --max-ngram-order 0 --lattice-prune-beam 1000 --weight 0.8 --normalize true lattice/lang_fst",
+            "lmrescore_pruned.sh --max-ngram-order 0 --lattice-prune-beam 1000 --weight 0.8 "
+            "--normalize true lattice/lang_fst",
             1e-3,
         ),
     ],

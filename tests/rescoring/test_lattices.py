@@ -79,7 +79,7 @@ def test_pruning_keeps_the_good_paths_at_nearly_their_exact_costs(golden, rescor
 def test_kaldi_reads_the_result(kaldi, rescore, tmp_path, binary):
     ours = rescore("--binary", binary)
     shell(
-        "gunzip -c out/lat.1.gz | lattice-determinize ark:- ark:copy; gunzip -c out/lat.1.gz | lattice-copy ark:- ark:copy",
+        "gunzip -c out/lat.1.gz | lattice-copy ark:- ark:copy",
         cwd=tmp_path,
     )
     assert_same_costs(all_paths(tmp_path / "copy"), ours)

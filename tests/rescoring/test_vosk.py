@@ -39,25 +39,23 @@ def recognise(golden, toy):
     return hypotheses
 
 
-def model_that_prefers(word, folder, small_xconfig, features):
+def model_that_prefers(sentence, folder, small_xconfig, features):
     folder.mkdir()
     # "dab" is left out, so that the graph has a word that the model lacks, and "extra" is not in the graph.
-    lines = [" ".join([word] * (1 + number % 6)) for number in range(300)] + ["ab ba bad cad extra"] * 2
-    (folder / "text.txt").write_text("\n".join(lines))
+    (folder / "text.txt").write_text("\n".join([sentence] * 1000 + ["ab ba bad cad extra tone"] * 2))
     rnnlm.prepare(folder / "text.txt", folder / "exp", xconfig=small_xconfig, features=features)
-    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=64)
+    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=128)
     return folder / "exp"
 
 
 def test_real_vosk_follows_the_exported_model(toy, recognise, small_xconfig, tmp_path):
-    before, shares = recognise(), {}
-    for word, features in (("ba", True), ("cad", False)):
-        model = model_that_prefers(word, tmp_path / word, small_xconfig, features)
-        output = run("export-vosk", model, toy)
-        after = recognise()
-        assert after != before
-        shares[word] = {one: next(iter(after)).split().count(one) for one in ("ba", "cad")}
-    assert shares["ba"]["ba"] > shares["cad"]["ba"] and shares["cad"]["cad"] > shares["ba"]["cad"]
+    # The tones sound like the graph's word 1 and no other, so what an LM can decide is how often that word is said.
+    (toy / "graph/words.txt").write_text((toy / "graph/words.txt").read_text().replace("<unk>", "tone"))
+    assert next(iter(recognise())) == "tone tone tone tone"
+    run("export-vosk", model_that_prefers("tone tone tone tone tone", tmp_path / "a", small_xconfig, True), toy)
+    assert next(iter(recognise())) == "tone tone tone tone tone"
+    output = run("export-vosk", model_that_prefers("cad", tmp_path / "b", small_xconfig, False), toy)
+    assert next(iter(recognise())) == "tone"
     assert "rnnlm.backup.1" in output and "MB more memory" in output and "graph lacks them: extra " in output
     assert rnnlm.load(toy).suggest(n=1)[0].word == "cad"
 
