@@ -1,10 +1,12 @@
 """Choosing the device, and setting torch up for a job."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -13,8 +15,16 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 def choose_device(may_use_gpu: bool, job: int = 1) -> torch.device:
     """Jobs take the visible GPUs in turn."""
     if may_use_gpu and torch.cuda.is_available():
+        # By default cuDNN rounds to 10 bits, and scores would then not be Kaldi's.
+        torch.backends.cudnn.rnn.fp32_precision = "ieee"  # type: ignore[attr-defined]
         return torch.device("cuda", (job - 1) % torch.cuda.device_count())
     return torch.device("cpu")
+
+
+def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """From pinned memory a GPU takes it in the background."""
+    tensor = torch.as_tensor(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def describe_device(device: torch.device) -> str:
@@ -27,7 +37,7 @@ def _keep_freed_memory() -> None:
     """By default glibc returns each large tensor to the system, and every step pays for the page faults again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 @contextmanager
@@ -39,3 +49,22 @@ def job_settings(threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(previous)
+
+
+@contextmanager
+def training_settings(device: torch.device, deterministic: bool) -> Iterator[None]:
+    """On a GPU: TensorFloat-32 products, and if asked only kernels that add up in a fixed order, as a CPU's all do."""
+    if device.type != "cuda":
+        yield
+        return
+    previous = torch.backends.cuda.matmul.fp32_precision, torch.are_deterministic_algorithms_enabled()
+    if deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    torch.use_deterministic_algorithms(deterministic, warn_only=True)
+    try:
+        with torch.cuda.device(device):
+            yield
+    finally:
+        torch.backends.cuda.matmul.fp32_precision = previous[0]
+        torch.use_deterministic_algorithms(previous[1])

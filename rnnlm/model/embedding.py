@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnlm.arrays import Floats, Ints, SparseRows
+from rnnlm.model.device import to_device
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class _Bags:
 
     @classmethod
     def of(cls, rows: SparseRows, device: torch.device) -> "_Bags":
-        return cls(*(torch.as_tensor(part, device=device) for part in (rows.offsets, rows.columns, rows.values)))
+        return cls(*(to_device(part, device) for part in (rows.offsets, rows.columns, rows.values)))
 
     def times(self, dense: Tensor) -> Tensor:
         return functional.embedding_bag(
@@ -51,13 +52,13 @@ class Embedding:
         """Does not read the table, so it can run ahead of the trainer."""
         device = self.table.device
         if self.features is None:
-            return Lookup(torch.as_tensor(words, device=device))
+            return Lookup(to_device(words, device))
         by_word = self.features.take(words)
         # One sort of joined keys is several times quicker than a stable argsort.
         rows, order = np.divmod(np.sort(by_word.columns << 32 | np.arange(len(by_word.columns))), 1 << 32)
         starts = np.flatnonzero(np.diff(rows, prepend=-1))
         by_row = SparseRows(np.append(starts, len(rows)), by_word.row_of_entries()[order], by_word.values[order])
-        return Lookup(torch.as_tensor(rows[starts], device=device), _Bags.of(by_word, device), _Bags.of(by_row, device))
+        return Lookup(to_device(rows[starts], device), _Bags.of(by_word, device), _Bags.of(by_row, device))
 
     def vectors(self, lookup: Lookup) -> Tensor:
         """[W, D]."""

@@ -12,6 +12,7 @@ from rnnlm.formats.nnet3 import Nnet
 from rnnlm.model.graph import ALWAYS, INPUT, OUTPUT, Graph
 from rnnlm.model.operations import Operation, Training
 from rnnlm.model.plain_lstm import find_plain_lstm, run_plain_lstm
+from rnnlm.model.projected_lstm import find_projected_lstm, run_projected_lstm
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Network:
         self.device = device
         self.operations = {name: Operation(name, component, device) for name, component in nnet.components.items()}
         self._plain_lstms = {group[0]: find_plain_lstm(self.graph, group) for group in self.graph.groups}
+        self._projected_lstms = {group[0]: find_projected_lstm(self.graph, group) for group in self.graph.groups}
 
     def to_nnet(self) -> Nnet:
         return Nnet(self.graph.nnet.nodes, {name: op.to_component() for name, op in self.operations.items()})
@@ -89,6 +91,15 @@ class Network:
                 weights = self.operations[graph.nnet.nodes[lstm.gates].component].weights
                 values[lstm.m], values[lstm.c] = run_plain_lstm(
                     inputs, pasts[lstm.m][-1:], pasts[lstm.c], weights, training
+                )
+            elif kaldis := self._projected_lstms[group[0]]:
+                parts = kaldis.gates, kaldis.cell, kaldis.projection, kaldis.truncation
+                values[kaldis.projection], values[kaldis.past_c], values[kaldis.past_r] = run_projected_lstm(
+                    self._appended(kaldis.inputs, frame),
+                    pasts[kaldis.past_c],
+                    pasts[kaldis.past_r],
+                    [self.operations[graph.nnet.nodes[name].component] for name in parts],
+                    training,
                 )
             elif graph.is_recurrent(group):
                 values |= self._loop(group, frame, pasts, training)

@@ -17,17 +17,23 @@ class Training:
     """Puts a forward pass into training mode, and collects what the update needs from it."""
 
     generator: torch.Generator
+    device: torch.device
     dropout: float = 0.0
     word_dropout: float = 0.0
     recurrent_dropout: float = 0.0
-    # Kaldi's method only: the input and output of every call of each component listed. It also turns on Kaldi's
-    # changes to the backward pass, whose thresholds suit only its summed objective.
+    # Kaldi's method only: the backward pass adds the input and output derivative of each call of the components
+    # listed. It also turns on Kaldi's changes to the backward pass, whose thresholds suit only its objective.
     calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
     batch_moments: dict[str, tuple[int, Tensor, Tensor]] = field(default_factory=dict)  # rows, mean, variance
     position: int = 0  # of the first of the T positions being computed
 
+    def trace(self, component: str, x: Tensor, y: Tensor) -> None:
+        if self.calls and component in self.calls:
+            calls = self.calls[component]
+            y.requires_grad_().register_hook(lambda derivative: calls.append((x, derivative)))
+
     def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.generator, device=self.generator.device)
+        return torch.rand(shape, generator=self.generator, device=self.device)
 
     def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
         proportion = self.dropout if proportion is None else proportion
@@ -50,9 +56,8 @@ class Operation:
 
     def __call__(self, x: Tensor, training: Training | None) -> Tensor:
         y = self._function(self, x, None if self.fields.get("TestMode") else training)
-        if training and training.calls and self.name in training.calls:
-            y.requires_grad_().retain_grad()
-            training.calls[self.name].append((x, y))
+        if training:
+            training.trace(self.name, x, y)
         return y
 
     def to_component(self) -> Component:
@@ -69,7 +74,7 @@ def _in_blocks(op: Operation, x: Tensor) -> Tensor:
 
 
 def _normalize(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    blocks, target = _in_blocks(op, x), op.fields["TargetRms"]
+    blocks, target = _in_blocks(op, x.float()), op.fields["TargetRms"]
     norms = torch.linalg.vector_norm(blocks, dim=-1, keepdim=True)
     divisor = (norms / (target * blocks.shape[-1] ** 0.5)).clamp_min(2.0**-33)
     y = blocks * divisor.reciprocal()
@@ -79,7 +84,7 @@ def _normalize(op: Operation, x: Tensor, training: Training | None) -> Tensor:
 
 
 def _batch_norm(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    rows = _in_blocks(op, x).flatten(0, -2)
+    rows = _in_blocks(op, x.float()).flatten(0, -2)
     if training:
         variance, mean = torch.var_mean(rows, 0, correction=0)
         training.batch_moments[op.name] = len(rows), mean.detach(), variance.detach()

@@ -20,7 +20,7 @@ class PlainLstm:
     inputs: list[Descriptor]
 
 
-def _previous(name: str) -> Descriptor:
+def previous(name: str) -> Descriptor:
     return Descriptor("IfDefined", (offset(node(name), -1),))
 
 
@@ -40,8 +40,8 @@ def find_plain_lstm(graph: Graph, loop: list[str]) -> PlainLstm | None:
         and not nonlinearity.fields["Params"].any()
         and ranges == [(0, dim), (dim, dim)]
         and graph.parts[c] == graph.parts[m] == [node(cell)]
-        and graph.parts[cell] == [node(gates), _previous(c)]
-        and fed_back == _previous(m)
+        and graph.parts[cell] == [node(gates), previous(c)]
+        and fed_back == previous(m)
         and inputs
         and not any(source in loop for part in inputs for source, _ in part.references())
         and not graph.read_outside(loop) & {gates, cell, c}  # the kernel gives these for no position but the last

@@ -45,7 +45,12 @@ class Dispatcher:
 
     def train(self, settings: Settings, jobs: list[TrainingJob], start_checksums: dict[str, str]) -> list[Result]:
         work = self._work
-        common = {"settings": settings, "start": start_checksums, "gpu": self._gpu(self._options.use_gpu)}
+        common: dict[str, Any] = {
+            "settings": settings,
+            "start": start_checksums,
+            "gpu": self._gpu(self._options.use_gpu),
+        }
+        common["deterministic"] = self._options.deterministic
         tasks = {}
         for job in jobs:
             log, name = work.train_log(job.iteration, job.number), job_model(job.iteration + 1, job.number)

@@ -11,7 +11,7 @@ import torch
 
 from rnnlm.egs.stream import Reading
 from rnnlm.errors import RnnlmError
-from rnnlm.model.device import choose_device, describe_device, job_settings
+from rnnlm.model.device import choose_device, describe_device, job_settings, training_settings
 from rnnlm.model.storage import load_model
 from rnnlm.scoring.perplexity import evaluate, fixed_subset
 from rnnlm.scoring.scorer import Scorer
@@ -27,7 +27,8 @@ def _train(work: WorkDir, task: dict[str, Any], device: torch.device, log: TextI
     job = TrainingJob(**task["job"] | {"reading": Reading(**task["job"]["reading"])})
     log.write(f"Split {job.reading.split}, passes {job.reading.start:g} to {job.reading.end:g}, rate {job.rate:g}\n")
     say = partial(print, file=log, flush=True)
-    objective, words, is_finite = run_training_job(work, train_options(task["settings"]), job, device, say)
+    with training_settings(device, task["deterministic"]):
+        objective, words, is_finite = run_training_job(work, train_options(task["settings"]), job, device, say)
     return {"objective": asdict(objective), "words": words, "diverged": not is_finite}
 
 

@@ -10,6 +10,7 @@ from rnnlm.training.batch import Batch
 from rnnlm.training.kaldi_start import feature_steps
 from rnnlm.training.muon import orthogonalized
 from rnnlm.training.objective import SoftmaxLoss, backpropagate
+from rnnlm.training.precision import LossScale, half_type
 from rnnlm.training.state import State
 from rnnlm.workdir.options import TrainOptions
 
@@ -19,39 +20,39 @@ _SHARED_FEATURE_RATE = 0.1
 
 
 class _RowAdam:
-    """Adam without momentum, and with one mean square for each row, so that a row that is not in use costs nothing.
+    """Adam without momentum, whose mean squares are a row's times a column's, so that a row not in use costs nothing.
 
     A row's mean square also decays over the steps in which it was not used, as in dense Adam. Rare words thus take
-    large steps, which is worth about 9 points of perplexity on the Penn Treebank after one epoch.
+    large steps, which is worth about 9 points of perplexity on the Penn Treebank after one epoch. The columns' keep a
+    bias, whose gradient is on another scale, from taking up the whole step.
     """
 
-    def __init__(self, embedding: Embedding, has_bias: bool, options: TrainOptions, state: State) -> None:
+    def __init__(self, embedding: Embedding, beta: float, state: State) -> None:
         self._table = table = embedding.table
-        self._options = options
-        self._vector_dim = table.shape[1] - has_bias
-        # The bias's gradient is on another scale, so it has a mean square of its own.
-        self._squares = state.moment("embedding", table.new_empty(len(table), 1 + has_bias))
-        self._last_used = torch.zeros(len(table), 1, device=table.device)
+        self._beta = beta
+        self._row_squares = state.moment("embedding/rows", table[:, 0])
+        self._column_squares = state.moment("embedding/columns", table[0])
+        self._last_used = torch.zeros_like(self._row_squares)
         self._steps = 0
-        self._row_rates = torch.ones_like(self._last_used)
+        self._row_rates = torch.ones_like(self._row_squares)
         if (features := embedding.features) is not None:
-            self._row_rates[:, 0] = torch.as_tensor(feature_steps(features, len(table), _SHARED_FEATURE_RATE))
+            self._row_rates.copy_(torch.as_tensor(feature_steps(features, len(table), _SHARED_FEATURE_RATE)))
 
     def step(self, rows: Tensor, gradient: Tensor, rate: float, square_correction: float) -> None:
-        beta, dim = self._options.adam_beta2, self._vector_dim
+        """Overwrites the [R, D] `gradient`."""
+        beta = self._beta
         self._steps += 1
-        parts = [gradient[:, :dim], gradient[:, dim:]][: self._squares.shape[1]]
-        new = torch.stack([torch.linalg.vector_norm(part, dim=1).square_() / part.shape[1] for part in parts], 1)
-        squares = (self._squares[rows] * beta ** (self._steps - self._last_used[rows])).add_(new, alpha=1 - beta)
-        self._squares[rows] = squares
-        self._last_used[rows] = self._steps
+        columns = self._column_squares.lerp_(gradient.square().sum(0), 1 - beta)
+        gradient /= (columns / square_correction).sqrt_().add_(_EPSILON)
+        new = torch.linalg.vector_norm(gradient, dim=1).square_() / gradient.shape[1]
+        squares = (self._row_squares[rows] * beta ** (self._steps - self._last_used[rows])).add_(new, alpha=1 - beta)
+        self._row_squares[rows] = squares
+        self._last_used.index_fill_(0, rows, self._steps)
         factors = -rate * self._row_rates[rows] / (squares / square_correction).sqrt_().add_(_EPSILON)
-        for part, factor in zip(parts, factors.split(1, 1)):
-            part *= factor
-        self._table.index_add_(0, rows, gradient)
+        self._table.index_add_(0, rows, gradient.mul_(factors[:, None]))
 
     def finish(self) -> None:
-        self._squares *= self._options.adam_beta2 ** (self._steps - self._last_used)
+        self._row_squares *= self._beta ** (self._steps - self._last_used)
 
 
 class AdaptiveMethod:
@@ -59,9 +60,13 @@ class AdaptiveMethod:
         self, network: Network, embedding: Embedding, options: TrainOptions, state: State, generator: torch.Generator
     ) -> None:
         self._network, self._embedding, self._options, self._state = network, embedding, options, state
-        self.training = Training(generator, options.dropout, options.word_dropout, options.recurrent_dropout)
+        self.training = Training(
+            generator, network.device, options.dropout, options.word_dropout, options.recurrent_dropout
+        )
+        dtype = half_type(network.device)
+        self._half = (dtype, LossScale(state, network.device)) if dtype else None
         self._loss = SoftmaxLoss(options.normalizer_penalty)
-        self._rows = _RowAdam(embedding, network.graph.has_word_bias, options, state)
+        self._rows = _RowAdam(embedding, options.adam_beta2, state)
         self._steps = int(state.first.get("steps", 0))
         self._parameters = {
             f"{name}/{key}": (weight.requires_grad_(), operation)
@@ -81,11 +86,15 @@ class AdaptiveMethod:
     def train(self, batch: Batch, rate: float) -> Tensor:
         """One step. Returns the sums of the objective."""
         options = self._options
-        row_gradient, sums = backpropagate(self._network, self._embedding, batch, self._loss, self.training)
+        half = (self._half[0], self._half[1].value) if self._half else None
+        row_gradient, sums = backpropagate(self._network, self._embedding, batch, self._loss, self.training, half)
         gradients = {name: weight.grad for name, (weight, _) in self._parameters.items() if weight.grad is not None}
-        scale = torch.tensor(1 / options.minibatch_size, device=sums.device)
+        norm = torch.stack([gradient.norm() for gradient in (row_gradient, *gradients.values())]).norm()
+        scale = torch.full_like(norm, 1 / options.minibatch_size)
+        if self._half:
+            scale /= self._half[1].value
+            norm = self._half[1].drop_overflow([row_gradient, *gradients.values()], norm)
         if options.grad_clip:
-            norm = torch.stack([gradient.norm() for gradient in (row_gradient, *gradients.values())]).norm()
             scale = torch.minimum(scale, options.grad_clip / norm)
         self._steps += 1
         with torch.no_grad():

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rnnlm.arrays import Ints
 from rnnlm.egs.sampler import distinct
 from rnnlm.egs.stream import Eg
+from rnnlm.model.device import to_device
 from rnnlm.model.embedding import Embedding, Lookup
 
 
@@ -41,7 +41,7 @@ class BatchMaker:
         minibatch, device = eg.minibatch, self._embedding.table.device
 
         def positions(words: Ints) -> Tensor:
-            return torch.as_tensor(self._position_of_word[words] if eg.samples else words, device=device)
+            return to_device(self._position_of_word[words] if eg.samples else words, device)
 
         if eg.samples:
             words = distinct(np.append(minibatch.inputs, eg.samples.words))
@@ -54,9 +54,9 @@ class BatchMaker:
             lookup,
             positions(minibatch.inputs),
             positions(minibatch.targets.ravel()),
-            torch.as_tensor(minibatch.weights.ravel(), device=device),
+            to_device(minibatch.weights.ravel(), device),
             positions(eg.samples.words) if eg.samples else None,
-            torch.as_tensor(inverse_probs, device=device),
+            to_device(inverse_probs, device),
             int(np.count_nonzero(minibatch.weights)),
             float(minibatch.weights.sum()),
         )

@@ -45,7 +45,7 @@ class KaldiMethod:
     ) -> None:
         self._network, self._embedding, self._options, self._state = network, embedding, options, state
         self._num_jobs = num_jobs
-        self.training = Training(generator)
+        self.training = Training(generator, network.device)
         self._steps = int(state.first.get("steps", 0))
         used = {network.graph.nnet.nodes[name].component for name in network.graph.parts}
         self._trained = {
@@ -103,11 +103,11 @@ class KaldiMethod:
             gradients = {}
             for key, weight in operation.weights.items():
                 gradients[key], weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad, None
-            if preconditioners:
+            if operation.component.kind == "LstmNonlinearity":
                 gradients["Params"] = preconditioners[0].apply(gradients["Params"], frozen)
             return gradients
         inputs = _stacked([x for x, _ in calls])
-        derivatives = _stacked([torch.zeros_like(y) if y.grad is None else y.grad for _, y in calls])
+        derivatives = _stacked([derivative for _, derivative in calls])
         if not operation.is_affine:
             rows = inputs * derivatives
             return {"Params": preconditioners[0].observe(rows, frozen)(rows.sum(0, keepdim=True))[0]}

@@ -4,6 +4,7 @@ Both are: minimise the sum over positions of weight x (f(mass) - the target's sc
 Z = sum over the vocabulary of exp(score) from the samples. Both drive Z to 1, since rescorers use raw scores.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,6 +17,7 @@ from rnnlm.model.operations import Training
 from rnnlm.training.batch import Batch
 
 _SCORES_AT_ONCE = 1 << 22
+_GPU_FACTOR = 32
 _LOWEST_SCORE = -60.0  # below this, exp makes denormal products, which are very slow on some CPUs
 _HIGHEST_SCORE = 30.0
 _DEN_TERM_LIMIT = -10.0
@@ -78,7 +80,7 @@ def loss_gradients(outputs: Tensor, vectors: Tensor, batch: Batch, loss: Loss) -
     sampled = vectors[None] if batch.samples is None else vectors[batch.samples]
     grouped, weights = outputs.unflatten(0, (num_groups, -1)), batch.weights.view(num_groups, -1)
     masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(grouped), torch.zeros_like(sampled)
-    rows_at_once = max(64, _SCORES_AT_ONCE // num_samples)
+    rows_at_once = max(64, _SCORES_AT_ONCE * (_GPU_FACTOR if outputs.is_cuda else 1) // num_samples)
     for group, inverse_probs in enumerate(batch.inverse_probs):
         scaled = sampled[group] * inverse_probs[:, None]
         for start in range(0, weights.shape[1], rows_at_once):
@@ -105,13 +107,25 @@ def loss_gradients(outputs: Tensor, vectors: Tensor, batch: Batch, loss: Loss) -
 
 
 def backpropagate(
-    network: Network, embedding: Embedding, batch: Batch, loss: Loss, training: Training
+    network: Network,
+    embedding: Embedding,
+    batch: Batch,
+    loss: Loss,
+    training: Training,
+    half: tuple[torch.dtype, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums."""
+    """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums.
+
+    With `half`, the network runs in that type, and all gradients come multiplied by that scale.
+    """
     vectors = embedding.vectors(batch.lookup)
     inputs = vectors[batch.inputs].requires_grad_()
-    outputs = network(inputs, training).flatten(0, 1)
+    with torch.autocast(vectors.device.type, half[0]) if half else nullcontext():
+        outputs = network(inputs, training).flatten(0, 1).float()
     gradients = loss_gradients(outputs.detach(), vectors, batch, loss)
+    if half:
+        gradients.outputs.mul_(half[1])
+        gradients.words.mul_(half[1])
     outputs.backward(gradients.outputs)
     if inputs.grad is not None:
         gradients.words.index_add_(0, batch.inputs.flatten(), inputs.grad.flatten(0, 1))

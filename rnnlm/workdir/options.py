@@ -17,16 +17,18 @@ _GPU_CHOICES = ("true", "false", "yes", "no", "optional", "wait")
 OPTIMIZER_DEFAULTS: dict[str, Settings] = {
     NATURAL_GRADIENT: {},
     "muon": {
-        "initial_effective_lrate": "0.02",
+        "initial_effective_lrate": "0.01",
         "final_effective_lrate": "0.001",
-        "embedding_lrate_factor": "0.6",
-        "minibatch_size": "1024",
+        "embedding_lrate_factor": "0.4",
+        "minibatch_size": "1500",
+        "weight_decay": "0.15",
     },
     "adamw": {
         "initial_effective_lrate": "0.004",
-        "final_effective_lrate": "0.0002",
-        "embedding_lrate_factor": "3",
-        "minibatch_size": "1024",
+        "final_effective_lrate": "0.0004",
+        "embedding_lrate_factor": "2",
+        "minibatch_size": "1000",
+        "weight_decay": "0.15",
     },
 }
 
@@ -96,6 +98,7 @@ class TrainOptions:
         RUNNING,
         choices=_GPU_CHOICES,
     )
+    deterministic: bool = option(False, "Make a GPU give the same bytes every time, as a CPU does; slower.", RUNNING)
     num_threads: int | None = option(
         None, "Threads for each job. By default the jobs share the available cores.", RUNNING, at_least=1, below=4096
     )

@@ -132,6 +132,25 @@ def test_the_plain_lstm_is_torchs_and_runs_on_its_kernel_after_a_round_trip(tmp_
 
 def test_lstm_dropout_never_closes_the_input_and_forget_gates_together():
     operation = Network(read_nnet(DATA / "layers/fast_lstmp_dropout/net.raw"), CPU).operations["a.dropout_mask"]
-    mask = operation(torch.zeros(100, 100, 0), Training(torch.Generator().manual_seed(0)))
+    mask = operation(torch.zeros(100, 100, 0), Training(torch.Generator().manual_seed(0), CPU))
     np.testing.assert_allclose(mask.mean((0, 1)), 0.8, atol=0.02)
     assert (mask[..., 0] + mask[..., 1]).min() == 1
+
+
+@pytest.mark.parametrize("is_kaldi_method", [False, True])
+def test_the_hand_written_lstm_gives_the_general_evaluators_gradients(is_kaldi_method, monkeypatch):
+    limits = "decay-time=5 clipping-threshold=2 zeroing-threshold=1 zeroing-interval=3"
+    layer = f"fast-lstmp-layer name=a cell-dim=12 recurrent-projection-dim=3 non-recurrent-projection-dim=2 {limits}"
+    nnet = built(f"input name=input dim=5\n{layer}\noutput name=output")
+
+    def results():
+        torch.manual_seed(0)
+        network, x = Network(nnet, CPU), torch.randn(7, 4, 5, requires_grad=True)
+        weights = [weight.requires_grad_() for op in network.operations.values() for weight in op.weights.values()]
+        outputs = network(x, Training(torch.Generator(), CPU, calls={} if is_kaldi_method else None))
+        return outputs.grad_fn.name(), [outputs, *torch.autograd.grad(outputs, [x, *weights], 5 * torch.randn(7, 4, 5))]
+
+    how, by_hand = results()
+    monkeypatch.setattr("rnnlm.model.network.find_projected_lstm", lambda graph, loop: None)
+    assert "Recurrence" in how != results()[0]
+    torch.testing.assert_close(by_hand, results()[1], atol=1e-4, rtol=1e-4)

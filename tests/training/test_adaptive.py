@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 import torch
@@ -7,10 +9,11 @@ from rnnlm.egs.stream import EgStream, Reading
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.network import Network
 from rnnlm.model.storage import load_model
-from rnnlm.training import objective
+from rnnlm.training import adaptive, objective
 from rnnlm.training.adaptive import AdaptiveMethod
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.muon import orthogonalized
+from rnnlm.training.precision import LossScale
 from rnnlm.training.state import State
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.options import train_options
@@ -99,3 +102,33 @@ def test_rates_worked_by_hand(schedule, expected):
     assert [decayed_rate(options, progress) for progress in (0, 0.2, 0.4, 0.6, 1)] == pytest.approx(expected, rel=1e-5)
     assert (decayed_rate(options, 0.45) == 8) == (schedule == "step")
     assert [warmup_factor(options, progress) for progress in (0.025, 0.5)] == [0.25, 1]
+
+
+def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch):
+    # Tensors on this device have no values, so reading one, or mixing in a CPU's, is an error.
+    device, model = torch.device("meta"), load_model(WorkDir(prepared), 0)
+    monkeypatch.setattr(adaptive, "half_type", lambda device: torch.float16)
+    monkeypatch.setattr(torch, "autocast", lambda *arguments: contextlib.nullcontext())
+    dropouts = dict.fromkeys(("dropout", "word_dropout", "recurrent_dropout"), "0.1")
+    options = train_options({"optimizer": "muon", "minibatch_size": "40", "num_samples": "10"} | dropouts)
+    network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
+    method = AdaptiveMethod(network, embedding, options, State("muon"), torch.Generator())
+    eg = next(iter(EgStream(WorkDir(prepared), options, Reading(1, 0, 1))))
+    assert method.train(BatchMaker(embedding)(eg), 0.01).device == device
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared, monkeypatch, dtype):
+    def losses():
+        return torch.stack([step()[[0, 2]].sum() for *_, step in one_job(prepared, 30, optimizer="muon")])
+
+    single = losses()
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no half LSTM on most CPUs
+    monkeypatch.setattr(adaptive, "half_type", lambda device: dtype)
+    half = losses()
+    assert not torch.equal(half, single) and float(half.sum()) == pytest.approx(float(single.sum()), rel=0.01)
+
+    state = State("muon", first={"loss_scale": torch.tensor(8.0)})
+    gradients = [torch.tensor([1.0, torch.inf]), torch.ones(2)]
+    assert LossScale(state, CPU).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
+    assert not torch.cat(gradients).any() and state.first["loss_scale"] == 4

@@ -1,0 +1,112 @@
+"""Timing whole commands, steady speed, and the machine's limit."""
+
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.model.storage import load_model
+from rnnlm.pipeline.history import read_history
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.options import train_options
+
+Command = Sequence[object]
+RNNLM = [sys.executable, "-P", "-m", "rnnlm"]
+# Kaldi's preconditioners learn at every one of a job's first 11 minibatches, which makes those slower.
+_WARM_UP_WORDS = 45_000
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float  # peak resident memory of the largest process
+    output: str
+
+
+def _start(command: Command, log: Path, threads: int | None) -> subprocess.Popen[bytes]:
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)) if threads else {}
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb") as errors:
+        arguments = list(map(str, command))
+        return subprocess.Popen(
+            arguments, stdout=subprocess.PIPE, stderr=errors, env=os.environ | limits, process_group=0
+        )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+
+
+def timed(command: Command, log: Path, threads: int | None = None) -> Timing:
+    start = time.perf_counter()
+    process = _start(command, log, threads)
+    try:
+        output = process.stdout.read() if process.stdout else b""
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    finally:
+        _stop(process)
+    if status:
+        sys.exit(f"A command failed; see {log}.")
+    return Timing(seconds, usage.ru_maxrss / 1024, output.decode())
+
+
+def steady_speed(command: Command, log: Path, watched: Path, seconds: float, threads: int | None = None) -> float:
+    """Words/s of a trainer, Kaldi's or ours, between two of its reports after it has warmed up. It is then stopped."""
+    watched.unlink(missing_ok=True)
+    process = _start(command, log, threads)
+    reports: dict[float, float] = {}  # words -> when first seen
+    try:
+        while len(reports) < 2 or max(reports.values()) - min(reports.values()) < seconds:
+            if process.poll() is not None:
+                sys.exit(f"The trainer ended before it could be measured; see {log}.")
+            text = watched.read_text(encoding="utf-8", errors="replace") if watched.exists() else ""
+            ours = [float(words) for words in re.findall(r"Trained on (\d+) of", text)]
+            words = max(ours, default=sum(map(float, re.findall(r"Objf for minibatches .* over (\S+) words", text))))
+            if words > _WARM_UP_WORDS:
+                reports.setdefault(words, time.perf_counter())
+            time.sleep(0.05)
+    finally:
+        _stop(process)
+    return (max(reports) - min(reports)) / (max(reports.values()) - min(reports.values()))
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    return {"median": statistics.median(values), "min": min(values), "max": max(values), "runs": len(values)}
+
+
+def matmul_limit() -> float:
+    """The best FLOP/s of NumPy's float32 product on all cores."""
+    left, right = np.ones((4096, 400), np.float32), np.ones((400, 10_000), np.float32)
+    result, seconds = left @ right, []
+    for _ in range(10):
+        start = time.perf_counter()
+        np.matmul(left, right, out=result)
+        seconds.append(time.perf_counter() - start)
+    return 2 * 4096 * 400 * 10_000 / min(seconds)
+
+
+def flops_per_word(directory: Path) -> float:
+    """Of the network and the sampled scores, forwards and backwards, padding included; not of the optimiser."""
+    work = WorkDir(directory)
+    model = load_model(work, 0)
+    weights = sum(one.fields[key].size for one in model.nnet.components.values() for key in one.weight_fields)
+    flops = words = 0
+    for eg in islice(EgStream(work, train_options(read_history(work).stored), Reading(1, 0, 1)), 20):
+        assert eg.samples
+        flops += 6 * eg.minibatch.inputs.size * (weights + eg.samples.words.shape[1] * model.table.shape[1])
+        words += int(np.count_nonzero(eg.minibatch.weights))
+    return flops / words

@@ -1,0 +1,89 @@
+"""The GPU: `base` against a plain PyTorch LSTM with a full softmax, on synthetic text, and agreement with a CPU."""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from measuring import RNNLM, timed
+
+from rnnlm.pipeline.presets import PRESETS
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.records import read_metrics
+
+_VOCABULARIES = (10_000, 200_000)
+_WORDS = 8_000_000
+_SENTENCE_LENGTH = 20
+_PLAIN_STEPS = 50
+
+
+def _write_zipfian_text(path: Path, vocabulary: int, num_words: int) -> None:
+    """Every word occurs, and half of the words follow from the one before, so that there is something to learn."""
+    rng = np.random.default_rng(0)
+    words = (vocabulary ** rng.random((num_words // _SENTENCE_LENGTH, _SENTENCE_LENGTH))).astype(int)
+    words[:, 1::2] = words[:, 0::2] + 1
+    words = np.append(words, np.arange(2 * vocabulary) % vocabulary).reshape(-1, _SENTENCE_LENGTH)
+    np.savetxt(path, words, fmt="w%d")
+
+
+def _plain_speed(vocabulary: int, device: torch.device) -> float:
+    """As such a model is usually written: tied weights, autocast, cross-entropy over all words, and AdamW."""
+    preset = PRESETS["base"]
+    embedding = torch.nn.Embedding(vocabulary, preset.dim, device=device)
+    lstm = torch.nn.LSTM(preset.dim, preset.cell_dim, device=device)
+    projection = torch.nn.Linear(preset.cell_dim, preset.dim, device=device)
+    optimizer = torch.optim.AdamW([*embedding.parameters(), *lstm.parameters(), *projection.parameters()], fused=True)
+    words = torch.randint(
+        vocabulary, (_SENTENCE_LENGTH + 1, 3 * preset.minibatch_size // _SENTENCE_LENGTH), device=device
+    )
+
+    def train(steps: int) -> float:
+        start = time.perf_counter()
+        for _ in range(steps):
+            with torch.autocast(device.type):
+                scores = projection(lstm(embedding(words[:-1]))[0]) @ embedding.weight.T
+                loss = torch.nn.functional.cross_entropy(scores.flatten(0, 1), words[1:].flatten())
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+        loss.item()  # waits for the device
+        return steps * words[1:].numel() / (time.perf_counter() - start)
+
+    train(5)
+    return train(_PLAIN_STEPS)
+
+
+def _trained(out: Path, name: str, vocabulary: int, num_words: int, preset: str, use_gpu: str) -> WorkDir:
+    text, work = out / "synthetic.txt", WorkDir(out / name)
+    shutil.rmtree(work.path, ignore_errors=True)
+    _write_zipfian_text(text, vocabulary, num_words)
+    timed([*RNNLM, "prepare", "--preset", preset, text, work.path], out / "last.log")
+    timed([*RNNLM, "train", "--num-epochs", 1, "--use-gpu", use_gpu, work.path], out / "last.log")
+    return work
+
+
+def _agreement(out: Path) -> str:
+    cpu, gpu = (_trained(out, f"agreement_{use}", 2000, 200_000, "quick", use) for use in ("false", "true"))
+    on_cpu, on_gpu = (read_metrics(work)[-1].dev_perplexity or np.nan for work in (cpu, gpu))
+    score = [*RNNLM, "score", gpu.path, gpu.held_out / "dev.txt"]
+    outputs = [timed([*prefix, *score], out / "last.log").output for prefix in ([], ["env", "CUDA_VISIBLE_DEVICES="])]
+    difference = np.abs(np.subtract(*(np.array(output.split(), float) for output in outputs))).max()
+    summary = f"Training gave perplexity {on_gpu:.1f}, and {on_cpu:.1f} on the CPU; scores differ by {difference:.1e}."
+    if not (abs(on_gpu / on_cpu - 1) < 0.03 and difference < 1e-3):
+        sys.exit(f"The GPU disagrees with the CPU. {summary}")
+    return summary
+
+
+def measure(out: Path) -> dict[str, Any]:
+    if not torch.cuda.is_available():
+        sys.exit("torch finds no GPU; run this where there is one, with a CUDA build of torch.")
+    agreement, speeds = _agreement(out), []
+    for vocabulary in _VOCABULARIES:
+        # Whole iterations, with saving and evaluation; the first is left out, since it starts CUDA.
+        first, *_, last = read_metrics(_trained(out, f"gpu_{vocabulary}", vocabulary, _WORDS, "base", "true"))
+        ours = (last.words - first.words) / (last.seconds - first.seconds)
+        speeds.append({"vocabulary": vocabulary, "ours": ours, "plain": _plain_speed(vocabulary, torch.device("cuda"))})
+    return {"device": torch.cuda.get_device_name(), "agreement": agreement, "speeds": speeds}
