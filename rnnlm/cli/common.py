@@ -1,6 +1,7 @@
 """What all commands share: options made from their declarations, grouped help, and errors as one sentence."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -40,6 +41,9 @@ class Command(click.Command):
         logger = logging.getLogger("rnnlm")
         logger.setLevel(logging.INFO)
         logger.addHandler(_HANDLER)
+        # For this process and its jobs, before torch loads. By default its threads spin for milliseconds between
+        # operations, which starves the sampler and makes training many times slower when the cores are shared.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         if threading.current_thread() is threading.main_thread():
             # As an exception, so that the jobs are stopped on the way out.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -68,7 +72,7 @@ class _DeclaredOption(click.Option):
         self.group = declared.group
         defaults = default_text(declared)
         help_text = declared.help + (f" [default: {defaults}]" if defaults else "")
-        if declared.name == "dry_run":
+        if declared.is_flag:
             super().__init__([declared.flag], flag_value="true", help=declared.help)
         else:
             super().__init__([declared.flag], metavar=declared.metavar, help=help_text)

@@ -22,9 +22,13 @@ def choose_device(may_use_gpu: bool, job: int = 1) -> torch.device:
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """From pinned memory a GPU takes it in the background."""
-    tensor = torch.as_tensor(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    """Always a copy: torch aligns its own memory, and MKL's rounding can depend on the alignment.
+
+    From pinned memory a GPU takes it in the background.
+    """
+    if device.type == "cuda":
+        return torch.as_tensor(array).pin_memory().to(device, non_blocking=True)
+    return torch.tensor(array, device=device)
 
 
 def describe_device(device: torch.device) -> str:

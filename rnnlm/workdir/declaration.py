@@ -25,6 +25,7 @@ class Option:
     above: float | None = None
     at_most: float = 2**31 - 1
     below: float | None = None
+    is_flag: bool = False  # on the command line it takes no value
     name: str = ""
     kind: type = str
     default: Any = None
@@ -36,6 +37,10 @@ class Option:
     @property
     def metavar(self) -> str:
         return "|".join(self.choices) or {bool: "true|false", int: "N", float: "X", Path: "PATH"}.get(self.kind, "TEXT")
+
+    @property
+    def usage(self) -> str:
+        return self.flag if self.is_flag else f"{self.flag} {self.metavar}"
 
     def parse(self, text: str) -> Any:
         problem = f"{self.flag} cannot be {quoted(text)}"

@@ -39,7 +39,7 @@ class TrainOptions:
         None, "Redo the run from this iteration. Without it, continue where the run stopped.", STAGES, at_least=-(2**31)
     )
     stop_stage: int | None = option(None, "Stop after this stage.", STAGES)
-    dry_run: bool = option(False, "Print the plan and change nothing.", STAGES)
+    dry_run: bool = option(False, "Print the plan and change nothing.", STAGES, is_flag=True)
 
     optimizer: str = option(
         NATURAL_GRADIENT, "The training method. Presets choose muon.", SCHEDULE, choices=tuple(OPTIMIZER_DEFAULTS)

@@ -69,3 +69,9 @@ def test_the_ptb_recipe_beats_kaldis_best_with_the_tiny_preset(tmp_path):
     dev, test = re.findall(pattern, output, re.MULTILINE)
     assert float(dev[0]) <= 142.6 and float(dev[2]) <= 0.25
     assert (dev[1], test[1]) == ("73760", "82430") and len(metrics(tmp_path / "exp")) >= 4
+
+
+def test_the_rescoring_recipe_lowers_the_error_rate_of_its_example(tmp_path):
+    output = shell(f"RNNLM_NUM_EPOCHS=6 {ROOT}/egs/rescore/run.sh --dir exp", cwd=tmp_path)
+    before, after = map(float, re.findall(r"^%WER (\S+)", output, re.MULTILINE))
+    assert after < before and "Best (*)" in output

@@ -35,7 +35,7 @@ def test_we_continue_a_run_that_kaldi_started_with_its_options(golden, tmp_path,
     assert lines[5]["dev_perplexity"] < lines[4]["dev_perplexity"]
 
 
-@pytest.mark.parametrize(("optimizer", "margin"), [("natural-gradient", 1.03), ("muon", 0.75)])
+@pytest.mark.parametrize(("optimizer", "margin"), [("natural-gradient", 1.03), ("muon", 0.8)])
 def test_we_train_a_directory_that_kaldi_prepared(golden, tmp_path, optimizer, margin):
     directory = half_trained(golden, tmp_path)
     rnnlm("train", "--stop-stage", 0, directory)

@@ -81,3 +81,16 @@ def test_stopping_the_trainer_stops_its_jobs(prepared, calls):
 def test_run_pl_that_is_not_on_path_means_the_local_launcher(prepared):
     rnnlm("train", "--cmd", "run.pl --mem 4G", "--stop-stage", 0, prepared)
     assert "# Ended (code 0)" in (prepared / "log/train.0.1.log").read_text()
+
+
+def test_a_queue_is_never_asked_for_no_threads(prepared, calls):
+    invoke(
+        "train",
+        "--cmd",
+        "queue.pl",
+        "--num-egs-threads",
+        1,
+        prepared,
+        env={"BEFORE": "exit 1;", "RNNLM_NUM_THREADS": None},
+    )
+    assert calls()[0][1:3] == ["--num-threads", "1"]

@@ -1,0 +1,64 @@
+"""Rules for the tree as a whole."""
+
+import ast
+import json
+import re
+import runpy
+import tarfile
+
+import pytest
+from support import DATA, ROOT, metrics, rnnlm
+
+# A package imports only from its own row and those above.
+ROWS = [
+    ["errors", "arrays", "version"],
+    ["formats"],
+    ["workdir", "launch"],
+    ["text"],
+    ["egs", "model"],
+    ["training", "scoring"],
+    ["report"],
+    ["pipeline", "rescoring"],
+    ["kaldi"],
+    ["cli"],
+    ["train", "__main__", "__init__"],
+]
+
+
+def test_imports_go_one_way():
+    rank = {name: number for number, row in enumerate(ROWS) for name in row}
+    for path in (ROOT / "rnnlm").rglob("*.py"):
+        own = path.relative_to(ROOT / "rnnlm").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("rnnlm."):
+                other = node.module.split(".")[1]
+                assert other == own or rank[other] < rank[own], f"{path} imports {node.module}"
+
+
+def test_the_options_page_is_up_to_date():
+    writer = runpy.run_path(str(ROOT / "utils/write_options_page.py"))
+    assert writer["PAGE"].read_text() == writer["page"](), "run utils/write_options_page.py"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_api_pages_example_runs(trained, monkeypatch):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    names = {}
+    exec(example.replace('"exp/rnnlm"', repr(str(trained))), names)
+    assert names["total"] == pytest.approx(names["lm"].score("the market fell"), abs=1e-4)
+
+
+def test_a_directory_of_format_version_1_opens_scores_and_resumes(tmp_path):
+    with tarfile.open(DATA / "format_1.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    directory, before = tmp_path / "exp", metrics(tmp_path / "exp")
+    figures = json.loads(rnnlm("perplexity", "--json", directory, directory / "held_out/dev.txt"))
+    assert figures["perplexity"] == pytest.approx(before[-1]["dev_perplexity"], rel=1e-4)
+    rnnlm("train", "--stage", 3, directory)
+    assert metrics(directory)[:3] == before[:3]
+    assert metrics(directory)[3]["dev_perplexity"] == pytest.approx(before[3]["dev_perplexity"], rel=0.01)
