@@ -20,8 +20,8 @@ INTRODUCTION = """\
 # Options
 
 In a name, `-` and `_` are the same. [Stages and files](stages.md#where-options-come-from) says where `train` looks for
-its options. A preset overrides many of these defaults; see `DIR/config/train.conf`. `utils/write_options_page.py` writes
-this page.
+its options. A preset overrides many of these defaults; see `DIR/config/train.conf`.
+`utils/write_options_page.py` writes this page.
 """
 
 
