@@ -16,6 +16,7 @@ from rnnlm.workdir.records import read_metrics
 
 _VOCABULARIES = (10_000, 200_000)
 _WORDS = 8_000_000
+_AGREEMENT_WORDS = 200_000
 _SENTENCE_LENGTH = 20
 _PLAIN_STEPS = 50
 
@@ -66,7 +67,7 @@ def _trained(out: Path, name: str, vocabulary: int, num_words: int, preset: str,
 
 
 def _agreement(out: Path) -> str:
-    cpu, gpu = (_trained(out, f"agreement_{use}", 2000, 200_000, "quick", use) for use in ("false", "true"))
+    cpu, gpu = (_trained(out, f"agreement_{use}", 2000, _AGREEMENT_WORDS, "quick", use) for use in ("false", "true"))
     on_cpu, on_gpu = (read_metrics(work)[-1].dev_perplexity or np.nan for work in (cpu, gpu))
     score = [*RNNLM, "score", gpu.path, gpu.held_out / "dev.txt"]
     outputs = [timed([*prefix, *score], out / "last.log").output for prefix in ([], ["env", "CUDA_VISIBLE_DEVICES="])]

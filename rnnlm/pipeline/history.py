@@ -88,7 +88,9 @@ def _adopted(work: WorkDir, model: int, plan: list[Stage], earlier: list[Metrics
     objectives = [objective for log in logs if (objective := read_overall(log))]
     by_kaldi = read_overall(logs[0], kaldi_only=True) is not None
     is_unfinished = len(objectives) < len(logs) or (work.task(logs[0]).exists() and not by_kaldi)
-    if is_unfinished and (logs[0].exists() or not work.has_model(model)):
+    # Where the logs were deleted, this model or any later one shows that the iteration was done.
+    later = (number for number, _ in work.model_files() if number >= model)
+    if is_unfinished and (logs[0].exists() or not any(map(work.has_model, later))):
         return None
     total = sum(objectives[1:], objectives[0]) if objectives else None
     return Metrics(

@@ -82,7 +82,8 @@ def run_training_job(
     weights |= {
         f"{name}/{key}": weight for name, op in network.operations.items() for key, weight in op.weights.items()
     }
-    average = WeightAverage(weights, state)
+    average_from = 1.0 if options.is_kaldi_method else 1 - options.average_fraction
+    average = WeightAverage(weights, state, goes_on=job.progress[0] > average_from)
 
     def progress(words_done: float) -> float:
         return job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
@@ -104,7 +105,7 @@ def run_training_job(
             statistics.add(method.training.batch_moments)
             words += batch.num_words
             is_due = words * _SNAPSHOTS // egs.num_words > (words - batch.num_words) * _SNAPSHOTS // egs.num_words
-            if is_due and not options.is_kaldi_method and progress(words) > 1 - options.average_fraction:
+            if is_due and min(1.0, progress(words)) > average_from:
                 average.add_snapshot()
             weight += batch.total_weight
             if words == egs.num_words or time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:

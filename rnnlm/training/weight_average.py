@@ -13,8 +13,11 @@ _PREFIX = "weights/"
 
 
 class WeightAverage:
-    def __init__(self, weights: dict[str, Tensor], state: State) -> None:
-        """`weights` hold the model as it was written. They are changed to those that training left off with."""
+    def __init__(self, weights: dict[str, Tensor], state: State, goes_on: bool) -> None:
+        """`weights` hold the model as it was written. They are changed to those that training left off with.
+
+        Unless the mean `goes_on` it is dropped, as when added epochs have moved its start into the future.
+        """
         self._weights, self._state = weights, state
         self._count = int(state.first.pop(_COUNT, 0))
         self._means: dict[str, Tensor] = {}
@@ -22,6 +25,8 @@ class WeightAverage:
             for name, weight in weights.items():
                 self._means[name] = weight.detach().clone()
                 weight.detach().copy_(state.averaged.pop(_PREFIX + name))
+        if not goes_on:
+            self._count, self._means = 0, {}
 
     def add_snapshot(self) -> None:
         self._count += 1

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
@@ -69,6 +70,10 @@ def test_the_ptb_recipe_beats_kaldis_best_with_the_tiny_preset(tmp_path):
     dev, test = re.findall(pattern, output, re.MULTILINE)
     assert float(dev[0]) <= 142.6 and float(dev[2]) <= 0.25
     assert (dev[1], test[1]) == ("73760", "82430") and len(metrics(tmp_path / "exp")) >= 4
+    # While the text is here: the benchmark's trigram gives what another implementation does.
+    trigram = runpy.run_path(str(ROOT / "egs/benchmark/other_texts.py"))["kneser_ney_perplexity"]
+    text = tmp_path / "exp/text"
+    assert trigram(text.glob("[1-4].txt"), text / "dev.txt", 10_000) == pytest.approx(157.8, abs=0.3)
 
 
 def test_the_rescoring_recipe_lowers_the_error_rate_of_its_example(tmp_path):

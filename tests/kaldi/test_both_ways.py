@@ -1,6 +1,7 @@
 """A directory can go from Kaldi to us and back at any iteration."""
 
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -42,6 +43,15 @@ def test_we_train_a_directory_that_kaldi_prepared(golden, tmp_path, optimizer, m
     kaldis = metrics(directory)[0]["dev_perplexity"]
     rnnlm("train", "--stage", 0, "--stop-stage", 0, "--optimizer", optimizer, directory)
     assert metrics(directory)[0]["dev_perplexity"] < margin * kaldis
+
+
+def test_a_directory_without_its_logs_and_early_models_loses_nothing(golden, tmp_path):
+    directory = half_trained(golden, tmp_path)
+    shutil.rmtree(directory / "log")
+    for path in [*directory.glob("[1-4].raw"), *directory.glob("*.[1-4].mat")]:
+        path.unlink()
+    assert rnnlm("train", directory).count("Training neural net") == 1
+    assert models(directory)["5.raw"] == models(golden / "tdnn_lstm/exp")["5.raw"]
 
 
 def test_kaldi_continues_our_run_and_we_take_it_back(kaldi, prepared, small_text):

@@ -75,6 +75,18 @@ def test_a_finished_run_can_have_more_epochs(trained, trained_original):
     assert (trained / "final.raw").readlink().name == "12.raw"
 
 
+def test_a_mean_of_weights_is_written_while_training_goes_on_from_the_weights_themselves(prepared, tmp_path):
+    plain = copy(prepared, tmp_path / "plain")
+    for directory, fraction in ((plain, 0), (prepared, 0.2)):
+        rnnlm("train", "--average-fraction", fraction, directory)
+    assert [models(plain)[f"{number}.raw"] == models(prepared)[f"{number}.raw"] for number in (6, 7, 8)] == [True, False, False]
+    assert metrics(prepared)[7]["train_perplexity"] == pytest.approx(metrics(plain)[7]["train_perplexity"], rel=1e-3)
+    # More epochs move the mean's start, so the next model is not the old mean.
+    for directory in (plain, prepared):
+        rnnlm("train", "--num-epochs", 4, "--stop-stage", 8, directory)
+    assert metrics(prepared)[8]["dev_perplexity"] == pytest.approx(metrics(plain)[8]["dev_perplexity"], rel=1e-3)
+
+
 def test_a_stage_whose_inputs_were_cleaned_up_is_replayed_with_the_options_of_its_time(prepared):
     rnnlm("train", "--stop-stage", 1, prepared)
     rnnlm("train", "--stage", 2, "--dropout", 0.2, "--cleanup", "true", "--cleanup-keep-iters", 1, prepared)
@@ -142,8 +154,11 @@ def test_a_crash_at_every_change_of_a_file_loses_nothing(prepared, tmp_path, mon
 
 def test_sigkill_leaves_no_worker_and_the_run_ends_with_the_same_bytes(prepared, tmp_path):
     reference = copy(prepared, tmp_path / "reference")
+    for directory in (prepared, reference):
+        with (directory / "config/train.conf").open("a") as conf:
+            conf.write("num_epochs=5\n")
     rnnlm("train", *TWO_JOBS, reference)
-    for sign_of_progress in ("log/train.1.2.log", "3.2.raw"):
+    for sign_of_progress in ("log/train.1.2.log", "3.raw"):
         process = subprocess.Popen(
             [*RNNLM, "train", *TWO_JOBS, prepared], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )

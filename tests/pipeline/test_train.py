@@ -40,7 +40,9 @@ def assert_kaldi_gives_our_scores(directory, text):
 @pytest.mark.parametrize("features", ["true", "false"])
 def test_every_combination_learns_and_normalises_itself(small_text, small_xconfig, tmp_path, features, sampling, jobs):
     rnnlm("prepare", "--xconfig", small_xconfig, "--features", features, "--sampling", sampling, small_text, tmp_path)
-    options = ["--num-epochs", 4, "--minibatch-size", 256, "--num-samples", 64]
+    # The preset would read so small a text 40 times, and its dropout and decay are meant for that.
+    options = ["--dropout", 0, "--word-dropout", 0, "--recurrent-dropout", 0, "--weight-decay", 0.2]
+    options += ["--num-epochs", 6, "--minibatch-size", 256, "--num-samples", 64, "--embedding-lrate-factor", 0.4]
     rnnlm("train", *options, "--num-jobs-initial", jobs, "--num-jobs-final", jobs, tmp_path)
     assert (tmp_path / "feat_embedding.final.mat").exists() == (features == "true")
     assert (tmp_path / "sampling.lm").exists() == (sampling == "true")
