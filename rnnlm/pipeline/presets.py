@@ -42,6 +42,9 @@ class Preset:
     epochs: float
     minibatch_size: int
     num_samples: int
+    # A wide network needs a lower rate, less decay and more dropout. With a narrow one's, `base` took 9 epochs to
+    # get no further than `quick`.
+    is_wide: bool = False
 
     def xconfig(self) -> list[str]:
         lines = [
@@ -64,16 +67,16 @@ class Preset:
         # A small text is read more often, and a large one at least once.
         epochs = round(min(_MAX_EPOCHS, max(1, self.epochs * millions**-0.6)))
         # Nothing is overfitted in two epochs, and dropout of 0.1 then costs 4 points.
-        dropout = _clipped(0.13 * math.log2(epochs / 2), 0, 0.5)
+        dropout = _clipped((0.2 if self.is_wide else 0.13) * math.log2(epochs / 2), 0, 0.5)
         return as_settings(
             {
                 "optimizer": "muon",
                 "num_epochs": epochs,
-                "initial_effective_lrate": 0.02,
+                "initial_effective_lrate": 0.015 if self.is_wide else 0.02,
                 "hold_fraction": 0.4,
                 # Over many epochs, a rate that stays high under a mean of the weights beats one that falls to a
                 # tenth: by 19 points on a fifth of the text at 8 epochs. Over one, the two are level.
-                "final_effective_lrate": 0.005 if epochs <= 2 else 0.01,
+                "final_effective_lrate": 0.002 if self.is_wide else 0.005 if epochs <= 2 else 0.01,
                 "average_fraction": _clipped(0.2 * epochs**0.45, 0.2, 0.6),
                 # Word vectors are what overfits first.
                 "embedding_lrate_factor": _clipped(0.4 * epochs**-0.3, 0.1, 0.4),
@@ -82,7 +85,7 @@ class Preset:
                 "chunk_length": 64,
                 "adam_beta1": 0.85,
                 # 10 points on that fifth, and it steadies ln Z.
-                "weight_decay": _clipped(0.15 * millions**-0.45, 0.01, 0.5),
+                "weight_decay": _clipped((0.05 if self.is_wide else 0.15) * millions**-0.45, 0.01, 0.5),
                 "dropout": dropout,
                 # Together 6 points on that fifth.
                 "recurrent_dropout": dropout,
@@ -97,6 +100,6 @@ class Preset:
 PRESETS = {
     "tiny": Preset(80, 80, 1, features=False, epochs=1, minibatch_size=1500, num_samples=384),
     "quick": Preset(160, 160, 1, features=True, epochs=2, minibatch_size=1800, num_samples=640),
-    "base": Preset(320, 320, 1, features=True, epochs=9, minibatch_size=2500, num_samples=1024),
-    "large": Preset(640, 1024, 2, features=True, epochs=40, minibatch_size=4000, num_samples=4096),
+    "base": Preset(320, 320, 1, features=True, epochs=4, minibatch_size=2000, num_samples=1024, is_wide=True),
+    "large": Preset(640, 1024, 2, features=True, epochs=20, minibatch_size=4000, num_samples=4096, is_wide=True),
 }
