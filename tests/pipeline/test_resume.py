@@ -79,7 +79,11 @@ def test_a_mean_of_weights_is_written_while_training_goes_on_from_the_weights_th
     plain = copy(prepared, tmp_path / "plain")
     for directory, fraction in ((plain, 0), (prepared, 0.2)):
         rnnlm("train", "--average-fraction", fraction, directory)
-    assert [models(plain)[f"{number}.raw"] == models(prepared)[f"{number}.raw"] for number in (6, 7, 8)] == [True, False, False]
+    assert [models(plain)[f"{number}.raw"] == models(prepared)[f"{number}.raw"] for number in (6, 7, 8)] == [
+        True,
+        False,
+        False,
+    ]
     assert metrics(prepared)[7]["train_perplexity"] == pytest.approx(metrics(plain)[7]["train_perplexity"], rel=1e-3)
     # More epochs move the mean's start, so the next model is not the old mean.
     for directory in (plain, prepared):
