@@ -104,7 +104,7 @@ def plot(figures: Figures, path: Path) -> None:
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
     kaldi = figures["kaldi"]
-    label = "Kaldi" if kaldi["is_full"] else "Kaldi (published perplexities, measured speed)"
+    label = "Kaldi" if kaldi["is_full"] else "Kaldi (published perplexities,\nmeasured speed)"
     axes.plot(*zip(*kaldi["curve"]), "o-", color="0.35", label=label)
     axes.axhline(kaldi["curve"][-1][1], color="0.35", linewidth=0.8, linestyle=":")
     for name, one in figures["presets"].items():
@@ -112,5 +112,5 @@ def plot(figures: Figures, path: Path) -> None:
     axes.set(xscale="log", xlabel="wall time (s)", ylabel="dev perplexity", title="Penn Treebank", ylim=(None, 240))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize=9, loc="lower left")
+    axes.legend(frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.58, 1.02))
     figure.savefig(path, dpi=110)
