@@ -24,8 +24,9 @@ def test_the_gpu_benchmark_runs_with_a_cpu_in_the_gpus_place(module, tmp_path, m
     assert on_gpu._plain_speed(50, torch.device("cpu")) > 0
 
 
-def test_a_table_replaces_only_its_own_part_of_the_page(module, tmp_path):
+@pytest.mark.parametrize("old", ["", "old\n"])
+def test_a_table_replaces_only_its_own_part_of_the_page(module, tmp_path, old):
     page = tmp_path / "page.md"
-    page.write_text("<!-- scoring -->\nold\n<!-- end -->\ntext\n<!-- gpu -->\nkept\n<!-- end -->\n")
+    page.write_text(f"<!-- scoring -->\n{old}<!-- end -->\ntext\n<!-- gpu -->\nkept\n<!-- end -->\n")
     module("tables").update_page(page, "scoring", r"new \1")
     assert page.read_text() == "<!-- scoring -->\nnew \\1\n<!-- end -->\ntext\n<!-- gpu -->\nkept\n<!-- end -->\n"

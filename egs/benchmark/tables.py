@@ -95,7 +95,7 @@ def section(name: str, result: Figures) -> str:
 def update_page(page: Path, name: str, text: str) -> None:
     """Replace what stands between the part's two markers."""
     pattern = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(pattern.sub(lambda _: f"{text}\n", page.read_text(encoding="utf-8")), encoding="utf-8")
+    page.write_text(pattern.sub(lambda _: f"{text}\n", page.read_text(encoding="utf-8"), count=1), encoding="utf-8")
 
 
 def plot(figures: Figures, path: Path) -> None:
