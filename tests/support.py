@@ -1,9 +1,12 @@
 """Helpers that several test files use."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +161,33 @@ def kaldi_paths(table):
 def assert_same_costs(ours, expected, tolerance=1e-3):
     assert ours.keys() == expected.keys()
     np.testing.assert_allclose([ours[key][:2] for key in ours], [expected[key][:2] for key in ours], atol=tolerance)
+
+
+def wait_until(condition, process=None):
+    """Returns what the condition gave. The limit only keeps a fault from hanging the tests."""
+    deadline = time.monotonic() + 180
+    while not (result := condition()):
+        assert time.monotonic() < deadline and (process is None or process.poll() is None)
+        time.sleep(0.01)
+    return result
+
+
+def processes_naming(path):
+    """The ids of the living processes that have the path in their command line."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found += [int(entry.parent.name)] * (os.fsencode(path) in entry.read_bytes())
+    return found
+
+
+def text_of(path):
+    with suppress(FileNotFoundError):
+        return path.read_text()
+    return ""
+
+
+def start(*arguments, **options):
+    """A command in a process of its own, whose pipe stays open for as long as any of its children lives."""
+    command = [*RNNLM, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)

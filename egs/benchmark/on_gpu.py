@@ -68,7 +68,7 @@ def _trained(out: Path, name: str, vocabulary: int, num_words: int, preset: str,
 
 def _agreement(out: Path) -> str:
     cpu, gpu = (_trained(out, f"agreement_{use}", 2000, _AGREEMENT_WORDS, "quick", use) for use in ("false", "true"))
-    on_cpu, on_gpu = (read_metrics(work)[-1].dev_perplexity or np.nan for work in (cpu, gpu))
+    on_cpu, on_gpu = (list(read_metrics(work).values())[-1].dev_perplexity or np.nan for work in (cpu, gpu))
     score = [*RNNLM, "score", gpu.path, gpu.held_out / "dev.txt"]
     outputs = [timed([*prefix, *score], out / "last.log").output for prefix in ([], ["env", "CUDA_VISIBLE_DEVICES="])]
     difference = np.abs(np.subtract(*(np.array(output.split(), float) for output in outputs))).max()

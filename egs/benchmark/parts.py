@@ -61,7 +61,10 @@ class Benchmark:
             self._timed("prepare", *options, text, directory),
             self._timed("train", "--use-gpu", "false", directory),
         ]
-        metrics, final = read_metrics(WorkDir(directory)), read_record(WorkDir(directory).final_record) or {}
+        metrics, final = (
+            [*read_metrics(WorkDir(directory)).values()],
+            read_record(WorkDir(directory).final_record) or {},
+        )
         seconds = sum(step.seconds for step in steps)
         return {
             "seconds": seconds,

@@ -1,5 +1,7 @@
 """What all commands share: options made from their declarations, grouped help, and errors as one sentence."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -44,6 +46,9 @@ class Command(click.Command):
         # For this process and its jobs, before torch loads. By default its threads spin for milliseconds between
         # operations, which starves the sampler and makes training many times slower when the cores are shared.
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         if threading.current_thread() is threading.main_thread():
             # As an exception, so that the jobs are stopped on the way out.
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

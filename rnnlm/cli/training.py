@@ -1,5 +1,6 @@
 """`prepare`, `train` and `status`."""
 
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import click
@@ -36,11 +37,16 @@ def train(config: Path | None, directory: Path, **values: str | None) -> None:
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
     options and those of earlier calls are kept, else from its default.
     """
+    from rnnlm.launch import torchrun
     from rnnlm.pipeline import train as stages
 
+    if rank := torchrun.rank():
+        torchrun.follow()
+        return
     context = click.get_current_context()
-    given = (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
-    stages.train(WorkDir(directory), given, context.command_path, defaults=context.obj)
+    with closing(torchrun.TorchrunLauncher()) if rank == 0 else nullcontext() as launcher:
+        given = (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
+        stages.train(WorkDir(directory), given, context.command_path, context.obj, launcher)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")

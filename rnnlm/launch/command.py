@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import uuid
@@ -10,21 +9,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from rnnlm.errors import RnnlmError, quoted
-from rnnlm.launch.job import Job, Launcher
-from rnnlm.launch.local import LocalLauncher
+from rnnlm.launch.job import End, Job, Launcher
+from rnnlm.launch.orphans import if_we_die
 
-_LOCAL_RUNNER = "run.pl"
+LOCAL_RUNNER = "run.pl"
 _UNSAFE = re.compile(rb"[^\w./+-]")
-
-
-def choose_launcher(cmd: str) -> Launcher:
-    words = cmd.split()
-    if words and shutil.which(words[0]):
-        return CommandLauncher(words)
-    if words and words[0] != _LOCAL_RUNNER:
-        raise RnnlmError(f"--cmd names {quoted(words[0])}, which is not on PATH; source path.sh, or give its path.")
-    return LocalLauncher()
+_SECONDS_TO_STOP = 5
 
 
 def _as_one_word(argument: str) -> str:
@@ -49,24 +39,38 @@ def _plainly_named(log: Path) -> Iterator[str]:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
+    """The runner gets a moment to withdraw its job. Then whatever is left of its process group is killed."""
     if process.poll() is None:
-        with suppress(ProcessLookupError):
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGTERM)
-        process.wait()
+            process.wait(_SECONDS_TO_STOP)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
-class CommandLauncher:
+class CommandLauncher(Launcher):
     def __init__(self, words: list[str]) -> None:
         self._words = words
-        self.is_queue = Path(words[0]).name != _LOCAL_RUNNER
+        self._running: dict[Job, tuple[subprocess.Popen[bytes], ExitStack]] = {}
+        self.is_queue = Path(words[0]).name != LOCAL_RUNNER
 
-    def run(self, jobs: list[Job]) -> list[bool]:
+    def start(self, job: Job, must_be_apart: bool) -> None:
         with ExitStack() as stack:
-            processes = []
-            for job in jobs:
-                resources = [*(["--gpu", "1"] if job.gpu else []), "--num-threads", str(job.threads)]
-                log = stack.enter_context(_plainly_named(job.log))
-                arguments = [*self._words, *resources, log, *map(_as_one_word, job.command)]
-                processes.append(subprocess.Popen(arguments, stdin=subprocess.DEVNULL, process_group=0))
-                stack.callback(_stop, processes[-1])
-            return [process.wait() == 0 for process in processes]
+            resources = [*(["--gpu", "1"] if job.gpu else []), "--num-threads", str(job.threads)]
+            log = stack.enter_context(_plainly_named(job.log))
+            arguments = [*self._words, *resources, log, *map(_as_one_word, job.command)]
+            process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, process_group=0)
+            stack.enter_context(if_we_die('rm -f -- "$1"; kill -s TERM -- "-$2"', str(job.lease), str(process.pid)))
+            stack.callback(_stop, process)
+            self._running[job] = process, stack.pop_all()
+
+    def poll(self, job: Job) -> End | None:
+        if (code := self._running[job][0].poll()) is None:
+            return None
+        self.stop(job)
+        return End.FAILED if code else End.SUCCEEDED
+
+    def stop(self, job: Job) -> None:
+        if job in self._running:
+            self._running.pop(job)[1].close()

@@ -1,31 +1,65 @@
-"""What every launcher is given."""
+"""What every launcher is given, and what it offers."""
 
 import sys
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
-from typing import Protocol
+
+# NFS may take a minute to show a file that another machine wrote.
+SECONDS_FOR_LATE_FILES = 70
 
 
 @dataclass(frozen=True)
 class Job:
-    """`module` has a function `run(task: Path, log: TextIO) -> int`, and does the same when run as a program."""
+    """`module` has a function `run(task: Path, log: TextIO, is_remote: bool = False) -> int`."""
 
     module: str
     task: Path
     log: Path
+    lease: Path  # a job on another machine stops when this file is gone, or is no longer touched
     threads: int
     gpu: bool
+    is_divisible: bool = False  # whether several processes can run it together
 
     @property
     def command(self) -> list[str]:
         # -P, because a Kaldi recipe has a folder of its own named rnnlm.
-        return [sys.executable, "-P", "-m", self.module, str(self.task.absolute())]
+        paths = [str(path.absolute()) for path in (self.task, self.lease)]
+        return [sys.executable, "-P", "-m", "rnnlm.launch.remote", self.module, *paths]
 
 
-class Launcher(Protocol):
-    @property
-    def is_queue(self) -> bool:
-        """Whether jobs run on other machines."""
+class End(Enum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    PREEMPTED = "was pre-empted"
 
-    def run(self, jobs: list[Job]) -> list[bool]:
-        """Run them all at once, and say which succeeded."""
+
+class Launcher:
+    """It starts jobs and tells how they end. `supervise` decides when, and what to do about it."""
+
+    is_queue = False  # whether jobs run on other machines
+    processes_per_job = 1  # on this machine
+    can_retry = True
+
+    def may_have_gpus(self) -> bool:
+        """For a queue: whether to ask it for one when the user has not said."""
+        return True
+
+    def capacity(self, threads: int) -> int:
+        """How many jobs should run at once."""
+        return sys.maxsize
+
+    def start(self, job: Job, must_be_apart: bool) -> None:
+        """Unless it must be apart from this process, the job may have ended by the time this returns."""
+        raise NotImplementedError
+
+    def poll(self, job: Job) -> End | None:
+        """None while it waits or runs. A job's end is told once."""
+        raise NotImplementedError
+
+    def stop(self, job: Job) -> None:
+        """Of a job whose end has not been told."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """After the last job."""

@@ -1,55 +1,77 @@
-"""Running jobs on this machine: one in this process, several in joblib's workers, which last from call to call."""
+"""Running jobs on this machine: a lone one in this process, others in joblib's workers, which last from job to job."""
 
-import functools
 import importlib
 import os
-import shlex
-import threading
 import time
 import traceback
+from concurrent.futures import Future
+from typing import Any
 
-from rnnlm.launch.job import Job
+import joblib
+from joblib.externals.loky import ProcessPoolExecutor
+
+from rnnlm.launch.job import End, Job, Launcher
+from rnnlm.launch.orphans import exit_with_parent
 
 
-class LocalLauncher:
-    is_queue = False
+class LocalLauncher(Launcher):
+    """Each worker has a pool of its own, since one worker's death ends all the jobs of its pool."""
 
-    def run(self, jobs: list[Job]) -> list[bool]:
-        if len(jobs) <= 1:
-            return [_run_logged(job) for job in jobs]
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        self._running: dict[Job, tuple[Any, Future[End]]] = {}
+        self._ended: dict[Job, End] = {}
 
-        import joblib
-        from joblib.externals.loky.process_executor import TerminatedWorkerError
+    def capacity(self, threads: int) -> int:
+        return max(1, joblib.cpu_count() // threads)
 
+    def start(self, job: Job, must_be_apart: bool) -> None:
+        if not must_be_apart:
+            self._ended[job] = run_logged(job)
+            return
+        pool = (
+            self._idle.pop()
+            if self._idle
+            else ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()])
+        )
         try:
-            parallel = joblib.Parallel(n_jobs=len(jobs), backend="loky", batch_size=1)
-            return parallel(joblib.delayed(_run_in_worker)(job, os.getpid()) for job in jobs)
-        except TerminatedWorkerError:
-            return [False] * len(jobs)
+            self._running[job] = pool, pool.submit(run_logged, job)
+        except RuntimeError:  # the worker died while it was idle
+            self._ended[job] = End.FAILED
+
+    def poll(self, job: Job) -> End | None:
+        if job in self._ended:
+            return self._ended.pop(job)
+        pool, future = self._running[job]
+        if not future.done():
+            return None
+        if future.exception():
+            self.stop(job)
+            return End.FAILED
+        del self._running[job]
+        self._idle.append(pool)
+        return future.result()
+
+    def stop(self, job: Job) -> None:
+        self._ended.pop(job, None)
+        if job in self._running:
+            self._running.pop(job)[0].shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().shutdown(kill_workers=True)
 
 
-@functools.cache
-def _exit_with(parent: int) -> None:
-    """Nothing tells a worker that its parent was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _start_worker(parent: int) -> None:
+    os.setpgid(0, 0)  # Ctrl-C is for the trainer, which then stops its workers without their tracebacks
+    exit_with_parent(parent)
 
 
-def _run_in_worker(job: Job, parent: int) -> bool:
-    _exit_with(parent)
-    return _run_logged(job)
-
-
-def _run_logged(job: Job) -> bool:
+def run_logged(job: Job) -> End:
     """The log is framed as `run.pl` frames it; Kaldi's cleanup looks for the last line."""
     start = time.monotonic()
     with job.log.open("w", encoding="utf-8", errors="replace", buffering=1) as log:
-        log.write(f"# {shlex.join(job.command)}\n# Started at {time.ctime()}\n#\n")
+        log.write(f"# {job.module} {job.task}\n# Started at {time.ctime()} in process {os.getpid()}\n#\n")
         try:
             code = importlib.import_module(job.module).run(job.task, log)
         except Exception:
@@ -58,4 +80,4 @@ def _run_logged(job: Job) -> bool:
         seconds = round(time.monotonic() - start)
         log.write(f"# Accounting: time={seconds} threads={job.threads}\n")
         log.write(f"# Ended (code {code}) at {time.ctime()}, elapsed time {seconds} seconds\n")
-    return code == 0
+    return End.FAILED if code else End.SUCCEEDED

@@ -12,12 +12,12 @@ import torch
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def choose_device(may_use_gpu: bool, job: int = 1) -> torch.device:
+def choose_device(may_use_gpu: bool, turn: int = 0) -> torch.device:
     """Jobs take the visible GPUs in turn."""
     if may_use_gpu and torch.cuda.is_available():
         # By default cuDNN rounds to 10 bits, and scores would then not be Kaldi's.
         torch.backends.cudnn.rnn.fp32_precision = "ieee"  # type: ignore[attr-defined]
-        return torch.device("cuda", (job - 1) % torch.cuda.device_count())
+        return torch.device("cuda", turn % torch.cuda.device_count())
     return torch.device("cpu")
 
 

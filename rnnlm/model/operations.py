@@ -26,6 +26,7 @@ class Training:
     calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
     batch_moments: dict[str, tuple[int, Tensor, Tensor]] = field(default_factory=dict)  # rows, mean, variance
     position: int = 0  # of the first of the T positions being computed
+    share: tuple[slice, int] | None = None  # if only some rows of a minibatch are computed: which, and of how many
 
     def trace(self, component: str, x: Tensor, y: Tensor) -> None:
         if self.calls and component in self.calls:
@@ -33,7 +34,11 @@ class Training:
             y.requires_grad_().register_hook(lambda derivative: calls.append((x, derivative)))
 
     def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.generator, device=self.device)
+        """Rows get the values that they would get in the whole minibatch. Two dimensions mean a matrix of weights."""
+        if self.share is None or len(shape) == 2:
+            return torch.rand(shape, generator=self.generator, device=self.device)
+        rows, of_all = self.share
+        return torch.rand((shape[0], of_all, *shape[2:]), generator=self.generator, device=self.device)[:, rows]
 
     def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
         proportion = self.dropout if proportion is None else proportion

@@ -18,6 +18,10 @@ class Model:
     table: Floats  # [V, D], or [F, D] with features
     features: SparseRows | None  # V x F
 
+    @property
+    def num_words(self) -> int:
+        return len(self.table if self.features is None else self.features)
+
 
 def _followed(path: Path) -> Path:
     """Some archivers and checkouts turn a link such as `final.raw` into a file that holds its target's name."""

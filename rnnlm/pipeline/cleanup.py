@@ -3,6 +3,12 @@
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.records import NOT_EVALUATED, Metrics, ranked
 
+_BYTES_BEFORE_CLEANING_UP = 2 * 10**9
+
+
+def is_crowded(work: WorkDir) -> bool:
+    return sum(path.stat().st_size for _, path in work.model_files()) > _BYTES_BEFORE_CLEANING_UP
+
 
 def clean_up(work: WorkDir, done: list[Metrics], strategy: str, keep: int) -> None:
     """The best model and the newest always stay, as do model 0 and any that has not been evaluated."""

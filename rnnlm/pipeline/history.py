@@ -1,7 +1,6 @@
 """What a directory has been through: the options of each stretch of its run, and the models that are done."""
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, place
 from rnnlm.formats.atomic import write_lines
@@ -12,7 +11,17 @@ from rnnlm.workdir.declaration import Settings, as_text, parse_setting, read_set
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.logs import read_overall
 from rnnlm.workdir.options import TrainOptions, shaping_options, train_options, with_defaults
-from rnnlm.workdir.records import NOT_EVALUATED, Metrics, checksum, finite, read_metrics, read_record, write_record
+from rnnlm.workdir.records import (
+    NOT_EVALUATED,
+    Metrics,
+    are_intact,
+    checksum,
+    checksums,
+    finite,
+    read_metrics,
+    read_record,
+    write_record,
+)
 
 _INFO_OPTIONS = (
     *("num_epochs", "num_jobs_initial", "num_jobs_final", "rnnlm_max_change", "embedding_max_change", "chunk_length"),
@@ -71,13 +80,11 @@ def write_history(work: WorkDir, segments: list[Segment], inputs: dict[str, str]
 
 
 def model_checksums(work: WorkDir, model: int, with_state: bool = True) -> dict[str, str]:
-    paths: list[Path] = [work.network(model), work.embedding(model), *[work.optimizer_state(model)] * with_state]
-    return {path.name: checksum(path) for path in paths if path.exists()}
+    return checksums(path for path in work.files_of_model(model) if with_state or path != work.optimizer_state(model))
 
 
 def is_intact(work: WorkDir, record: Metrics) -> bool:
-    found = model_checksums(work, record.iteration)
-    return len(record.checksums) >= 2 and record.checksums.items() <= found.items()
+    return len(record.checksums) >= 2 and are_intact(work.path, record.checksums)
 
 
 def _adopted(work: WorkDir, model: int, plan: list[Stage], earlier: list[Metrics]) -> Metrics | None:
@@ -118,17 +125,17 @@ def _is_readable(work: WorkDir, model: int) -> bool:
 
 
 def finished_models(work: WorkDir, plan: list[Stage]) -> list[Metrics]:
-    """The records of models 1, 2, ..., with new ones for the models that Kaldi has trained since we last looked."""
-    done = read_metrics(work)
-    for index, record in enumerate(done):
-        by_kaldi = read_overall(work.train_log(index, 1), kaldi_only=True)
-        if by_kaldi and work.has_model(record.iteration) and not is_intact(work, record):
-            del done[index:]
+    """The records of models 1, 2, ..., with new ones for damaged lines and for the models that Kaldi has trained."""
+    recorded = read_metrics(work)
+    for number, record in sorted(recorded.items()):
+        by_kaldi = read_overall(work.train_log(number - 1, 1), kaldi_only=True)
+        if by_kaldi and work.has_model(number) and not is_intact(work, record):
+            recorded = {earlier: recorded[earlier] for earlier in recorded if earlier < number}
             break
-    num_recorded = len(done)
-    while adopted := _adopted(work, len(done) + 1, plan, done):
-        done.append(adopted)
-    while len(done) > num_recorded and not _is_readable(work, len(done)):
+    done: list[Metrics] = []
+    while found := recorded.get(len(done) + 1) or _adopted(work, len(done) + 1, plan, done):
+        done.append(found)
+    while done and len(done) not in recorded and not _is_readable(work, len(done)):
         done.pop()
     return done
 

@@ -31,9 +31,11 @@ class Run:
     notes: list[str]  # for the user
 
 
-def is_out_of_patience(options: TrainOptions, done: list[Metrics]) -> bool:
+def goes_on(options: TrainOptions, plan: list[Stage], done: list[Metrics]) -> bool:
+    """Whether there are iterations left, and patience for them."""
     best = ranked(done)
-    return bool(options.patience and best and len(done) - best[0].iteration >= options.patience)
+    is_out_of_patience = options.patience and best and len(done) - best[0].iteration >= options.patience
+    return len(done) < len(plan) and not is_out_of_patience
 
 
 def check_prepared(work: WorkDir) -> tuple[int, int]:
@@ -121,15 +123,12 @@ def resolve_run(work: WorkDir, given: Settings) -> Run:
     if done and history.inputs is not None:
         notes += _check_inputs(work, history.inputs, inputs, options.stage)
 
-    def goes_on() -> bool:
-        return len(done) < len(plan) and not is_out_of_patience(options, done)
-
-    if options.stage is not None and options.stage > len(done) and goes_on():
+    if options.stage is not None and options.stage > len(done) and goes_on(options, plan, done):
         raise RnnlmError(
             f"{work.path}: stage {options.stage} cannot start, since only {len(done)} iterations are done; "
             "leave --stage out to continue."
         )
     done = done[: min(len(plan), len(done) if options.stage is None else max(0, options.stage))]
     # Once a run has ended, its last model may be thrown away.
-    done, replay_notes = _usable(work, done, needs_last=goes_on() or not work.final_record.exists())
+    done, replay_notes = _usable(work, done, needs_last=goes_on(options, plan, done) or not work.final_record.exists())
     return Run(settings, options, segments, plan, inputs, done, notes + replay_notes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rnnlm.pipeline.resume import is_out_of_patience, resolve_run
+from rnnlm.pipeline.resume import goes_on, resolve_run
 from rnnlm.report.text import figure, table_lines
 from rnnlm.workdir.declaration import Settings
 from rnnlm.workdir.layout import FINAL, WorkDir
@@ -13,13 +13,12 @@ from rnnlm.workdir.records import read_record
 def status_lines(work: WorkDir, given: Settings) -> Iterator[str]:
     run = resolve_run(work, given)
     options, done, num_iters = run.options, run.done, len(run.plan)
-    stopped_early = len(done) < num_iters and is_out_of_patience(options, done)
-    is_trained = stopped_early or len(done) == num_iters
+    is_trained = not goes_on(options, run.plan, done)
 
     def state(stage: int, is_done: bool) -> str:
         if is_done:
             return "done"
-        is_skipped = (stopped_early and stage < num_iters) or (
+        is_skipped = (is_trained and stage < num_iters) or (
             options.stop_stage is not None and stage > options.stop_stage
         )
         return "skipped" if is_skipped else "to do"

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.settings import write_settings
+from rnnlm.launch.choice import choose_launcher
+from rnnlm.launch.job import Launcher
 from rnnlm.model.device import job_settings
 from rnnlm.pipeline import cleanup
 from rnnlm.pipeline.dispatch import Dispatcher, Result
@@ -16,7 +18,7 @@ from rnnlm.pipeline.final import link_final
 from rnnlm.pipeline.history import model_checksums, write_history, write_info
 from rnnlm.pipeline.plan import Stage
 from rnnlm.pipeline.progress import Progress
-from rnnlm.pipeline.resume import Run, check_prepared, is_out_of_patience, resolve_run
+from rnnlm.pipeline.resume import Run, check_prepared, goes_on, resolve_run
 from rnnlm.pipeline.status import status_lines
 from rnnlm.report.text import figure, report_lines
 from rnnlm.training.job import TrainingJob
@@ -29,17 +31,33 @@ from rnnlm.workdir.options import TrainOptions, environment_settings, storable, 
 from rnnlm.workdir.records import Metrics, best_model, finite, read_record, write_metrics, write_record
 
 _log = logging.getLogger(__name__)
+_TIMES_WORSE_THAN_THE_BEST_JOB = 3
 
 
-def train(work: WorkDir, given: Settings, program: str, defaults: Settings | None = None) -> None:
-    """`program` starts the lines that Kaldi's trainer starts with its own name."""
+def train(
+    work: WorkDir, given: Settings, program: str, defaults: Settings | None = None, launcher: Launcher | None = None
+) -> None:
+    """`program` starts the lines that Kaldi's trainer starts with its own name. A `launcher` overrides `--cmd`."""
     given = (defaults or {}) | environment_settings() | given
     if parse_setting(TrainOptions, "dry_run", given.get("dry_run", "false")):
         print("\n".join(status_lines(work, given)))
         return
     check_prepared(work)
     with locked(work):
-        _Trainer(work, resolve_run(work, given), program).run()
+        run = resolve_run(work, given)
+        with nullcontext(launcher) if launcher else closing(choose_launcher(run.options.cmd)) as chosen:
+            _Trainer(work, run, program, chosen).run()
+
+
+def _healthy(results: list[Result]) -> dict[int, Result]:
+    """By job number. Splits are dealt out evenly, so a job that is far behind the best has gone wrong too."""
+    perplexities = {
+        number: Objective(**result["objective"]).perplexity
+        for number, result in enumerate(results, 1)
+        if not result["diverged"]
+    }
+    limit = _TIMES_WORSE_THAN_THE_BEST_JOB * min(perplexities.values(), default=0)
+    return {number: results[number - 1] for number, perplexity in perplexities.items() if perplexity <= limit}
 
 
 def _dev_fields(result: Result, max_dev_words: int) -> dict[str, Any]:
@@ -52,11 +70,11 @@ def _dev_fields(result: Result, max_dev_words: int) -> dict[str, Any]:
 
 
 class _Trainer:
-    def __init__(self, work: WorkDir, run: Run, program: str) -> None:
+    def __init__(self, work: WorkDir, run: Run, program: str, launcher: Launcher) -> None:
         self._work, self._run, self._options = work, run, run.options
         self._program = program
         self._done = list(run.done)
-        self._dispatcher = Dispatcher(work, run.options)
+        self._dispatcher = Dispatcher(work, run.options, launcher)
 
     def _say(self, text: str) -> None:
         print(f"{self._program}: {text}", flush=True)
@@ -65,7 +83,7 @@ class _Trainer:
         return self._options.stop_stage is None or stage <= self._options.stop_stage
 
     def _goes_on(self) -> bool:
-        return len(self._done) < len(self._run.plan) and not is_out_of_patience(self._options, self._done)
+        return goes_on(self._options, self._run.plan, self._done)
 
     def run(self) -> None:
         plan, first = self._run.plan, self._options.stage or 0
@@ -103,7 +121,7 @@ class _Trainer:
 
     def _tidy(self) -> None:
         cleanup.remove_job_files(self._work, up_to=len(self._done))
-        if self._options.cleanup:
+        if self._options.cleanup or (self._options.cleanup is None and cleanup.is_crowded(self._work)):
             cleanup.clean_up(self._work, self._done, self._options.cleanup_strategy, self._options.cleanup_keep_iters)
 
     def _evaluate_earlier_models(self) -> None:
@@ -156,8 +174,7 @@ class _Trainer:
 
     def _merge(self, stage: Stage, jobs: list[TrainingJob], results: list[Result]) -> list[Result]:
         """Make the iteration's model from the jobs that did not diverge, and return their results."""
-        healthy = {job.number: result for job, result in zip(jobs, results) if not result["diverged"]}
-        if not healthy:
+        if not (healthy := _healthy(results)):
             raise RnnlmError(
                 f"{self._work.train_log(stage.number, 1)}: training diverged; "
                 f"run again with --stage {stage.number} and a lower --initial-effective-lrate."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.scorer import Scores
 from rnnlm.text.splits import Split
 from rnnlm.workdir.logs import Objective
 
@@ -33,10 +33,11 @@ class Evaluation:
         }
 
 
-def evaluate(scorer: Scorer, text: Split, oovs: int = 0) -> Evaluation:
-    scores = scorer.score(text, normalize=True)
+def evaluation_of(text: Split, scores: Scores, oovs: int = 0) -> Evaluation:
     count = len(text.targets)
-    raw, logs, bounded = (values.astype(np.float64) for values in vars(scores).values())
+    raw, logs, bounded = (
+        values.astype(np.float64) for values in (scores.raw, scores.log_normalizers, scores.bounded_normalizers)
+    )
     with np.errstate(invalid="ignore"):  # a diverged model is reported by its result
         objective = Objective(count, float(raw.sum()), count - float(bounded.sum()), -float(logs.sum()), 1)
     return Evaluation(objective, float(np.square(logs).sum()), len(text), oovs)

@@ -1,5 +1,7 @@
 """Exact scores, of whole sentences or a word at a time, in bounded memory."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,16 +18,38 @@ from rnnlm.text.splits import Split
 
 _POSITIONS_AT_ONCE = 2048
 _SENTENCES_AT_ONCE = 4096
-_WORDS_AT_ONCE = 1024  # so that a block of scores stays in the cache between its product and its sum
+_SAFE_LOG_NORMALIZER = 60  # beyond this a sum of float32 exponentials may have overflowed or lost its terms
+_WORDS_AT_ONCE = 512  # so that a block of scores stays in the cache between its product and its sum
+_LONGEST_SHARED_PREFIX = 64
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One value for each of `Split.targets`. The last two are zero unless normalising was asked for."""
+    """One value for each of `Split.targets`. Those that were not asked for are zero."""
 
     raw: Floats
     log_normalizers: Floats  # ln Z
     bounded_normalizers: Floats  # Z with exp(z) continued as 1 + z above 0, for Kaldi's logs
+    ranks: Floats  # how many words score higher than the target
+
+    @property
+    def normalized(self) -> Floats:
+        return self.raw - self.log_normalizers
+
+
+def _first_with_same_history(text: Split) -> Ints:
+    """For each position, the first whose sentence begins in the same way up to there."""
+    firsts, lengths = np.arange(len(text.targets)), text.lengths
+    active, keys = np.arange(len(text)), np.zeros(len(text), np.int64)
+    for position in range(_LONGEST_SHARED_PREFIX):
+        _, first, history, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        at = text.offsets[active] + position
+        firsts[at] = at[first[history]]
+        goes_on = (counts[history] > 1) & (lengths[active] > position + 1)
+        if not goes_on.any():
+            break
+        active, keys = active[goes_on], (history << 32 | text.targets[at])[goes_on]
+    return firsts
 
 
 class Scorer:
@@ -38,8 +62,30 @@ class Scorer:
         self._dim = self._vectors.shape[1]
 
     @torch.inference_mode()
-    def score(self, text: Split, normalize: bool) -> Scores:
-        scores = np.zeros((3, len(text.targets)), np.float32)
+    def score(
+        self,
+        text: Split,
+        normalize: bool,
+        bounded: bool = False,
+        ranks: bool = False,
+        on_progress: Callable[[int], None] = lambda words: None,
+    ) -> Scores:
+        scores, done = np.zeros((4, len(text.targets)), np.float32), 0
+        # Z costs far more than the network, and is the same wherever the history is.
+        firsts = _first_with_same_history(text) if normalize else np.zeros(len(text.targets), np.int64)
+        for at, outputs in self._outputs(text):
+            raw = (outputs * self._embedded(text.targets[at])).sum(1)
+            scores[0, at] = raw.cpu().numpy()
+            if normalize:
+                is_first = firsts[at] == at
+                scores[1:3, at[is_first]] = self._normalizers(outputs[torch.as_tensor(is_first)], bounded).cpu().numpy()
+            if ranks:
+                scores[3, at] = self._ranks(outputs, raw).cpu().numpy()
+            on_progress(done := done + len(at))
+        return Scores(scores[0], scores[1, firsts], scores[2, firsts], scores[3])
+
+    def _outputs(self, text: Split) -> Iterator[tuple[Ints, Tensor]]:
+        """Some [N] positions at a time, and the network's [N, D] outputs there."""
         inputs, lengths = text.inputs(self._special.bos), text.lengths
         for group in like_length_groups(lengths, np.argsort(-lengths, kind="stable"), _POSITIONS_AT_ONCE):
             state, longest = self._network.initial_state(len(group)), lengths[group[0]]
@@ -48,11 +94,7 @@ class Scorer:
                 is_word = positions < lengths[group]
                 at = text.offsets[group] + positions * is_word
                 outputs, state = self._network.advance(self._embedded(inputs[at]), state)
-                outputs, at = outputs[torch.as_tensor(is_word)], at[is_word]
-                scores[0, at] = (outputs * self._embedded(text.targets[at])).sum(1).cpu().numpy()
-                if normalize:
-                    scores[1:, at] = self._normalizers(outputs).cpu().numpy()
-        return Scores(*scores)
+                yield at[is_word], outputs[torch.as_tensor(is_word)]
 
     @torch.inference_mode()
     def start(self, normalize: bool) -> Tensor:
@@ -120,15 +162,28 @@ class Scorer:
     def _embedded(self, words: Ints) -> Tensor:
         return self._vectors[torch.as_tensor(words)]
 
-    def _normalizers(self, outputs: Tensor) -> Tensor:
-        """[N, D] -> [2, N]. Like Kaldi's, the sums take in every id but 0."""
-        log_sum, bounded_sum = outputs.new_full((len(outputs),), -torch.inf), outputs.new_zeros(len(outputs))
-        for vectors in self._vectors[1:].split(_WORDS_AT_ONCE):
-            scores = outputs @ vectors.T
-            top = scores.amax(1)
-            rows = (top > 0).nonzero()[:, 0]
-            bounded = (scores[rows].clamp_max(0).exp() + scores[rows].relu()).sum(1)
-            block = scores.sub_(top[:, None]).exp_().sum(1).log_().add_(top)
-            log_sum = torch.logaddexp(log_sum, block)
-            bounded_sum += block.exp().index_copy_(0, rows, bounded)
-        return torch.stack([log_sum, bounded_sum])
+    def _blocks(self, outputs: Tensor) -> Iterator[Tensor]:
+        """[N, D] -> the [N, K] scores of some words at a time. Like Kaldi's sums, they take in every id but 0."""
+        # A few rows can take many words in the same room.
+        size = _WORDS_AT_ONCE * max(1, _POSITIONS_AT_ONCE // max(1, len(outputs))) * (64 if outputs.is_cuda else 1)
+        room = outputs.new_empty(len(outputs) * min(size, len(self._vectors)))
+        for vectors in self._vectors[1:].split(size):
+            yield torch.mm(outputs, vectors.T, out=room[: len(outputs) * len(vectors)].view(-1, len(vectors)))
+
+    def _ranks(self, outputs: Tensor, raw: Tensor) -> Tensor:
+        threshold = (raw + 1e-4)[:, None]  # so that rounding cannot rank the target above itself
+        return torch.stack([scores.gt_(threshold).sum(1) for scores in self._blocks(outputs)]).sum(0)
+
+    def _normalizers(self, outputs: Tensor, bounded: bool = False) -> Tensor:
+        """[N, D] -> [2, N]: ln Z, and the bounded Z if it is asked for."""
+        sums = outputs.new_zeros(2, len(outputs), dtype=torch.float64)
+        # In bits, because exp2 takes half the time of exp. Scores are near 0, so they need no shifting.
+        for bits in self._blocks(outputs / math.log(2)):
+            if bounded:
+                sums[1] += bits.clamp_max(0).exp2_().sum(1) + bits.relu().sum(1) * math.log(2)
+            sums[0] += bits.exp2_().sum(1)
+        sums[0].log_()
+        if len(far := (sums[0].abs() > _SAFE_LOG_NORMALIZER).nonzero()[:, 0]):
+            of_blocks = [scores.logsumexp(1) for scores in self._blocks(outputs[far])]
+            sums[0, far] = torch.stack(of_blocks).logsumexp(0).double()
+        return sums.float()

@@ -12,7 +12,7 @@ from rnnlm.formats.symbols import is_ordinary
 from rnnlm.formats.text_file import read_blocks, source_name
 from rnnlm.model.device import choose_device
 from rnnlm.model.final_model import load_final_model
-from rnnlm.scoring.perplexity import Evaluation, evaluate
+from rnnlm.scoring.perplexity import Evaluation, evaluation_of
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.text.splits import Split
 
@@ -56,9 +56,8 @@ class TextScorer:
         total = Evaluation()
         for block in read_blocks(path):
             encoded = self.encoder.encode_block(block, keep_blank)
-            total += evaluate(
-                self.scorer, self._as_split([ids for ids, _ in encoded]), sum(oovs for _, oovs in encoded)
-            )
+            text = self._as_split([ids for ids, _ in encoded])
+            total += evaluation_of(text, self.scorer.score(text, normalize=True), sum(oovs for _, oovs in encoded))
         if not total.sentences:
             raise RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")
         return total

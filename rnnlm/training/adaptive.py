@@ -6,12 +6,14 @@ from torch import Tensor
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.network import Network
 from rnnlm.model.operations import Training
+from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
 from rnnlm.training.kaldi_start import feature_steps
 from rnnlm.training.muon import orthogonalized
-from rnnlm.training.objective import SoftmaxLoss, backpropagate
+from rnnlm.training.objective import SoftmaxLoss
 from rnnlm.training.precision import LossScale, half_type
 from rnnlm.training.state import State
+from rnnlm.training.team import Team
 from rnnlm.workdir.options import TrainOptions
 
 _EPSILON = 1e-10
@@ -57,8 +59,15 @@ class _RowAdam:
 
 class AdaptiveMethod:
     def __init__(
-        self, network: Network, embedding: Embedding, options: TrainOptions, state: State, generator: torch.Generator
+        self,
+        network: Network,
+        embedding: Embedding,
+        options: TrainOptions,
+        state: State,
+        generator: torch.Generator,
+        team: Team,
     ) -> None:
+        self._team = team
         self._network, self._embedding, self._options, self._state = network, embedding, options, state
         self.training = Training(
             generator, network.device, options.dropout, options.word_dropout, options.recurrent_dropout
@@ -87,7 +96,9 @@ class AdaptiveMethod:
         """One step. Returns the sums of the objective."""
         options = self._options
         half = (self._half[0], self._half[1].value) if self._half else None
-        row_gradient, sums = backpropagate(self._network, self._embedding, batch, self._loss, self.training, half)
+        row_gradient, sums = backpropagate(
+            self._network, self._embedding, batch, self._loss, self.training, self._team, half
+        )
         gradients = {name: weight.grad for name, (weight, _) in self._parameters.items() if weight.grad is not None}
         norm = torch.stack([gradient.norm() for gradient in (row_gradient, *gradients.values())]).norm()
         scale = torch.full_like(norm, 1 / options.minibatch_size)

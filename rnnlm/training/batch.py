@@ -1,6 +1,6 @@
 """An eg as tensors, with its words renumbered so that a step touches only their embedding rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,14 @@ class Batch:
     inverse_probs: Tensor  # [groups, K]
     num_words: int  # positions that have a weight
     total_weight: float
+
+    def part(self, rows: slice) -> "Batch":
+        """Some of the B rows, with all the words and samples."""
+        length, num_rows = self.inputs.shape
+        inputs = self.inputs[:, rows]
+        targets, weights = (values.view(length, -1)[:, rows].flatten() for values in (self.targets, self.weights))
+        share = inputs.shape[1] / num_rows
+        return replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
 
 
 class BatchMaker:

@@ -18,14 +18,18 @@ from rnnlm.training.batch import BatchMaker
 from rnnlm.training.calibration import shift_word_biases
 from rnnlm.training.kaldi_start import adapt_kaldi_start
 from rnnlm.training.natural_gradient import KaldiMethod
+from rnnlm.training.outer_momentum import OuterMomentum
 from rnnlm.training.state import State, read_state, write_state
+from rnnlm.training.team import Team
 from rnnlm.training.weight_average import WeightAverage
 from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.logs import Objective, progress_line
 from rnnlm.workdir.options import TrainOptions
-from rnnlm.workdir.schedule import job_rate, warmup_factor
+from rnnlm.workdir.schedule import job_rate, outer_momentum, warmup_factor
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+_STEPS_BETWEEN_CHECKS = 64
+_TIMES_WORSE_THAN_GUESSING = 10  # a job with such a perplexity has diverged
 _SNAPSHOTS = 24  # in a job, for the weight average; each reads the whole embedding
 
 
@@ -60,9 +64,9 @@ class _BatchNormStatistics:
 
 
 def run_training_job(
-    work: WorkDir, options: TrainOptions, job: TrainingJob, device: torch.device, log: Callable[[str], None]
+    work: WorkDir, options: TrainOptions, job: TrainingJob, device: torch.device, team: Team, log: Callable[[str], None]
 ) -> tuple[Objective, int, bool]:
-    """Returns the objective, the number of words, and whether it stayed finite. If not, no model is written."""
+    """Returns the objective, the number of words, and whether it kept from diverging. If not, it writes no model."""
     model = load_model(work, job.iteration)
     state = read_state(work.optimizer_state(job.iteration)) if job.has_state else State(options.optimizer)
     shift_word_biases(model, -state.bias_shift)
@@ -73,9 +77,9 @@ def run_training_job(
     egs = EgStream(work, options, job.reading)
     generator = torch.Generator(device).manual_seed(int(np.random.default_rng([*egs.seed, 2]).integers(2**62)))
     method = (
-        KaldiMethod(network, embedding, options, state, generator, job.num_jobs)
+        KaldiMethod(network, embedding, options, state, generator, job.num_jobs, team)
         if options.is_kaldi_method
-        else AdaptiveMethod(network, embedding, options, state, generator)
+        else AdaptiveMethod(network, embedding, options, state, generator, team)
     )
 
     weights = {"embedding": embedding.table}
@@ -84,6 +88,7 @@ def run_training_job(
     }
     average_from = 1.0 if options.is_kaldi_method else 1 - options.average_fraction
     average = WeightAverage(weights, state, goes_on=job.progress[0] > average_from)
+    outer = OuterMomentum(weights, state, outer_momentum(options, job.num_jobs))
 
     def progress(words_done: float) -> float:
         return job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
@@ -108,18 +113,24 @@ def run_training_job(
             if is_due and min(1.0, progress(words)) > average_from:
                 average.add_snapshot()
             weight += batch.total_weight
-            if words == egs.num_words or time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
+            # Not by the clock, since all of a team must stop at the same step.
+            is_lost = count % _STEPS_BETWEEN_CHECKS == 0 and not sums.isfinite().all()
+            if is_lost or words == egs.num_words or time.monotonic() > reported_at + _SECONDS_BETWEEN_REPORTS:
                 numerator, bounded, exact = sums.tolist()
                 earlier, total = total, Objective(weight, numerator, bounded, exact, count)
                 log(progress_line(words, egs.num_words, total - earlier))
                 reported_at = time.monotonic()
-                if not sums.isfinite().all():
-                    break
+            if is_lost:
+                break
     log(total.overall_line())
-    if not (np.isfinite(total.perplexity) and all(weight.sum().isfinite() for weight in weights.values())):
+    is_healthy = total.perplexity < _TIMES_WORSE_THAN_GUESSING * model.num_words
+    if not (is_healthy and all(weight.sum().isfinite() for weight in weights.values())):
         return total, words, False
+    if team.rank:
+        return total, words, True
 
     method.finish()
+    outer.finish()
     average.finish()
     statistics.store(network)
     name = job_model(job.iteration + 1, job.number)

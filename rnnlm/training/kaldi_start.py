@@ -46,4 +46,4 @@ def adapt_kaldi_start(model: Model, seed: int) -> None:
     if (constant := constant_rows(model)) and len(bias := outputs[-1].fields.get("BiasParams", ())) == table.shape[1]:
         table[:, 0] = 0
         table[constant[0], 0] = 1 / constant[1]
-        bias[0] = -math.log(len(table if features is None else features))
+        bias[0] = -math.log(model.num_words)

@@ -7,10 +7,12 @@ from rnnlm.model.embedding import Embedding
 from rnnlm.model.network import Network
 from rnnlm.model.operations import Operation, Training
 from rnnlm.model.shapes import matrix_field
+from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
-from rnnlm.training.objective import KaldiLoss, backpropagate
+from rnnlm.training.objective import KaldiLoss
 from rnnlm.training.preconditioner import Preconditioner
 from rnnlm.training.state import State
+from rnnlm.training.team import Team
 from rnnlm.workdir.options import TrainOptions
 
 _EMBEDDING = "embedding"
@@ -42,9 +44,10 @@ class KaldiMethod:
         state: State,
         generator: torch.Generator,
         num_jobs: int,
+        team: Team,
     ) -> None:
         self._network, self._embedding, self._options, self._state = network, embedding, options, state
-        self._num_jobs = num_jobs
+        self._num_jobs, self._team = num_jobs, team
         self.training = Training(generator, network.device)
         self._steps = int(state.first.get("steps", 0))
         used = {network.graph.nnet.nodes[name].component for name in network.graph.parts}
@@ -86,7 +89,9 @@ class KaldiMethod:
         """Move by `size` times the limited step. A step backwards teaches the preconditioners nothing."""
         calls: dict[str, list[tuple[Tensor, Tensor]]] = {name: [] for name in self._traced}
         self.training.calls = calls
-        row_gradient, sums = backpropagate(self._network, self._embedding, batch, KaldiLoss(), self.training)
+        row_gradient, sums = backpropagate(
+            self._network, self._embedding, batch, KaldiLoss(), self.training, self._team
+        )
         l2_factor /= self._num_jobs
         with torch.no_grad():
             directions = {
@@ -106,8 +111,7 @@ class KaldiMethod:
             if operation.component.kind == "LstmNonlinearity":
                 gradients["Params"] = preconditioners[0].apply(gradients["Params"], frozen)
             return gradients
-        inputs = _stacked([x for x, _ in calls])
-        derivatives = _stacked([derivative for _, derivative in calls])
+        inputs, derivatives = (self._team.gathered(_stacked(values)) for values in zip(*calls))
         if not operation.is_affine:
             rows = inputs * derivatives
             return {"Params": preconditioners[0].observe(rows, frozen)(rows.sum(0, keepdim=True))[0]}
@@ -166,6 +170,7 @@ class KaldiMethod:
                 self._state.first[f"{key}/spectrum"] = preconditioner.spectrum
 
 
-def _stacked(values: list[Tensor]) -> Tensor:
+def _stacked(values: tuple[Tensor, ...]) -> Tensor:
     """Many [T, B, dim] -> [N, dim]."""
-    return (values[0] if len(values) == 1 else torch.cat(values)).flatten(0, 1)
+    rows = [value.flatten(0, 1) for value in values]
+    return rows[0] if len(rows) == 1 else torch.cat(rows)

@@ -4,16 +4,12 @@ Both are: minimise the sum over positions of weight x (f(mass) - the target's sc
 Z = sum over the vocabulary of exp(score) from the samples. Both drive Z to 1, since rescorers use raw scores.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from rnnlm.model.embedding import Embedding
-from rnnlm.model.network import Network
-from rnnlm.model.operations import Training
 from rnnlm.training.batch import Batch
 
 _SCORES_AT_ONCE = 1 << 22
@@ -104,29 +100,3 @@ def loss_gradients(outputs: Tensor, vectors: Tensor, batch: Batch, loss: Loss) -
     return Gradients(
         d_outputs.flatten(0, 1).addcmul_(targets, batch.weights[:, None], value=-1), d_words, terms @ batch.weights
     )
-
-
-def backpropagate(
-    network: Network,
-    embedding: Embedding,
-    batch: Batch,
-    loss: Loss,
-    training: Training,
-    half: tuple[torch.dtype, Tensor] | None = None,
-) -> tuple[Tensor, Tensor]:
-    """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums.
-
-    With `half`, the network runs in that type, and all gradients come multiplied by that scale.
-    """
-    vectors = embedding.vectors(batch.lookup)
-    inputs = vectors[batch.inputs].requires_grad_()
-    with torch.autocast(vectors.device.type, half[0]) if half else nullcontext():
-        outputs = network(inputs, training).flatten(0, 1).float()
-    gradients = loss_gradients(outputs.detach(), vectors, batch, loss)
-    if half:
-        gradients.outputs.mul_(half[1])
-        gradients.words.mul_(half[1])
-    outputs.backward(gradients.outputs)
-    if inputs.grad is not None:
-        gradients.words.index_add_(0, batch.inputs.flatten(), inputs.grad.flatten(0, 1))
-    return batch.lookup.row_gradient(gradients.words), gradients.sums

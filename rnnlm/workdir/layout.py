@@ -7,7 +7,7 @@ FINAL = "final"
 ModelName = int | str  # an iteration, FINAL, or what `job_model` returns
 
 _MODEL_FILE = re.compile(r"(?:(?:feat|word)_embedding\.)?(\d+)(\.\d+)?\.(?:raw|mat|state)")
-_JOB_FILE = re.compile(r"(train|compute_prob|average|progress)\.(\d+)(?:\.\d+)?\.(?:log|json|result)")
+_JOB_FILE = re.compile(r"(train|compute_prob|average|progress)\.(\d+)(?:\.\d+)?\.(?:log|failed|json|result|lease)")
 
 
 def job_model(model: int, job: int) -> str:
@@ -71,6 +71,9 @@ class WorkDir:
     def optimizer_state(self, name: ModelName) -> Path:
         return self.path / f"{name}.state"
 
+    def files_of_model(self, name: ModelName) -> list[Path]:
+        return [self.network(name), self.embedding(name), self.optimizer_state(name)]
+
     def has_model(self, name: ModelName) -> bool:
         return self.network(name).exists() and self.embedding(name).exists()
 
@@ -110,6 +113,15 @@ class WorkDir:
     @staticmethod
     def task_result(task: Path) -> Path:
         return task.with_suffix(".result")
+
+    @staticmethod
+    def task_lease(task: Path) -> Path:
+        return task.with_suffix(".lease")
+
+    @staticmethod
+    def failed_log(log: Path) -> Path:
+        """Where a job's log goes when the job is run again."""
+        return log.with_suffix(".failed")
 
 
 class SplitDir:

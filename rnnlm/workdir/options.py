@@ -47,6 +47,12 @@ class TrainOptions:
     num_epochs: float = option(100, "Passes over the text; fractions work.", SCHEDULE, above=0)
     num_jobs_initial: int = option(1, "Parallel jobs in the first iteration.", SCHEDULE, at_least=1)
     num_jobs_final: int = option(1, "Parallel jobs towards the end.", SCHEDULE, at_least=1)
+    average: str = option(
+        "mean",
+        "How parallel jobs are merged: by their mean, or with momentum on its change.",
+        SCHEDULE,
+        choices=("mean", "momentum"),
+    )
     initial_effective_lrate: float = option(0.001, "Learning rate at the start, for one job.", SCHEDULE, above=0)
     final_effective_lrate: float = option(0.0001, "Learning rate at the end, for one job.", SCHEDULE, above=0)
     embedding_lrate_factor: float = option(0.1, "The embedding's rate over the network's.", SCHEDULE)
@@ -85,7 +91,23 @@ class TrainOptions:
     backstitch_training_scale: float = option(0.0, "Size of backstitch's step backwards; 0 for none.", KALDI)
     backstitch_training_interval: int = option(1, "Backstitch one minibatch in this many.", KALDI, at_least=1)
 
-    cmd: str = option("", "Kaldi's job runner, such as 'queue.pl --mem 4G'. By default jobs run locally.", RUNNING)
+    cmd: str = option(
+        "",
+        "'slurm' and options for sbatch, or Kaldi's job runner, such as 'queue.pl --mem 4G'. "
+        "By default jobs run locally.",
+        RUNNING,
+    )
+    max_retries: int = option(2, "How often a job that fails is run again.", RUNNING)
+    job_timeout: float | None = option(
+        None,
+        "A job that writes nothing to its log for this many seconds has failed. By default 3600, but a single local "
+        "job, which then runs in the trainer's process, is not watched.",
+        RUNNING,
+        above=0,
+    )
+    grad_accum: int = option(
+        1, "Work through each minibatch in this many parts, to save memory.", RUNNING, at_least=1, below=4096
+    )
     use_gpu: str = option(
         "optional",
         "Train on a GPU if the job finds one; true also warns if it finds none.",
@@ -108,7 +130,9 @@ class TrainOptions:
 
     max_dev_words: int = option(0, "Compare iterations on a fixed part of dev this large; 0 for all.", KEEPING)
     patience: int = option(0, "Stop after this many iterations with no better model; 0 for never.", KEEPING)
-    cleanup: bool = option(False, "Delete old models, but never the best or the newest.", KEEPING)
+    cleanup: bool | None = option(
+        None, "Delete old models, but never the best or the newest. By default, once they pass 2 GB.", KEEPING
+    )
     cleanup_strategy: str = option("keep_latest", "Which models stay.", KEEPING, choices=("keep_latest", "keep_best"))
     cleanup_keep_iters: int = option(3, "How many models stay.", KEEPING)
 

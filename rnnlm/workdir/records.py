@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rnnlm.errors import RnnlmError, place
+from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.text_file import read_lines
 from rnnlm.workdir.layout import WorkDir
@@ -25,6 +25,15 @@ def checksum(path: Path) -> str:
         while chunk := file.read(1 << 20):
             crc = zlib.crc32(chunk, crc)
     return f"{crc:08x}"
+
+
+def checksums(paths: Iterable[Path]) -> dict[str, str]:
+    """By name, of those that exist."""
+    return {path.name: checksum(path) for path in paths if path.exists()}
+
+
+def are_intact(folder: Path, expected: dict[str, str]) -> bool:
+    return checksums(folder / name for name in expected) == expected
 
 
 def write_record(path: Path, content: dict[str, Any]) -> None:
@@ -72,27 +81,23 @@ class Metrics:
     checksums: dict[str, str]  # of the model's files, by name
 
 
-def read_metrics(work: WorkDir) -> list[Metrics]:
-    """The lines for models 1, 2, ... A last line that was cut short only means that its stage is not done."""
-    lines = (
-        [(number, line) for number, line in read_lines(work.metrics) if line.strip()] if work.metrics.exists() else []
-    )
-    metrics: list[Metrics] = []
-    for number, line in lines:
-        try:
-            content = json.loads(line)
-            record = Metrics(**{field.name: content[field.name] for field in dataclasses.fields(Metrics)})
-        except (ValueError, KeyError, TypeError):
-            if number == lines[-1][0]:
-                break
-            record = None
-        if record is None or record.iteration != len(metrics) + 1:
-            raise RnnlmError(
-                f"{place(work.metrics, number)}: this is not the record of model {len(metrics) + 1}; "
-                "delete the line and those after it, and their stages will be redone."
-            )
-        metrics.append(record)
-    return metrics
+def _parsed_metrics(line: bytes) -> Metrics | None:
+    try:
+        content = json.loads(line)
+        values = {field.name: content[field.name] for field in dataclasses.fields(Metrics)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    for field in dataclasses.fields(Metrics):
+        kind: Any = dict if field.name == "checksums" else field.type
+        if not isinstance(values[field.name], kind | int if isinstance(0.0, kind) else kind):
+            return None
+    return Metrics(**values)
+
+
+def read_metrics(work: WorkDir) -> dict[int, Metrics]:
+    """By model. A damaged line is passed over, since the model's files and logs can give it again."""
+    lines = work.metrics.read_bytes().splitlines() if work.metrics.exists() else []
+    return {record.iteration: record for record in map(_parsed_metrics, lines) if record}
 
 
 def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:

@@ -20,13 +20,19 @@ def decayed_rate(options: TrainOptions, progress: float) -> float:
     return first * (last / first) ** fallen
 
 
+def outer_momentum(options: TrainOptions, num_jobs: int) -> float:
+    """In the long run it multiplies the mean change by the number of jobs, as if they had run one after another."""
+    return 1 - 1 / num_jobs if options.average == "momentum" else 0.0
+
+
 def job_rate(options: TrainOptions, progress: float, num_jobs: int) -> float:
-    """Averaging divides each job's step by the number of jobs.
+    """Averaging divides each job's step by the number of jobs. Unless momentum makes up for that, the rate does.
 
     Kaldi's steps are sums of gradients, so it multiplies the rate by that number. Muon's and Adam's steps have a fixed
     size, and averaging them only lowers their noise, by its square root.
     """
-    return decayed_rate(options, progress) * (num_jobs if options.is_kaldi_method else math.sqrt(num_jobs))
+    factor = num_jobs if options.is_kaldi_method else math.sqrt(num_jobs)
+    return decayed_rate(options, progress) * (1 if options.average == "momentum" else factor)
 
 
 def warmup_factor(options: TrainOptions, progress: float) -> float:

@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
+import signal
 import sys
-import time
 
 import pytest
-from support import RNNLM, copy, invoke, models, rnnlm
+from support import copy, invoke, models, processes_naming, rnnlm, start, wait_until
 
 RUNNER = """\
 import json, os, subprocess, sys
@@ -68,14 +67,14 @@ def test_a_job_that_dies_stops_the_run_and_shows_its_log(prepared, calls):
     assert calls()[0][1:4] == ["--num-threads", "1", f"{prepared}/log/compute_prob.0.log"]
 
 
-def test_stopping_the_trainer_stops_its_jobs(prepared, calls):
-    command = [*RNNLM, "train", "--cmd", "run.pl", prepared]
-    process = subprocess.Popen(command, env=os.environ | {"BEFORE": "sleep 600;"}, stdout=subprocess.PIPE)
-    while not calls() and process.poll() is None:
-        time.sleep(0.01)
-    process.terminate()
-    process.communicate(timeout=60)  # the runner holds the pipe for as long as it lives
-    assert process.returncode == 143
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_stopping_the_trainer_stops_its_jobs(prepared, calls, number):
+    trainer = start("train", "--cmd", "run.pl", prepared, env=os.environ | {"BEFORE": "sleep 600;"})
+    wait_until(lambda: (prepared / "log/compute_prob.0.log").exists() and len(processes_naming(prepared)) > 3, trainer)
+    trainer.send_signal(number)
+    trainer.communicate(timeout=60)  # the runner holds the pipe for as long as it lives
+    wait_until(lambda: not processes_naming(prepared))
+    assert trainer.returncode and not list(prepared.glob("tasks/*.lease"))
 
 
 def test_run_pl_that_is_not_on_path_means_the_local_launcher(prepared):

@@ -1,12 +1,10 @@
 import itertools
 import json
 import os
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from support import RNNLM, copy, invoke, metrics, models, refusal, rnnlm
+from support import copy, invoke, metrics, models, refusal, rnnlm
 
 TWO_JOBS = ["--num-jobs-initial", "2", "--num-jobs-final", "2"]
 
@@ -154,25 +152,6 @@ def test_a_crash_at_every_change_of_a_file_loses_nothing(prepared, tmp_path, mon
         ]
         assert not list(directory.glob(".*partial"))
     assert moment > 30
-
-
-def test_sigkill_leaves_no_worker_and_the_run_ends_with_the_same_bytes(prepared, tmp_path):
-    reference = copy(prepared, tmp_path / "reference")
-    for directory in (prepared, reference):
-        with (directory / "config/train.conf").open("a") as conf:
-            conf.write("num_epochs=5\n")
-    rnnlm("train", *TWO_JOBS, reference)
-    for sign_of_progress in ("log/train.1.2.log", "3.raw"):
-        process = subprocess.Popen(
-            [*RNNLM, "train", *TWO_JOBS, prepared], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        while not (prepared / sign_of_progress).exists() and process.poll() is None:
-            time.sleep(0.001)
-        process.kill()
-        process.communicate(timeout=60)  # which returns only when every worker has closed the pipe
-        assert process.returncode == -9
-    rnnlm("train", prepared)
-    assert models(prepared) == models(reference)
 
 
 def test_the_jobs_that_finished_before_a_failure_are_not_redone(prepared):

@@ -15,6 +15,7 @@ from rnnlm.training.batch import BatchMaker
 from rnnlm.training.muon import orthogonalized
 from rnnlm.training.precision import LossScale
 from rnnlm.training.state import State
+from rnnlm.training.team import Team
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.options import train_options
 from rnnlm.workdir.schedule import decayed_rate, warmup_factor
@@ -48,7 +49,7 @@ def one_job(directory, steps, **settings):
     options = train_options({"minibatch_size": "40", "num_samples": "10"} | settings)
     model = load_model(WorkDir(directory), 0)
     network, embedding = Network(model.nnet, CPU), Embedding(model.table.copy(), model.features, CPU)
-    method = AdaptiveMethod(network, embedding, options, State(options.optimizer), torch.Generator())
+    method = AdaptiveMethod(network, embedding, options, State(options.optimizer), torch.Generator(), Team())
     for _, eg in zip(range(steps), EgStream(WorkDir(directory), options, Reading(1, 0, 1))):
         yield model, eg, network, embedding, lambda eg=eg: method.train(BatchMaker(embedding)(eg), 0.01)
 
@@ -112,7 +113,7 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch
     dropouts = dict.fromkeys(("dropout", "word_dropout", "recurrent_dropout"), "0.1")
     options = train_options({"optimizer": "muon", "minibatch_size": "40", "num_samples": "10"} | dropouts)
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
-    method = AdaptiveMethod(network, embedding, options, State("muon"), torch.Generator())
+    method = AdaptiveMethod(network, embedding, options, State("muon"), torch.Generator(), Team())
     eg = next(iter(EgStream(WorkDir(prepared), options, Reading(1, 0, 1))))
     assert method.train(BatchMaker(embedding)(eg), 0.01).device == device
 

@@ -15,6 +15,7 @@ from rnnlm.training.batch import BatchMaker
 from rnnlm.training.natural_gradient import KaldiMethod
 from rnnlm.training.preconditioner import Preconditioner
 from rnnlm.training.state import State
+from rnnlm.training.team import Team
 from rnnlm.workdir.logs import read_overall
 from rnnlm.workdir.options import TrainOptions
 
@@ -40,7 +41,7 @@ def train(case, egs, state, start=None):
     nnet, table = start or initial(case)
     features = read_sparse_rows(UPDATE / "word_feats.txt") if case["embedding"] == "feat" else None
     network, embedding = Network(nnet, CPU), Embedding(table, features, CPU)
-    method = KaldiMethod(network, embedding, options, state, torch.Generator(), num_jobs)
+    method = KaldiMethod(network, embedding, options, state, torch.Generator(), num_jobs, Team())
     sums = sum(method.train(batch, float(case["lr"])) for batch in map(BatchMaker(embedding), egs))
     method.finish()
     return (network.to_nnet(), embedding.table.numpy()), sums
@@ -114,7 +115,7 @@ def test_backstitch_matches_a_plain_reference(golden, kind, interval):
     start = parameters(nnet, table)
     options = TrainOptions(backstitch_training_scale=0.3, backstitch_training_interval=interval, embedding_l2=2.0)
     network, embedding = Network(nnet, CPU), Embedding(table, features, CPU)
-    method = KaldiMethod(network, embedding, options, State("natural-gradient"), torch.Generator(), 1)
+    method = KaldiMethod(network, embedding, options, State("natural-gradient"), torch.Generator(), 1, Team())
     for batch in map(BatchMaker(embedding), egs):
         method.train(batch, 0.002)
     expected = plain_backstitch(start, phi, egs, 0.002, 0.3, interval, 2.0)
