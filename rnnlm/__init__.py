@@ -43,5 +43,6 @@ def train(directory: str | os.PathLike[str], **options: object) -> None:
     from rnnlm.pipeline import train as stages
     from rnnlm.workdir.declaration import as_settings
     from rnnlm.workdir.layout import WorkDir
+    from rnnlm.workdir.options import environment_settings
 
-    stages.train(WorkDir(Path(directory)), as_settings(options), "rnnlm train")
+    stages.train(WorkDir(Path(directory)), environment_settings() | as_settings(options), "rnnlm train")

@@ -1,4 +1,4 @@
-"""NumPy types and the ragged-array helpers that several packages share."""
+"""NumPy types, and the helpers for arrays that several packages share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,8 +30,18 @@ class SparseRows:
     columns: Ints
     values: Floats
 
+    @classmethod
+    def of(cls, rows: list[dict[int, float]]) -> "SparseRows":
+        columns = np.array([column for row in rows for column in row], np.int64)
+        values = np.array([value for row in rows for value in row.values()], np.float32)
+        return cls(offsets_of([len(row) for row in rows]), columns, values)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def joined(self, below: "SparseRows") -> "SparseRows":
+        offsets = np.append(self.offsets, self.offsets[-1] + below.offsets[1:])
+        return SparseRows(offsets, np.append(self.columns, below.columns), np.append(self.values, below.values))
 
     def row_of_entries(self) -> Ints:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
@@ -44,3 +54,13 @@ class SparseRows:
     def rows(self) -> Iterator[dict[int, float]]:
         for entries in map(slice, self.offsets, self.offsets[1:]):
             yield dict(zip(self.columns[entries].tolist(), self.values[entries].tolist()))
+
+
+def mixture_weights(probs: Floats) -> Floats:
+    """[models, events] -> the [models] weights of the likeliest linear mixture, by expectation-maximisation."""
+    weights = np.full(len(probs), 1 / len(probs))
+    for _ in range(2000):
+        earlier, weights = weights, weights * (probs @ (1 / np.maximum(weights @ probs, 1e-300))) / probs.shape[1]
+        if np.abs(weights - earlier).max() < 1e-6:
+            break
+    return weights / weights.sum()

@@ -17,7 +17,7 @@ ROWS = [
     ["text"],
     ["egs", "model"],
     ["training", "scoring"],
-    ["report"],
+    ["report", "adapting"],
     ["pipeline", "rescoring"],
     ["kaldi"],
     ["cli"],

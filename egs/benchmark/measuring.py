@@ -103,7 +103,7 @@ def flops_per_word(directory: Path) -> float:
     """Of the network and the sampled scores, forwards and backwards, padding included; not of the optimiser."""
     work = WorkDir(directory)
     model = load_model(work, 0)
-    weights = sum(one.fields[key].size for one in model.nnet.components.values() for key in one.weight_fields)
+    weights = model.size - model.table.size
     flops = words = 0
     for eg in islice(EgStream(work, train_options(read_history(work).stored), Reading(1, 0, 1)), 20):
         assert eg.samples

@@ -11,6 +11,7 @@ import torch
 from measuring import RNNLM, timed
 
 from rnnlm.pipeline.presets import PRESETS
+from rnnlm.text.synthetic import write_symbols, write_zipfian_text
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.records import read_metrics
 
@@ -19,15 +20,6 @@ _WORDS = 8_000_000
 _AGREEMENT_WORDS = 200_000
 _SENTENCE_LENGTH = 20
 _PLAIN_STEPS = 50
-
-
-def _write_zipfian_text(path: Path, vocabulary: int, num_words: int) -> None:
-    """Every word occurs, and half of the words follow from the one before, so that there is something to learn."""
-    rng = np.random.default_rng(0)
-    words = (vocabulary ** rng.random((num_words // _SENTENCE_LENGTH, _SENTENCE_LENGTH))).astype(int)
-    words[:, 1::2] = words[:, 0::2] + 1
-    words = np.append(words, np.arange(2 * vocabulary) % vocabulary).reshape(-1, _SENTENCE_LENGTH)
-    np.savetxt(path, words, fmt="w%d")
 
 
 def _plain_speed(vocabulary: int, device: torch.device) -> float:
@@ -60,8 +52,10 @@ def _plain_speed(vocabulary: int, device: torch.device) -> float:
 def _trained(out: Path, name: str, vocabulary: int, num_words: int, preset: str, use_gpu: str) -> WorkDir:
     text, work = out / "synthetic.txt", WorkDir(out / name)
     shutil.rmtree(work.path, ignore_errors=True)
-    _write_zipfian_text(text, vocabulary, num_words)
-    timed([*RNNLM, "prepare", "--preset", preset, text, work.path], out / "last.log")
+    write_zipfian_text(text, num_words, vocabulary)
+    words = out / "synthetic_words.txt"
+    write_symbols(words, vocabulary)
+    timed([*RNNLM, "prepare", "--preset", preset, "--vocab", words, text, work.path], out / "last.log")
     timed([*RNNLM, "train", "--num-epochs", 1, "--use-gpu", use_gpu, work.path], out / "last.log")
     return work
 
@@ -84,7 +78,7 @@ def measure(out: Path) -> dict[str, Any]:
     agreement, speeds = _agreement(out), []
     for vocabulary in _VOCABULARIES:
         # Whole iterations, with saving and evaluation; the first is left out, since it starts CUDA.
-        first, *_, last = read_metrics(_trained(out, f"gpu_{vocabulary}", vocabulary, _WORDS, "base", "true"))
+        first, *_, last = read_metrics(_trained(out, f"gpu_{vocabulary}", vocabulary, _WORDS, "base", "true")).values()
         ours = (last.words - first.words) / (last.seconds - first.seconds)
         speeds.append({"vocabulary": vocabulary, "ours": ours, "plain": _plain_speed(vocabulary, torch.device("cuda"))})
     return {"device": torch.cuda.get_device_name(), "agreement": agreement, "speeds": speeds}

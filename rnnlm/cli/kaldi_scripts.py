@@ -77,6 +77,7 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
     "get_best_model.py": model_scripts.get_best_model,
     "rnnlm_cleanup.py": model_scripts.rnnlm_cleanup,
     "average_rnnlm.sh": model_scripts.average_rnnlm,
+    "change_vocab.sh": model_scripts.change_vocab,
     "compute_perplexity.sh": model_scripts.compute_perplexity,
     # The first parameter of these says whether the model reads backwards.
     "compute_sentence_scores.sh": partial(model_scripts.compute_sentence_scores, False),

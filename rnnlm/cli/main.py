@@ -2,7 +2,7 @@
 
 import click
 
-from rnnlm.cli import kaldi, rescoring, scoring, training
+from rnnlm.cli import adapting, kaldi, rescoring, scoring, training
 from rnnlm.cli.common import CONTEXT
 from rnnlm.version import __version__
 
@@ -12,9 +12,13 @@ from rnnlm.version import __version__
         "prepare": training.prepare,
         "train": training.train,
         "status": training.status,
+        "report": training.report,
+        "check": training.check,
         "perplexity": scoring.perplexity,
         "score": scoring.score,
         "generate": scoring.generate,
+        "change-vocab": adapting.change_vocab,
+        "weigh": adapting.weigh,
         "rescore-lattices": rescoring.rescore_lattices,
         "rescore-nbest": rescoring.rescore_nbest,
         "wer": rescoring.wer,

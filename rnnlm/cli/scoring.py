@@ -1,36 +1,53 @@
-"""`perplexity` and `score`."""
+"""`perplexity`, `score` and `generate`."""
 
 import json
+import math
+import sys
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command
+from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command, with_options
+from rnnlm.workdir.declaration import as_settings
+from rnnlm.workdir.text_options import TextOptions
 
 
-@click.command(cls=Command, epilog="Example: rnnlm perplexity exp/rnnlm test.txt")
+@with_options(TextOptions)
+@click.command(cls=Command, epilog="Example: rnnlm perplexity --arpa lm.arpa.gz exp/rnnlm test.txt")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--arpa", type=PATH, help="An n-gram model to compare with, and to interpolate with.")
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("file", type=PATH)
-def perplexity(as_json: bool, directory: Path, file: Path) -> None:
+def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **values: str | None) -> None:
     """Print the exact perplexity of FILE under the model in DIR.
 
     Each sentence starts from a fresh state, </s> counts as a word, and unknown words count as the unknown word.
     Blank lines are skipped. FILE may be - for standard input.
     """
+    from rnnlm.scoring.interpolation import compare_with_ngrams
     from rnnlm.scoring.text_scorer import TextScorer
     from rnnlm.workdir.records import finite
 
-    figures = TextScorer(directory).evaluate(file).summary()
+    model = TextScorer(directory, reading=as_settings(values))
+    evaluation, comparison = compare_with_ngrams(model, file, arpa) if arpa else (model.evaluate(file), {})
+    figures = evaluation.summary() | {name: finite(value) for name, value in comparison.items()}
     if as_json:
-        click.echo(json.dumps({name: finite(value) for name, value in figures.items()}))
-    else:
+        click.echo(json.dumps(figures))
+        return
+    shown = {name: math.nan if value is None else value for name, value in figures.items()}
+    click.echo(
+        "perplexity {perplexity:.2f} on {words} words of {sentences} sentences, {oovs} unknown; "
+        "rms of ln Z {log_normalizer_rms:.3f}".format(**shown)
+    )
+    if comparison:
         click.echo(
-            "perplexity {perplexity:.2f} on {words} words of {sentences} sentences, {oovs} unknown; "
-            "rms of ln Z {log_normalizer_rms:.3f}".format(**figures)
+            "on the {common_words} words that both models take alike: this model {common_perplexity:.2f}, "
+            "n-gram {ngram_perplexity:.2f}, interpolated {interpolated_perplexity:.2f} "
+            "with weight {interpolation_weight:.2f} on this model".format(**shown)
         )
 
 
+@with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: echo 'the market fell' | rnnlm score exp/rnnlm -")
 @click.option(
     "--normalize",
@@ -41,15 +58,16 @@ def perplexity(as_json: bool, directory: Path, file: Path) -> None:
 )
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("file", type=PATH)
-def score(normalize: str, directory: Path, file: Path) -> None:
+def score(normalize: str, directory: Path, file: Path, **values: str | None) -> None:
     """Print natural-log scores for each line of FILE: every word, then </s>.
 
-    FILE may be - for standard input.
+    FILE may be - for standard input. With --utt-ids true, each line starts with its id again.
     """
     from rnnlm.scoring.text_scorer import TextScorer
 
-    for scores in TextScorer(directory).line_scores(file, normalize == "true"):
-        print(" ".join([f"{value:.6f}" for value in scores.tolist()]))
+    for utterance, scores in TextScorer(directory, reading=as_settings(values)).line_scores(file, normalize == "true"):
+        fields = [*filter(None, [utterance]), *[f"{value:.6f}" for value in scores.tolist()]]
+        sys.stdout.buffer.write(f"{' '.join(fields)}\n".encode())
 
 
 @click.command(cls=Command, epilog="Example: rnnlm generate --n 5 exp/rnnlm")

@@ -1,4 +1,4 @@
-"""`prepare`, `train` and `status`."""
+"""`prepare`, `train`, `status`, `report` and `check`."""
 
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -8,8 +8,13 @@ import click
 from rnnlm.cli.common import PATH, Command, with_options
 from rnnlm.workdir.declaration import as_settings, read_settings_file
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.options import TrainOptions
+from rnnlm.workdir.options import RUNNING, TrainOptions, environment_settings, options_of
 from rnnlm.workdir.prepare_options import PrepareOptions
+from rnnlm.workdir.text_options import TextOptions
+
+_TESTS = click.option(
+    "--test", "tests", type=PATH, multiple=True, help="Report the perplexity of this text too; may be repeated."
+)
 
 
 @with_options(PrepareOptions)
@@ -20,7 +25,7 @@ def prepare(text: Path, directory: Path, **values: str | None) -> None:
     """Make the working directory DIR from TEXT.
 
     TEXT is a folder of NAME.txt corpora and a dev.txt, or one file, from which a dev set is held out.
-    Either has one sentence a line.
+    Either has one sentence a line, unless you add --clean-text true.
     """
     from rnnlm.pipeline import prepare as stages
 
@@ -30,8 +35,9 @@ def prepare(text: Path, directory: Path, **values: str | None) -> None:
 @with_options(TrainOptions)
 @click.command(cls=Command, epilog="Example: rnnlm train --stage 3 --num-epochs 4 exp/rnnlm")
 @click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+@_TESTS
 @click.argument("directory", metavar="DIR", type=PATH)
-def train(config: Path | None, directory: Path, **values: str | None) -> None:
+def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
     """Train the model in DIR, or continue to.
 
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
@@ -45,8 +51,9 @@ def train(config: Path | None, directory: Path, **values: str | None) -> None:
         return
     context = click.get_current_context()
     with closing(torchrun.TorchrunLauncher()) if rank == 0 else nullcontext() as launcher:
-        given = (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
-        stages.train(WorkDir(directory), given, context.command_path, context.obj, launcher)
+        given = (context.obj or {}) | environment_settings()
+        given |= (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
+        stages.train(WorkDir(directory), given, context.command_path, tests, launcher)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
@@ -56,3 +63,30 @@ def status(directory: Path) -> None:
     from rnnlm.pipeline.status import status_lines
 
     click.echo("\n".join(status_lines(WorkDir(directory), {})))
+
+
+@with_options(TextOptions)
+@click.command(cls=Command, epilog="Example: rnnlm report --test test.txt exp/rnnlm exp/kaldi_rnnlm")
+@_TESTS
+@click.option("--out", type=PATH, help="The folder for the report's files. By default the first DIR.")
+@click.argument("directories", metavar="DIR...", type=PATH, nargs=-1, required=True)
+def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, ...], **values: str | None) -> None:
+    """Write report.html, report.json and Kaldi's report.txt, and print a summary.
+
+    Several runs, Kaldi's too, are shown side by side. A run may still be going on.
+    """
+    from rnnlm.pipeline.reporting import write_report
+
+    lines = write_report(list(directories), list(tests), as_settings(values), WorkDir(out or directories[0]))
+    click.echo("\n".join(lines).encode(errors="surrogateescape"))
+
+
+@with_options(TrainOptions, only=options_of(RUNNING))
+@click.command(cls=Command, epilog="Example: rnnlm check --cmd 'slurm --partition gpu'")
+@click.option("--dir", "parent", type=PATH, help="Work in here. By default a temporary folder, or with --cmd this one.")
+def check(parent: Path | None, **values: str | None) -> None:
+    """Train a tiny model on made-up text, to see that this installation, its device and --cmd work."""
+    from rnnlm.pipeline import check as stages
+
+    for line in stages.check(as_settings(values), parent):
+        click.echo(line)

@@ -14,6 +14,7 @@ from rnnlm.formats.stream import Reader
 from rnnlm.formats.symbols import BOS, EOS, usual_unknown_word
 from rnnlm.formats.text_file import read_rows
 
+END = -1  # in place of a word: the end of the sentence
 _LN_10 = math.log(10)
 
 
@@ -97,3 +98,27 @@ class ConstArpa:
             return self._reals[record], self._reals[record + 1]
         except IndexError:
             self._reader.fail("a record points outside the file")
+
+
+class NgramSteps:
+    """Costs by backing off. A state is the longest history that the LM knows."""
+
+    def __init__(self, ngrams: Ngrams) -> None:
+        self._ngrams = ngrams
+        self.start = self._known_suffix((ngrams.bos,))
+
+    def _known_suffix(self, history: tuple[int, ...]) -> tuple[int, ...]:
+        history = history[max(0, len(history) + 1 - self._ngrams.order) :]
+        while history and not self._ngrams.find(history):
+            history = history[1:]
+        return history
+
+    def step(self, history: tuple[int, ...], word: int) -> tuple[float, tuple[int, ...]]:
+        ngrams, cost = self._ngrams, 0.0
+        word = ngrams.eos if word == END else word if ngrams.find((word,)) else ngrams.unknown
+        for start in range(len(history) + 1):
+            if found := ngrams.find((*history[start:], word)):
+                return cost - found[0], self._known_suffix((*history[start:], word))
+            if start < len(history) and (context := ngrams.find(history[start:])):
+                cost -= context[1]
+        return math.inf, ()

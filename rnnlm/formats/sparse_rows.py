@@ -1,6 +1,7 @@
 """Kaldi's text form of a sparse matrix (`word_feats.txt`): the row number, then pairs of column and value."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,18 @@ from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.number_rows import read_number_rows
 
 
-def sparse_row_lines(rows: Iterable[dict[int, float]], digits: int = 3) -> Iterator[str]:
+def sparse_row_lines(
+    rows: Iterable[dict[int, float]], spelt: Callable[[float], str] = "{:.3g}".format
+) -> Iterator[str]:
+    """By default to Kaldi's three digits."""
+    spelt = functools.lru_cache(10_000)(spelt)
     for index, row in enumerate(rows):
-        yield f"{index}\t" + " ".join([f"{column} {row[column]:.{digits}g}" for column in sorted(row)])
+        yield f"{index}\t" + " ".join([f"{column} {spelt(row[column])}" for column in sorted(row)])
+
+
+def exactly(value: float) -> str:
+    """The fewest digits that give back the same float32."""
+    return str(np.float32(value)).removesuffix(".0")
 
 
 def read_sparse_rows(path: Path) -> SparseRows:

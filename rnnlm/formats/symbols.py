@@ -9,7 +9,7 @@ from rnnlm.formats.text_file import read_rows
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
 BACKOFF_SYMBOL = "#0"
-_USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
+USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
 
 
 def is_ordinary(word: str) -> bool:
@@ -18,8 +18,8 @@ def is_ordinary(word: str) -> bool:
 
 
 def usual_unknown_word(words: Iterable[str]) -> str | None:
-    present = set(words).intersection(_USUAL_UNKNOWN_WORDS)
-    return min(present, key=_USUAL_UNKNOWN_WORDS.index, default=None)
+    present = set(words).intersection(USUAL_UNKNOWN_WORDS)
+    return min(present, key=USUAL_UNKNOWN_WORDS.index, default=None)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"\xfd7zXZ\x00": l
 _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8",
 }
 _WORD = re.compile(r"[^ \t\n\r\f\v]+")
 
@@ -74,10 +75,10 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def _open_text(path: Path) -> Iterator[TextIO]:
+def _open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     with open_bytes(path) as raw:
         start = raw.peek(4)
-        encoding = next((name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), "utf-8")
+        encoding = next((name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), encoding)
         # Bad bytes are let through as surrogates, so that the error can name their line.
         text = io.TextIOWrapper(raw, encoding=encoding, errors="surrogateescape", newline=None)
         try:
@@ -86,7 +87,7 @@ def _open_text(path: Path) -> Iterator[TextIO]:
             text.detach()
 
 
-def _checked(source: str, first_line: int, text: str) -> Block:
+def _checked(source: str, first_line: int, text: str, encoding: str | None) -> Block:
     bad = text.find("\0")
     if not text.isascii():
         try:
@@ -95,16 +96,17 @@ def _checked(source: str, first_line: int, text: str) -> Block:
             bad = error.start
     if bad >= 0:
         where = place(source, first_line + text.count("\n", 0, bad))
-        raise RnnlmError(f"{where}: this is not UTF-8 text; convert it first, for instance with iconv -t UTF-8.")
+        remedy = "name its encoding with --encoding" if encoding else "convert it first, for instance with iconv"
+        raise RnnlmError(f"{where}: this is not {(encoding or 'utf-8').upper()} text; {remedy}.")
     # Joining files leaves byte-order marks at the start of later lines too.
     text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
     return Block(source, first_line, text if text.endswith("\n") or not text else text + "\n")
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
-    """Stream a file, whatever its compression, byte-order mark and line ends."""
+def read_blocks(path: Path, encoding: str | None = None) -> Iterator[Block]:
+    """Stream a file, whatever its compression, byte-order mark and line ends. Give `encoding` if users can name it."""
     source, line = source_name(path), 1
-    with _open_text(path) as file:
+    with _open_text(path, encoding or "utf-8") as file:
         while text := file.read(BLOCK_CHARACTERS):
             rest = file.readline(MAX_LINE_CHARACTERS)
             if len(rest) == MAX_LINE_CHARACTERS:
@@ -112,7 +114,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
                 raise RnnlmError(
                     f"{where}: the line is over {MAX_LINE_CHARACTERS:,} characters; put one sentence on a line."
                 )
-            block = _checked(source, line, text + rest)
+            block = _checked(source, line, text + rest, encoding)
             line += block.text.count("\n")
             yield block
 

@@ -1,20 +1,25 @@
 """Kaldi's scripts for trained models, as calls of our own code. The conventions are those of `text_scripts`."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NewType
 
+from rnnlm.adapting import vocabulary_change
 from rnnlm.errors import RnnlmError, located, place
 from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.matrix import write_matrix
 from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.symbols import read_symbols
 from rnnlm.formats.text_file import read_rows
 from rnnlm.model.averaging import average_models
 from rnnlm.model.graph import Graph
 from rnnlm.model.storage import in_test_mode, load_model, save_model
 from rnnlm.pipeline.cleanup import clean_up
 from rnnlm.pipeline.history import records_by_logs
+from rnnlm.text.features import defined_features
 from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.records import best_model
@@ -66,6 +71,32 @@ def average_rnnlm(directory: Path, iteration: int, left: int, right: int) -> Non
             shutil.copyfile(source, target)
     write_lines(out.special_symbol_opts, [load_vocabulary(work).special.options_line()])
     save_model(out, FINAL, replace(model, nnet=in_test_mode(model.nnet)))
+
+
+def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: float = 1e-7, cmd: str = "") -> None:
+    """Give a model the vocabulary WORDS. New words get just what its features define, where it has definitions."""
+    if not 0 < oov_unigram_prob < 1:
+        raise RnnlmError(f"--oov-unigram-prob cannot be {oov_unigram_prob}; give a number between 0 and 1.")
+    work, described = WorkDir(directory), vocabulary_change.load_described_model(old)
+    encoder = vocabulary_change.encoder_for(read_symbols(words), described.encoder)
+    if described.definitions:
+        known = dict(zip(described.encoder.vocabulary.words, described.unigram or ()))
+        unigram = [known.get(word, oov_unigram_prob) for word in encoder.vocabulary.words]
+        features = defined_features(encoder.vocabulary, described.definitions, unigram)
+        changed = replace(
+            described, model=replace(described.model, features=features), encoder=encoder, unigram=unigram
+        )
+    else:
+        changed = vocabulary_change.with_vocabulary(described, encoder, Counter())
+    vocabulary_change.write_final_model(old, work, changed)
+    if (weights := WorkDir(old).config.data_weights).exists():
+        shutil.copyfile(weights, work.config.data_weights)
+    if changed.model.features:
+        from rnnlm.model.device import choose_device  # late, since these bring torch
+        from rnnlm.model.embedding import Embedding
+
+        vectors = Embedding(changed.model.table, changed.model.features, choose_device(False)).all_vectors()
+        write_matrix(work.embedding(FINAL, features=False), vectors.numpy())
 
 
 def _scorer(directory: Path, may_use_gpu: bool, reverse: bool | None = None) -> "TextScorer":

@@ -15,8 +15,10 @@ from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.sparse_rows import read_sparse_rows, sparse_row_lines
 from rnnlm.formats.symbols import EOS, read_vocabulary
 from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
-from rnnlm.pipeline import prepare
+from rnnlm.pipeline import preparation, prepare
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
+from rnnlm.text.mistakes import warn_of_form
+from rnnlm.text.sentences import read_sentences, sentences
 from rnnlm.workdir.declaration import as_settings
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
@@ -167,11 +169,11 @@ def initialize_matrix(
 def validate_text_dir(text: Path, *, spot_check: bool = True, allow_internal_eos: bool = True) -> None:
     """Check every line of a text folder, whatever --spot-check says."""
     for path in corpus.find_corpora(text).files.values():
-        corpus.warn_of_utterance_ids(path)
+        warn_of_form(path, read_sentences(path))
         if counts.count_words(path) and allow_internal_eos:
             continue
         for block in read_blocks(path):
-            for number, words in corpus.sentences(block):
+            for number, words in sentences(block):
                 if EOS in words:
                     raise RnnlmError(f"{place(path, number)}: {EOS} is inside the line; split the line there.")
 
@@ -179,8 +181,8 @@ def validate_text_dir(text: Path, *, spot_check: bool = True, allow_internal_eos
 def validate_config_dir(text: Path, config_dir: Path) -> None:
     """Check a config folder against the text."""
     config, folder = ConfigDir(config_dir), corpus.find_corpora(text)
-    encoder = prepare.check_config(config, folder)
-    prepare.check_xconfig(config.xconfig)
+    encoder = preparation.check_config(config, folder)
+    preparation.check_xconfig(config.xconfig)
     for name, of_corpus in _counts(text).items():
         encoder.check_coverage(folder.files[name], of_corpus)
 

@@ -3,21 +3,52 @@
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.settings import write_settings
 from rnnlm.model.storage import Model, load_model
 from rnnlm.model.vosk import VoskDir, load_vosk_model
 from rnnlm.text.vocabulary import Encoder
-from rnnlm.workdir.inputs import is_backward, load_unknown_word, load_vocabulary
-from rnnlm.workdir.layout import FINAL, WorkDir
+from rnnlm.workdir.declaration import parse_settings, read_settings_file
+from rnnlm.workdir.inputs import load_unknown_word, load_vocabulary
+from rnnlm.workdir.layout import FINAL, ConfigDir, ModelName, WorkDir
+from rnnlm.workdir.prepare_options import PrepareOptions
+from rnnlm.workdir.text_options import TextOptions
 
 
-def load_final_model(path: Path) -> tuple[Model, Encoder]:
-    """`path` is a working directory, a Vosk model, or the `rnnlm` folder in one."""
-    work = WorkDir(path)
-    if not work.config.words.exists():
+def _vosk_dir(path: Path) -> VoskDir | None:
+    if not WorkDir(path).config.words.exists():
         for vosk in (VoskDir(path), VoskDir(path.resolve().parent)):
             if vosk.exists and (vosk.path == path or vosk.rnnlm == path.resolve()):
-                return load_vosk_model(vosk)
-    if not work.network(FINAL).exists():
-        raise RnnlmError(f"{path}: there is no {work.network(FINAL).name}; train a model here first.")
-    vocabulary = load_vocabulary(work)
-    return load_model(work, FINAL), Encoder(vocabulary, load_unknown_word(work.config, vocabulary), is_backward(work))
+                return vosk
+    return None
+
+
+def model_folder(path: Path) -> WorkDir:
+    """Where the files are of the model that `path` offers."""
+    return WorkDir(vosk.rnnlm if (vosk := _vosk_dir(path)) else path)
+
+
+def write_text_conf(config: ConfigDir, encoder: Encoder) -> None:
+    """How the model reads text, where that is not just as it stands."""
+    style = encoder.style
+    kept = {"reverse": encoder.reverse, "lowercase": style.lowercase, "clean_text": style.clean_text}
+    if any(kept.values()):
+        write_settings(config.text_conf, {name: "true" for name, is_on in kept.items() if is_on})
+    else:
+        config.text_conf.unlink(missing_ok=True)
+
+
+def load_encoder(work: WorkDir) -> Encoder:
+    vocabulary, conf = load_vocabulary(work), work.config.text_conf
+    how = parse_settings(PrepareOptions, read_settings_file(PrepareOptions, conf) if conf.exists() else {})
+    style = TextOptions(lowercase=how.lowercase, clean_text=how.clean_text)
+    return Encoder(vocabulary, load_unknown_word(work.config, vocabulary), how.reverse, style)
+
+
+def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Encoder]:
+    """`path` is a working directory, a Vosk model, or the `rnnlm` folder in one."""
+    if vosk := _vosk_dir(path):
+        return load_vosk_model(vosk)
+    work = WorkDir(path)
+    if not work.network(name).exists():
+        raise RnnlmError(f"{path}: there is no {work.network(name).name}; train a model here first.")
+    return load_model(work, name), load_encoder(work)

@@ -19,6 +19,12 @@ class Model:
     features: SparseRows | None  # V x F
 
     @property
+    def size(self) -> int:
+        """How many numbers were trained."""
+        components = self.nnet.components.values()
+        return self.table.size + sum(one.fields[key].size for one in components for key in one.weight_fields)
+
+    @property
     def num_words(self) -> int:
         return len(self.table if self.features is None else self.features)
 

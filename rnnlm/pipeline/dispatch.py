@@ -50,12 +50,13 @@ class Dispatcher:
         logs = [self._work.train_log(job.iteration, job.number) for job in jobs]
         return self._run({log: {"job": asdict(job)} | common | running for log, job in zip(logs, jobs)})
 
-    def evaluate(self, model: ModelName, max_dev_words: int) -> Result:
+    def evaluate(self, model: ModelName, max_dev_words: int, in_depth: bool = False) -> Result:
         options, work, log = self._options, self._work, self._work.dev_log(model)
         gpu = self._gpu(options.use_gpu_for_diagnostics or ("no" if self._launcher.is_queue else options.use_gpu))
         start = checksums([work.network(model), work.embedding(model)])
         self._forget(log)
-        (result,) = self._run({log: {"model": model, "start": start, "max_dev_words": max_dev_words, "gpu": gpu}})
+        task = {"model": model, "start": start, "max_dev_words": max_dev_words, "in_depth": in_depth, "gpu": gpu}
+        (result,) = self._run({log: task})
         self._forget(log)
         return result
 

@@ -6,10 +6,11 @@ from rnnlm.errors import RnnlmError, located, place
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.settings import read_settings
 from rnnlm.model.storage import load_model
-from rnnlm.pipeline.plan import Segment, Stage
+from rnnlm.pipeline.plan import Segment, Stage, make_plan
 from rnnlm.workdir.declaration import Settings, as_text, parse_setting, read_settings_file
+from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.logs import read_overall
+from rnnlm.workdir.logs import read_overall, read_seconds
 from rnnlm.workdir.options import TrainOptions, shaping_options, train_options, with_defaults
 from rnnlm.workdir.records import (
     NOT_EVALUATED,
@@ -105,7 +106,7 @@ def _adopted(work: WorkDir, model: int, plan: list[Stage], earlier: list[Metrics
         dev_perplexity=None,
         train_perplexity=finite(total.perplexity) if total else None,
         words=(earlier[-1].words if earlier else 0) + (round(total.weight) if total else 0),
-        seconds=earlier[-1].seconds if earlier else 0.0,
+        seconds=(earlier[-1].seconds if earlier else 0.0) + max(map(read_seconds, logs)),
         learning_rate=plan[model - 1].rate if model <= len(plan) else 0.0,
         num_jobs=len(logs),
         dev_words=0,
@@ -147,4 +148,8 @@ def records_by_logs(work: WorkDir) -> list[Metrics]:
         logged = read_overall(work.dev_log(record.iteration)) if record.max_dev_words == NOT_EVALUATED else None
         return replace(record, dev_perplexity=finite(logged.perplexity), max_dev_words=0) if logged else record
 
-    return list(map(completed, finished_models(work, [])))
+    try:
+        plan = make_plan(read_history(work).segments, *load_split_counts(work))
+    except RnnlmError:  # it only supplies the rates
+        plan = []
+    return list(map(completed, finished_models(work, plan)))

@@ -1,29 +1,13 @@
-"""The stages that turn text into a working directory. None of them needs torch."""
+"""Running the stages that turn text into a working directory."""
 
 import logging
-import math
-from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from rnnlm.egs.sampling_lm import estimate_sampling_lm
-from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.matrix import write_matrix
-from rnnlm.formats.nnet3 import write_nnet
-from rnnlm.formats.sampling_lm import write_sampling_lm
-from rnnlm.formats.settings import write_settings
-from rnnlm.formats.sparse_rows import sparse_row_lines
-from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols, read_vocabulary, usual_unknown_word
-from rnnlm.formats.text_file import read_lines, split_words
-from rnnlm.model.graph import Graph
-from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding
-from rnnlm.model.xconfig import build_network
-from rnnlm.pipeline import presets
+from rnnlm.adapting.vocabulary_change import check_apart
+from rnnlm.errors import RnnlmError
 from rnnlm.pipeline.cleanup import remove_final
+from rnnlm.pipeline.fine_tuning import FineTuning
+from rnnlm.pipeline.preparation import Preparation
 from rnnlm.pipeline.prepare_record import (
     describe_sources,
     is_half_prepared,
@@ -31,18 +15,12 @@ from rnnlm.pipeline.prepare_record import (
     record_preparation,
     stored_settings,
 )
-from rnnlm.text import corpus, counts, features, splits, vocabulary
-from rnnlm.text.feature_choice import choose_features
-from rnnlm.workdir import inputs
-from rnnlm.workdir.declaration import Settings, parse_settings, read_settings_file
-from rnnlm.workdir.layout import ConfigDir, WorkDir, counts_file
+from rnnlm.workdir.declaration import Settings, parse_settings
+from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.lock import locked
-from rnnlm.workdir.options import TrainOptions, overridden
 from rnnlm.workdir.prepare_options import PrepareOptions
 
 _log = logging.getLogger(__name__)
-_KALDI_WORDS_PER_SPLIT = 5_000_000
-_SPLITS_OF_A_SMALL_TEXT = 4
 _FIRST_STAGE_THAT_TRAINING_READS = 2
 
 
@@ -51,6 +29,8 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
     is_partial = parse_settings(PrepareOptions, given).stage > 0
     settings = (stored_settings(work) if is_partial else {}) | given
     options = parse_settings(PrepareOptions, settings)
+    if options.init_from:
+        check_apart(options.init_from, work)
     work.path.mkdir(parents=True, exist_ok=True)
     with locked(work):
         sources = describe_sources(text, options)
@@ -59,16 +39,17 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
         if is_unchanged and not (is_partial or is_half_prepared(work)):
             _log.info("%s is already prepared from this text with these options.", work.path)
             return
-        preparation = _Preparation(text, work, options, keeps_train_conf=is_unchanged)
-        for number, (name, stage) in enumerate(_STAGES.items()):
+        preparation = (FineTuning if options.init_from else Preparation)(text, work, options, is_unchanged)
+        stages = preparation.stages()
+        for number, (name, stage) in enumerate(stages.items()):
             if number == max(options.stage, _FIRST_STAGE_THAT_TRAINING_READS):
                 record_preparation(work, settings, sources, is_complete=False)
                 if not is_unchanged:
                     remove_final(work)
             if number >= options.stage:
                 _log.info("Stage %d: %s", number, name)
-                stage(preparation)
-        if options.stage < len(_STAGES):
+                stage()
+        if options.stage < len(stages):
             record_preparation(work, settings, sources, is_complete=True)
 
 
@@ -81,217 +62,3 @@ def _check_paths(text: Path, work: WorkDir) -> None:
         raise RnnlmError(f"{work.splits.path}: preparing would overwrite the text in it; choose another DIR.")
     if text.is_file() and folder == work.held_out.resolve():
         raise RnnlmError(f"{text}: preparing would overwrite it; give its folder as TEXT instead.")
-
-
-def check_config(config: ConfigDir, text: corpus.TextFolder) -> vocabulary.Encoder:
-    """All but the xconfig, which a preset or an option may replace."""
-    words = read_vocabulary(config.words)
-    counts.read_data_weights(config.data_weights, text.corpora)
-    if config.features.exists():
-        features.read_features(config.features)
-    if config.train_conf.exists():
-        read_settings_file(TrainOptions, config.train_conf)
-    return vocabulary.Encoder(words, inputs.load_unknown_word(config, words))
-
-
-def check_xconfig(path: Path) -> None:
-    build_network(read_lines(path), path, np.random.default_rng(0), warn=False)
-
-
-def _copy_text(source: Path, target: Path) -> None:
-    if not (target.exists() and target.samefile(source)):
-        write_lines(target, [line for _, line in read_lines(source)])
-
-
-class _Preparation:
-    """Each stage reads what the earlier ones left in the directory, so that any of them can be the first to run."""
-
-    def __init__(self, source: Path, work: WorkDir, options: PrepareOptions, keeps_train_conf: bool) -> None:
-        self._source, self._work, self._options = source, work, options
-        self._keeps_train_conf = keeps_train_conf
-        self._given = ConfigDir(options.config_dir) if options.config_dir else None
-        self._preset = presets.PRESETS[options.preset_name] if options.preset_name else None
-
-    @cached_property
-    def _text(self) -> corpus.TextFolder:
-        return corpus.find_corpora(self._source if self._source.is_dir() else self._work.held_out)
-
-    @cached_property
-    def _counts(self) -> dict[str, Counter[str]]:
-        return {name: counts.read_counts(counts_file(self._work.counts, name)) for name in self._text.files}
-
-    @cached_property
-    def _weights(self) -> dict[str, counts.DataWeight]:
-        return counts.read_data_weights(self._work.config.data_weights, self._text.corpora)
-
-    @cached_property
-    def _encoder(self) -> vocabulary.Encoder:
-        words = inputs.load_vocabulary(self._work)
-        return vocabulary.Encoder(words, inputs.load_unknown_word(self._work.config, words))
-
-    @cached_property
-    def _unigram(self) -> list[float]:
-        return vocabulary.unigram_probs(self._encoder, self._counts, self._weights)
-
-    def _splits(self) -> Iterator[splits.Split]:
-        for number in range(inputs.load_split_counts(self._work)[0]):
-            yield splits.read_split(self._work.splits.split(number + 1), self._encoder.vocabulary)
-
-    def _given_file(self, name: str) -> Path | None:
-        """A file that the config folder may have."""
-        return getattr(self._given, name) if self._given and getattr(self._given, name).exists() else None
-
-    @property
-    def _xconfig_path(self) -> Path | None:
-        if self._options.xconfig or self._preset or not self._given:
-            return self._options.xconfig or self._given_file("xconfig")
-        return self._given.xconfig
-
-    def validate(self) -> None:
-        """Everything that is quick to check. Counting then reads every line."""
-        if self._source.is_file():
-            corpus.hold_out(self._source, self._work.held_out)
-        for path in self._text.files.values():
-            corpus.warn_of_utterance_ids(path)
-        if self._given:
-            check_config(self._given, self._text)
-        if self._options.vocab:
-            read_symbols(self._options.vocab)
-        if (word := self._options.unk_word) is not None and (
-            split_words(word) != [word] or word in (EPS, BOS, EOS, BRK)
-        ):
-            raise RnnlmError(f"--unk-word cannot be {quoted(word)}; give one ordinary word, such as <unk>.")
-        if self._xconfig_path:
-            check_xconfig(self._xconfig_path)
-
-    def count(self) -> None:
-        self._counts = {name: counts.count_words(path) for name, path in self._text.files.items()}
-        for name, of_corpus in self._counts.items():
-            counts.write_counts(counts_file(self._work.counts, name), of_corpus)
-
-    def _chosen_vocabulary(self) -> vocabulary.Encoder:
-        options = self._options
-        if self._given:
-            return check_config(self._given, self._text)
-        if options.vocab:
-            symbols = read_symbols(options.vocab)
-            is_covered = set().union(*self._counts.values()) <= {*symbols, EOS}
-            unknown = options.unk_word or usual_unknown_word(symbols) or (None if is_covered else "<unk>")
-            return vocabulary.Encoder(vocabulary.extended_vocabulary(symbols, unknown), unknown)
-        total = sum((self._counts[name] for name in self._text.corpora), Counter[str]())
-        unknown = options.unk_word or usual_unknown_word(total) or "<unk>"
-        min_count = options.min_count or (1 if unknown in total else 2)
-        return vocabulary.Encoder(vocabulary.vocabulary_by_count(total, unknown, min_count, options.max_vocab), unknown)
-
-    def write_vocabulary(self) -> None:
-        work, corpora = self._work, self._text.corpora
-        encoder = self._chosen_vocabulary()
-        for name, path in self._text.files.items():
-            encoder.check_coverage(path, self._counts[name])
-        if not (self._given and self._given.path.resolve() == work.config.path.resolve()):
-            write_lines(work.config.words, encoder.vocabulary.lines())
-            write_lines(work.config.oov, filter(None, [encoder.unknown]))
-        if self._given:
-            _copy_text(self._given.data_weights, work.config.data_weights)
-        else:
-            counts.write_data_weights(work.config.data_weights, dict.fromkeys(corpora, counts.DataWeight()))
-        write_lines(work.special_symbol_opts, [encoder.vocabulary.special.options_line()])
-        _log.info("The vocabulary has %d ids.", len(encoder.vocabulary))
-
-    def write_features(self) -> None:
-        work, words, given = self._work, self._encoder.vocabulary, self._given_file("features")
-        wanted = self._options.features
-        if wanted is None:
-            wanted = bool(given) if self._given else bool(self._preset and self._preset.features)
-        work.unigram_probs.unlink(missing_ok=True)
-        if not wanted:
-            work.word_feats.unlink(missing_ok=True)
-            if not (given and given.resolve() == work.config.features.resolve()):
-                work.config.features.unlink(missing_ok=True)
-            return
-        if given:
-            _copy_text(given, work.config.features)
-        else:
-            write_lines(work.config.features, features.feature_lines(self._chosen_features(words)))
-        definitions = features.read_features(work.config.features)
-        if any(feature.kind == "unigram" for feature in definitions):
-            write_lines(work.unigram_probs, vocabulary.unigram_lines(self._unigram))
-        write_lines(work.word_feats, sparse_row_lines(features.word_features(words, definitions, self._unigram)))
-
-    def _chosen_features(self, words: Vocabulary) -> list[features.Feature]:
-        special = [words.words[index] for index in vars(words.special).values()] + [self._encoder.unknown or ""]
-        return choose_features(words, self._unigram, presets.feature_choice(self._preset is not None, special))
-
-    def write_splits(self) -> None:
-        work, num_words = self._work, counts.training_words(self._counts, self._weights)
-        most_lines = max(self._counts[name][EOS] for name, weight in self._weights.items() if weight.repeats)
-        size = math.ceil(num_words / min(_SPLITS_OF_A_SMALL_TEXT, most_lines)) if self._preset else math.inf
-        num_splits, num_repeats = splits.split_counts(
-            num_words, self._options.words_per_split or int(min(size, _KALDI_WORDS_PER_SPLIT))
-        )
-        splits.write_splits(
-            self._text,
-            self._weights,
-            work.config.words,
-            self._encoder.unknown,
-            num_splits,
-            work.splits,
-            self._options.reverse,
-        )
-        work.config.text_conf.unlink(missing_ok=True)
-        if self._options.reverse:
-            write_settings(work.config.text_conf, {"reverse": "true"})
-        write_lines(work.splits.num_splits, [str(num_splits)])
-        write_lines(work.splits.num_repeats, [str(num_repeats)])
-        _log.info("There are %s words in %d splits.", f"{num_words:,}", num_splits)
-
-    def write_initial_model(self) -> None:
-        work, words = self._work, self._encoder.vocabulary
-        num_words = counts.training_words(self._counts, self._weights)
-        if path := self._xconfig_path:
-            _copy_text(path, work.config.xconfig)
-        elif self._preset:
-            write_lines(work.config.xconfig, self._preset.xconfig())
-        rng = np.random.default_rng(self._options.seed)
-        nnet = build_network(read_lines(work.config.xconfig), work.config.xconfig, rng)
-        graph = Graph(nnet)
-        definitions = features.read_features(work.config.features) if work.word_feats.exists() else None
-        if graph.has_word_bias:
-            vectors = counted_vectors(self._splits(), self._unigram, graph.dim - 1, words.special)
-            of_words = (definitions, inputs.load_word_features(work)) if definitions else None
-            table = embedding_with_biases(vectors, self._unigram, of_words, rng)
-        else:
-            table = kaldi_embedding(len(words), graph.dim, definitions, rng)
-        write_nnet(work.network(0), nnet)
-        work.embedding(0, features=not definitions).unlink(missing_ok=True)
-        write_matrix(work.embedding(0, features=bool(definitions)), table)
-        if not self._keeps_train_conf:
-            self._write_train_conf(num_words)
-
-    def _write_train_conf(self, num_words: int) -> None:
-        target, given = self._work.config.train_conf, self._given_file("train_conf")
-        if self._preset:
-            own = given and given.resolve() != target.resolve() and read_settings_file(TrainOptions, given)
-            write_settings(target, overridden(self._preset.settings(num_words), own or {}))
-        elif given:
-            _copy_text(given, target)
-        else:
-            target.unlink(missing_ok=True)
-
-    def write_sampling_lm(self) -> None:
-        if not self._options.sampling:
-            self._work.sampling_lm.unlink(missing_ok=True)
-            return
-        lm = estimate_sampling_lm(self._splits(), self._encoder.vocabulary, self._options.unigram_factor)
-        write_sampling_lm(self._work.sampling_lm, lm)
-
-
-_STAGES = {
-    "validate": _Preparation.validate,
-    "count": _Preparation.count,
-    "vocabulary": _Preparation.write_vocabulary,
-    "letter features": _Preparation.write_features,
-    "splits": _Preparation.write_splits,
-    "initial model": _Preparation.write_initial_model,
-    "sampling LM": _Preparation.write_sampling_lm,
-}

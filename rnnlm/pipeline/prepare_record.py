@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
+from rnnlm.model.final_model import model_folder
 from rnnlm.text.corpus import find_corpora
 from rnnlm.workdir.declaration import Settings, as_text, declared_options, flag
-from rnnlm.workdir.layout import ConfigDir, WorkDir
+from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
 from rnnlm.workdir.prepare_options import PrepareOptions
 from rnnlm.workdir.records import checksum, read_record, write_record
 
@@ -22,6 +23,11 @@ def describe_sources(text: Path, options: PrepareOptions) -> dict[str, str]:
         files |= {
             path.name: path for path in (config.words, config.oov, config.data_weights, config.features, config.xconfig)
         }
+    elif text.is_dir():
+        files["the data weights"] = ConfigDir(text).data_weights
+    if options.init_from:
+        old = model_folder(options.init_from)
+        files |= {"the old network": old.network(FINAL), "the old embedding": old.embedding(FINAL)}
     sources = {flag("preset"): as_text(options.preset_name)}
     for name, declared in declared_options(PrepareOptions).items():
         if (value := getattr(options, name)) != declared.default and name not in (*_NOT_STORED, "preset"):

@@ -103,3 +103,7 @@ PRESETS = {
     "base": Preset(320, 320, 1, features=True, epochs=4, minibatch_size=2000, num_samples=1024, is_wide=True),
     "large": Preset(640, 1024, 2, features=True, epochs=20, minibatch_size=4000, num_samples=4096, is_wide=True),
 }
+
+
+def fine_tuning_settings(num_words: int, has_word_bias: bool) -> Settings:
+    return PRESETS["quick"].settings(num_words) | as_settings({"patience": 4})

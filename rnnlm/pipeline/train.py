@@ -2,13 +2,16 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.settings import write_settings
+from rnnlm.formats.text_file import read_blocks
 from rnnlm.launch.choice import choose_launcher
 from rnnlm.launch.job import Launcher
 from rnnlm.model.device import job_settings
@@ -18,16 +21,17 @@ from rnnlm.pipeline.final import link_final
 from rnnlm.pipeline.history import model_checksums, write_history, write_info
 from rnnlm.pipeline.plan import Stage
 from rnnlm.pipeline.progress import Progress
+from rnnlm.pipeline.reporting import analysed_files, write_report
 from rnnlm.pipeline.resume import Run, check_prepared, goes_on, resolve_run
 from rnnlm.pipeline.status import status_lines
-from rnnlm.report.text import figure, report_lines
+from rnnlm.report.text import figure, kaldi_report_lines
 from rnnlm.training.job import TrainingJob
 from rnnlm.training.merging import merge_jobs
 from rnnlm.workdir.declaration import Settings, parse_setting
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import locked
 from rnnlm.workdir.logs import Objective
-from rnnlm.workdir.options import TrainOptions, environment_settings, storable, train_options
+from rnnlm.workdir.options import TrainOptions, storable, train_options
 from rnnlm.workdir.records import Metrics, best_model, finite, read_record, write_metrics, write_record
 
 _log = logging.getLogger(__name__)
@@ -35,10 +39,11 @@ _TIMES_WORSE_THAN_THE_BEST_JOB = 3
 
 
 def train(
-    work: WorkDir, given: Settings, program: str, defaults: Settings | None = None, launcher: Launcher | None = None
+    work: WorkDir, given: Settings, program: str, tests: Sequence[Path] = (), launcher: Launcher | None = None
 ) -> None:
     """`program` starts the lines that Kaldi's trainer starts with its own name. A `launcher` overrides `--cmd`."""
-    given = (defaults or {}) | environment_settings() | given
+    for path in tests:
+        next(read_blocks(path), None)  # so that a wrong name is found now, not after the training
     if parse_setting(TrainOptions, "dry_run", given.get("dry_run", "false")):
         print("\n".join(status_lines(work, given)))
         return
@@ -46,7 +51,7 @@ def train(
     with locked(work):
         run = resolve_run(work, given)
         with nullcontext(launcher) if launcher else closing(choose_launcher(run.options.cmd)) as chosen:
-            _Trainer(work, run, program, chosen).run()
+            _Trainer(work, run, program, chosen).run(list(tests))
 
 
 def _healthy(results: list[Result]) -> dict[int, Result]:
@@ -62,8 +67,8 @@ def _healthy(results: list[Result]) -> dict[int, Result]:
 
 def _dev_fields(result: Result, max_dev_words: int) -> dict[str, Any]:
     return {
-        "dev_perplexity": finite(result["perplexity"]),
-        "log_normalizer_rms": finite(result["log_normalizer_rms"]),
+        "dev_perplexity": result["perplexity"],
+        "log_normalizer_rms": result["log_normalizer_rms"],
         "dev_words": result["words"],
         "max_dev_words": max_dev_words,
     }
@@ -85,7 +90,7 @@ class _Trainer:
     def _goes_on(self) -> bool:
         return goes_on(self._options, self._run.plan, self._done)
 
-    def run(self) -> None:
+    def run(self, tests: list[Path]) -> None:
         plan, first = self._run.plan, self._options.stage or 0
         for note in self._run.notes:
             _log.warning("%s", note)
@@ -105,9 +110,8 @@ class _Trainer:
         if self._is_wanted(len(plan)) and (first <= len(plan) or not self._work.final_record.exists()):
             self._choose_best()
         if self._is_wanted(len(plan) + 1) and first <= len(plan) + 1:
-            lines = report_lines(self._done)
-            write_lines(self._work.report, lines)
-            print("\n".join(lines))
+            lines = write_report([self._work.path], tests, {}, self._work)
+            print("\n".join([*lines, *kaldi_report_lines(self._done)]))
 
     def _commit_to_the_plan(self) -> None:
         work, run = self._work, self._run
@@ -199,7 +203,7 @@ class _Trainer:
         if not final or final["checksums"] != best.checksums or not work.has_model(FINAL):
             cleanup.remove_final(work)
             link_final(work, best.iteration)
-            is_all_of_dev = not best.max_dev_words
-            whole = best if is_all_of_dev else replace(best, **_dev_fields(self._dispatcher.evaluate(FINAL, 0), 0))
-            write_record(work.final_record, final := vars(whole))
+            result = self._dispatcher.evaluate(FINAL, 0, in_depth=True)
+            write_record(work.analysis, {"of": analysed_files(work, FINAL)} | result["in_depth"])
+            write_record(work.final_record, final := vars(replace(best, **_dev_fields(result, 0))))
         self._say(f"train/dev perplexity was {figure(final['train_perplexity'])} / {figure(final['dev_perplexity'])}.")

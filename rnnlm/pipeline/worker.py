@@ -14,13 +14,12 @@ from rnnlm.egs.stream import Reading
 from rnnlm.errors import RnnlmError
 from rnnlm.launch.remote import wait_for_files
 from rnnlm.model.device import choose_device, describe_device, job_settings, training_settings
-from rnnlm.model.storage import load_model
+from rnnlm.report.analysis import evaluate_in_depth
 from rnnlm.scoring.perplexity import evaluation_of, fixed_subset
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import read_split
 from rnnlm.training.job import TrainingJob, run_training_job
 from rnnlm.training.team import Team
-from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.options import train_options
 from rnnlm.workdir.records import are_intact, checksums, read_record, write_record
@@ -49,15 +48,16 @@ def _evaluate(work: WorkDir, task: dict[str, Any], device: torch.device, log: Te
             print(f"Scored {words} words", file=log, flush=True)
             reported_at = time.monotonic()
 
-    vocabulary = load_vocabulary(work)
-    scorer = Scorer(load_model(work, task["model"]), vocabulary.special, device)
-    text = fixed_subset(read_split(work.splits.dev, vocabulary), task["max_dev_words"])
-    evaluation = evaluation_of(text, scorer.score(text, normalize=True, bounded=True, on_progress=show_life))
+    model = TextScorer(work.path, device.type == "cuda", name=task["model"])
+    text = fixed_subset(read_split(work.splits.dev, model.encoder.vocabulary), task["max_dev_words"])
+    scores = model.scorer.score(text, normalize=True, bounded=True, on_progress=show_life)
+    evaluation = evaluation_of(text, scores)
+    in_depth = evaluate_in_depth(work, model, show_life, (text, scores)) if task["in_depth"] else None
     objective = evaluation.objective
     log.write(
         f"{objective.overall_line()}\n{(objective.numerator + objective.bounded_denominator) / objective.weight:g}\n"
     )
-    return evaluation.summary() | {"files": {}}
+    return evaluation.summary() | {"in_depth": in_depth, "files": {}}
 
 
 def _wait_for_model(work: WorkDir, task: dict[str, Any]) -> None:

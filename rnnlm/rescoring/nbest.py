@@ -20,7 +20,7 @@ from rnnlm.rescoring.paths import best_paths
 from rnnlm.rescoring.wer import count_errors
 from rnnlm.rescoring.word_map import WordMap, map_words
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.text.corpus import unwrapped
+from rnnlm.text.sentences import unwrapped
 from rnnlm.workdir.declaration import flag
 from rnnlm.workdir.rescoring_options import NbestOptions
 

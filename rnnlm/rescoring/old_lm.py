@@ -10,39 +10,14 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.ngrams import Arpa, ConstArpa, Ngrams
+from rnnlm.formats.ngrams import END, Arpa, ConstArpa, NgramSteps
 from rnnlm.formats.openfst import MAGIC, Grammar
 from rnnlm.formats.stream import BINARY_MARK
 from rnnlm.workdir.rescoring_options import RescoringOptions
 
-END = -1  # in place of a word: the end of the sentence
 # A folder with both was made by adding G.carpa, to rescore the lattices with it, so that is the one in them.
 _NAMES = ("G.carpa", "G.fst", "lm.arpa", "lm.arpa.gz", "G.arpa", "G.arpa.gz")
 _MAX_BACKOFFS = 20
-
-
-class _NgramSteps:
-    """A state is the longest history that the LM knows."""
-
-    def __init__(self, ngrams: Ngrams) -> None:
-        self._ngrams = ngrams
-        self.start = self._known_suffix((ngrams.bos,))
-
-    def _known_suffix(self, history: tuple[int, ...]) -> tuple[int, ...]:
-        history = history[max(0, len(history) + 1 - self._ngrams.order) :]
-        while history and not self._ngrams.find(history):
-            history = history[1:]
-        return history
-
-    def step(self, history: tuple[int, ...], word: int) -> tuple[float, Hashable]:
-        ngrams, cost = self._ngrams, 0.0
-        word = ngrams.eos if word == END else word if ngrams.find((word,)) else ngrams.unknown
-        for start in range(len(history) + 1):
-            if found := ngrams.find((*history[start:], word)):
-                return cost - found[0], self._known_suffix((*history[start:], word))
-            if start < len(history) and (context := ngrams.find(history[start:])):
-                cost -= context[1]
-        return math.inf, ()
 
 
 class _GrammarSteps:
@@ -83,9 +58,9 @@ class OldLm:
         if start == MAGIC:
             self._steps = _GrammarSteps(Grammar(path), best_path)
         elif start.startswith(BINARY_MARK):
-            self._steps = _NgramSteps(ConstArpa(path))
+            self._steps = NgramSteps(ConstArpa(path))
         else:
-            self._steps = _NgramSteps(Arpa(path, {word: index for index, word in enumerate(words)}))
+            self._steps = NgramSteps(Arpa(path, {word: index for index, word in enumerate(words)}))
         self.forget()
 
     def forget(self) -> None:

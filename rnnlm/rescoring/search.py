@@ -13,7 +13,8 @@ import torch
 
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.formats.lattices import Lattice
-from rnnlm.rescoring.old_lm import END, OldLm
+from rnnlm.formats.ngrams import END
+from rnnlm.rescoring.old_lm import OldLm
 from rnnlm.rescoring.paths import Ordered
 from rnnlm.rescoring.word_map import WordMap
 from rnnlm.scoring.scorer import Scorer

@@ -13,7 +13,7 @@ from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.descriptors import Descriptor, node
 from rnnlm.formats.nnet3 import Nnet, Node
-from rnnlm.formats.sparse_rows import sparse_row_lines
+from rnnlm.formats.sparse_rows import exactly, sparse_row_lines
 from rnnlm.formats.symbols import is_ordinary, read_symbols, usual_unknown_word
 from rnnlm.model.final_model import load_final_model
 from rnnlm.model.graph import INPUT, OUTPUT, Graph
@@ -86,7 +86,7 @@ def export_vosk(source: Path, vosk: VoskDir, unk_penalty: float | None) -> Itera
 
     staged = WorkDir(vosk.path / ".rnnlm.partial")
     shutil.rmtree(staged.path, ignore_errors=True)
-    write_lines(staged.word_feats, sparse_row_lines(rows, digits=7))
+    write_lines(staged.word_feats, sparse_row_lines(rows, exactly))
     write_lines(symbols_file(staged.path), vocabulary.special.options_line().split())
     unknown = encoder.unknown if encoder.unknown in vocabulary.ids else usual_unknown_word(vocabulary.words)
     write_lines(ConfigDir(staged.path).oov, filter(None, [unknown]))

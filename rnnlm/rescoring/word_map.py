@@ -25,6 +25,7 @@ class WordMap:
 def map_words(words: list[str], encoder: Encoder, unk_penalty: float | None) -> WordMap:
     """By default, the words that the model lacks get equal shares of the unknown word's probability."""
     known, eos = encoder.vocabulary.ids, encoder.vocabulary.special.eos
+    words = list(map(encoder.spelling, words))
     is_lacking = np.array([word not in known and is_ordinary(word) for word in words] + [False])
     count = int(is_lacking.sum())
     if count and encoder.unknown is None:

@@ -11,9 +11,8 @@ import torch
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import EOS
-from rnnlm.formats.text_file import split_words
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.text.corpus import unwrapped
+from rnnlm.text.sentences import sentences_of_line, unwrapped
 
 Sentence = str | Sequence[str]
 
@@ -33,16 +32,6 @@ class State:
         self._context = context
 
 
-def _words(sentence: Sentence) -> list[str]:
-    return unwrapped(split_words(sentence) if isinstance(sentence, str) else list(sentence), "the sentence")
-
-
-def _many(sentences: Iterable[Sentence]) -> list[list[str]]:
-    if isinstance(sentences, str):
-        raise TypeError("expected several sentences, not one string")
-    return list(map(_words, sentences))
-
-
 class LanguageModel:
     """Get one from `rnnlm.load`. Threads can share it.
 
@@ -56,8 +45,25 @@ class LanguageModel:
 
     def __contains__(self, word: object) -> bool:
         vocabulary = self._encoder.vocabulary
-        index = vocabulary.special.eos if word == EOS else vocabulary.ids.get(word, 0) if isinstance(word, str) else 0
+        index = (
+            vocabulary.special.eos
+            if word == EOS
+            else vocabulary.ids.get(self._encoder.spelling(word), 0)
+            if isinstance(word, str)
+            else 0
+        )
         return index not in vocabulary.never_predicted
+
+    def _sentences(self, sentence: Sentence) -> list[list[str]]:
+        """One, perhaps empty, unless the model splits prose."""
+        if isinstance(sentence, str):
+            return sentences_of_line(sentence, self._encoder.style, "the sentence") or [[]]
+        return [unwrapped(list(map(self._encoder.spelling, sentence)), "the sentence")]
+
+    def _many(self, sentences: Iterable[Sentence]) -> list[list[list[str]]]:
+        if isinstance(sentences, str):
+            raise TypeError("expected several sentences, not one string")
+        return list(map(self._sentences, sentences))
 
     def _ids(self, words: list[str]) -> list[int]:
         return self._encoder.encode(words, "the sentence")[0]
@@ -67,24 +73,25 @@ class LanguageModel:
         return self.score_batch([sentence], normalize=normalize)[0]
 
     def score_batch(self, sentences: Iterable[Sentence], *, normalize: bool = True) -> list[float]:
-        scores = self._text.word_scores(list(map(self._ids, _many(sentences))), normalize)
+        scores = self._text.scores_of_lines([list(map(self._ids, line)) for line in self._many(sentences)], normalize)
         return [float(values.sum(dtype=np.float64)) for values in scores]
 
     def word_scores(self, sentence: Sentence, *, normalize: bool = True) -> list[WordScore]:
         """Each word, then `</s>`."""
-        words = _words(sentence)
-        (scores,) = self._text.word_scores([self._ids(words)], normalize)
-        return [WordScore(word, score, word not in self) for word, score in zip([*words, EOS], scores.tolist())]
+        line = self._sentences(sentence)
+        (scores,) = self._text.scores_of_lines([list(map(self._ids, line))], normalize)
+        spoken = [word for words in line for word in (*words, EOS)]
+        return [WordScore(word, score, word not in self) for word, score in zip(spoken, scores.tolist())]
 
     def perplexity(self, lines: Iterable[Sentence]) -> float:
         """As `rnnlm perplexity` computes it, so blank lines are skipped."""
-        if not (sentences := list(filter(None, _many(lines)))):
+        if not (sentences := [words for line in self._many(lines) for words in line if words]):
             raise RnnlmError("there is no text to measure; give at least one sentence.")
         return math.exp(-sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
 
     def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
         """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""
-        scores = self._scorer.distributions(self._scorer.after(self._ids(_words(prefix))))[0]
+        scores = self._scorer.distributions(self._scorer.after(self._ids(self._sentences(prefix)[-1])))[0]
         words = self._encoder.vocabulary.words
         scores[self._text.unspeakable_ids()] = -np.inf
         best = np.argsort(-scores, kind="stable")[: max(0, n)]
@@ -102,7 +109,7 @@ class LanguageModel:
             raise ValueError("expected one word for each state")
         if not states:
             return [], []
-        ids = np.array([self._ids([word])[0] for word in words])
+        ids = np.array([self._ids([self._encoder.spelling(word)])[0] for word in words])
         contexts = torch.cat([state._context for state in states])
         scored = self._scorer.normalized(contexts) if normalize else contexts
         scores = self._scorer.next_scores(scored, np.arange(len(ids)), ids)

@@ -8,6 +8,7 @@ import numpy as np
 from rnnlm.scoring.scorer import Scores
 from rnnlm.text.splits import Split
 from rnnlm.workdir.logs import Objective
+from rnnlm.workdir.records import finite
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,10 @@ class Evaluation:
     def __add__(self, other: "Evaluation") -> "Evaluation":
         return Evaluation(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values())))
 
-    def summary(self) -> dict[str, float]:
+    def summary(self) -> dict[str, float | None]:
+        """None stands for what is not finite."""
         objective = self.objective
-        return {
+        figures = {
             "perplexity": objective.perplexity,
             "words": round(objective.weight),
             "sentences": self.sentences,
@@ -31,6 +33,7 @@ class Evaluation:
             "log_normalizer_mean": -objective.denominator / objective.weight,
             "log_normalizer_rms": math.sqrt(self.squared_log_normalizers / objective.weight),
         }
+        return {name: finite(value) for name, value in figures.items()}
 
 
 def evaluation_of(text: Split, scores: Scores, oovs: int = 0) -> Evaluation:

@@ -4,14 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS
 from rnnlm.formats.text_file import Block, read_rows
-from rnnlm.text.corpus import sentences
 from rnnlm.text.parallel import map_blocks
+from rnnlm.text.sentences import sentences
+from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
 
 MAX_REPEATS = 100_000
 
@@ -22,18 +24,18 @@ class DataWeight:
     weight: float = 1.0
 
 
-def _count_block(block: Block) -> Counter[str]:
+def count_block(style: TextOptions, block: Block) -> Counter[str]:
     words: list[str] = []
-    for _, sentence in sentences(block):
+    for _, sentence in sentences(block, style):
         words += sentence
         words.append(EOS)
     return Counter(words)
 
 
-def count_words(path: Path) -> Counter[str]:
+def count_words(path: Path, style: TextOptions = PLAIN_TEXT) -> Counter[str]:
     """`</s>` is counted once for each sentence."""
     counts: Counter[str] = Counter()
-    for block_counts in map_blocks(_count_block, path):
+    for block_counts in map_blocks(partial(count_block, style), path, style.encoding):
         counts.update(block_counts)
     if not counts:
         raise RnnlmError(f"{path}: there is no text in it; add one sentence a line, or remove the file.")
@@ -79,8 +81,8 @@ def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeigh
     return chosen
 
 
-def write_data_weights(path: Path, weights: dict[str, DataWeight]) -> None:
-    write_lines(path, (f"{name} {weight.repeats} {weight.weight}" for name, weight in weights.items()))
+def data_weight_lines(weights: dict[str, DataWeight]) -> list[str]:
+    return [f"{name} {weight.repeats} {weight.weight}" for name, weight in weights.items()]
 
 
 def training_words(counts: dict[str, Counter[str]], weights: dict[str, DataWeight]) -> int:

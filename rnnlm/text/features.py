@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rnnlm.arrays import SparseRows
 from rnnlm.errors import RnnlmError, place, quoted, suggestion
 from rnnlm.formats.symbols import BACKOFF_SYMBOL, Vocabulary
 from rnnlm.formats.text_file import read_rows
@@ -92,3 +93,9 @@ def word_features(
             if number is not None:
                 values[number] = values.get(number, 0.0) + scales[number]
         yield values
+
+
+def defined_features(vocabulary: Vocabulary, features: list[Feature], unigram: list[float]) -> SparseRows:
+    """The same as a matrix, to the three digits that Kaldi's `word_feats.txt` has."""
+    rows = word_features(vocabulary, features, unigram)
+    return SparseRows.of([{column: float(f"{row[column]:.3g}") for column in sorted(row)} for row in rows])

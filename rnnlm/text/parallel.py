@@ -11,8 +11,8 @@ Result = TypeVar("Result")
 _BLOCKS_WORTH_WORKERS = 4  # for fewer, starting the workers costs more than they save
 
 
-def map_blocks(function: Callable[[Block], Result], path: Path) -> Iterator[Result]:
-    blocks = read_blocks(path)
+def map_blocks(function: Callable[[Block], Result], path: Path, encoding: str) -> Iterator[Result]:
+    blocks = read_blocks(path, encoding)
     first = list(islice(blocks, _BLOCKS_WORTH_WORKERS))
     if len(first) < _BLOCKS_WORTH_WORKERS:
         yield from map(function, first)

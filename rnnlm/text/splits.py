@@ -21,6 +21,7 @@ from rnnlm.text.parallel import map_blocks
 from rnnlm.text.vocabulary import Encoder
 from rnnlm.workdir.inputs import read_cached
 from rnnlm.workdir.layout import SplitDir
+from rnnlm.workdir.text_options import TextOptions
 
 MAX_SPLITS = 100_000
 # Events shape only the sampling proposal and the initial vectors, for which more text is not worth its memory.
@@ -35,8 +36,10 @@ def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
     return num_splits, words_per_split // (num_words // num_splits)
 
 
-def _convert_block(words_path: Path, unknown: str | None, reverse: bool, weight: str, block: Block) -> list[str]:
-    encoder = Encoder(read_cached(read_vocabulary, words_path), unknown, reverse)
+def _convert_block(
+    words_path: Path, unknown: str | None, reverse: bool, style: TextOptions, weight: str, block: Block
+) -> list[str]:
+    encoder = Encoder(read_cached(read_vocabulary, words_path), unknown, reverse, style)
     return [f"{weight} {str(ids)[1:-1].replace(',', '')}\n" for ids, _ in encoder.encode_block(block)]
 
 
@@ -50,7 +53,9 @@ def write_splits(
     reverse: bool = False,
 ) -> None:
     def deal(source: Path, weight: str, targets: list[Path], turn: int) -> None:
-        for lines in map_blocks(partial(_convert_block, words_path.absolute(), unknown, reverse, weight), source):
+        style = text.style_of(source)
+        convert = partial(_convert_block, words_path.absolute(), unknown, reverse, style, weight)
+        for lines in map_blocks(convert, source, style.encoding):
             for index in range(min(len(targets), len(lines))):
                 # Opened for each block, since there may be more splits than a process may have files open.
                 with targets[(turn + index) % len(targets)].open("ab") as file:

@@ -10,8 +10,10 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
 from rnnlm.formats.text_file import Block, read_blocks, read_rows
-from rnnlm.text.corpus import sentences
 from rnnlm.text.counts import DataWeight
+from rnnlm.text.mistakes import warn_of_unknown_words
+from rnnlm.text.sentences import sentences
+from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
 
 _log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class Encoder:
     vocabulary: Vocabulary
     unknown: str | None
     reverse: bool = False  # for a backward model
+    style: TextOptions = PLAIN_TEXT
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.unknown not in self.vocabulary.ids:
@@ -66,19 +69,19 @@ class Encoder:
         return [stand_in if index is None else index for index in ids], ids.count(None)
 
     def encode_block(self, block: Block, keep_blank: bool = False) -> list[tuple[list[int], int]]:
-        return [self.encode(words, place(block.source, number)) for number, words in sentences(block, keep_blank)]
+        found = sentences(block, self.style, keep_blank)
+        return [self.encode(words, place(block.source, number)) for number, words in found]
+
+    def spelling(self, word: str) -> str:
+        """Of a word that does not come from a line of text."""
+        return word.lower() if self.style.lowercase and word not in self.vocabulary.ids else word
 
     def check_coverage(self, path: Path, counts: Counter[str]) -> None:
         """Fail at the first word that cannot be encoded, and warn if many are unknown."""
-        unknown = sum(count for word, count in counts.items() if word not in self.vocabulary.ids and word != EOS)
-        if unknown and self.unknown is None:
-            for block in read_blocks(path):
+        warn_of_unknown_words(path, counts, self.vocabulary)
+        if self.unknown is None and any(word not in self.vocabulary.ids and word != EOS for word in counts):
+            for block in read_blocks(path, self.style.encoding):
                 self.encode_block(block)
-        if (share := unknown / counts.total()) > 0.2:
-            _log.warning(
-                "%s: %.0f%% of the words are outside the vocabulary; check case, punctuation and utterance ids.",
-                *(path, 100 * share),
-            )
 
 
 def unigram_probs(

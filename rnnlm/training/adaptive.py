@@ -8,53 +8,16 @@ from rnnlm.model.network import Network
 from rnnlm.model.operations import Training
 from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
-from rnnlm.training.kaldi_start import feature_steps
 from rnnlm.training.muon import orthogonalized
 from rnnlm.training.objective import SoftmaxLoss
 from rnnlm.training.precision import LossScale, half_type
+from rnnlm.training.row_adam import RowAdam
 from rnnlm.training.state import State
 from rnnlm.training.team import Team
 from rnnlm.workdir.options import TrainOptions
 
 _EPSILON = 1e-10
 _VECTOR_RATE_UNDER_MUON = 0.15  # Adam's rate for biases and scales, over Muon's
-_SHARED_FEATURE_RATE = 0.1
-
-
-class _RowAdam:
-    """Adam without momentum, whose mean squares are a row's times a column's, so that a row not in use costs nothing.
-
-    A row's mean square also decays over the steps in which it was not used, as in dense Adam. Rare words thus take
-    large steps, which is worth about 9 points of perplexity on the Penn Treebank after one epoch. The columns' keep a
-    bias, whose gradient is on another scale, from taking up the whole step.
-    """
-
-    def __init__(self, embedding: Embedding, beta: float, state: State) -> None:
-        self._table = table = embedding.table
-        self._beta = beta
-        self._row_squares = state.moment("embedding/rows", table[:, 0])
-        self._column_squares = state.moment("embedding/columns", table[0])
-        self._last_used = torch.zeros_like(self._row_squares)
-        self._steps = 0
-        self._row_rates = torch.ones_like(self._row_squares)
-        if (features := embedding.features) is not None:
-            self._row_rates.copy_(torch.as_tensor(feature_steps(features, len(table), _SHARED_FEATURE_RATE)))
-
-    def step(self, rows: Tensor, gradient: Tensor, rate: float, square_correction: float) -> None:
-        """Overwrites the [R, D] `gradient`."""
-        beta = self._beta
-        self._steps += 1
-        columns = self._column_squares.lerp_(gradient.square().sum(0), 1 - beta)
-        gradient /= (columns / square_correction).sqrt_().add_(_EPSILON)
-        new = torch.linalg.vector_norm(gradient, dim=1).square_() / gradient.shape[1]
-        squares = (self._row_squares[rows] * beta ** (self._steps - self._last_used[rows])).add_(new, alpha=1 - beta)
-        self._row_squares[rows] = squares
-        self._last_used.index_fill_(0, rows, self._steps)
-        factors = -rate * self._row_rates[rows] / (squares / square_correction).sqrt_().add_(_EPSILON)
-        self._table.index_add_(0, rows, gradient.mul_(factors[:, None]))
-
-    def finish(self) -> None:
-        self._row_squares *= self._beta ** (self._steps - self._last_used)
 
 
 class AdaptiveMethod:
@@ -75,7 +38,7 @@ class AdaptiveMethod:
         dtype = half_type(network.device)
         self._half = (dtype, LossScale(state, network.device)) if dtype else None
         self._loss = SoftmaxLoss(options.normalizer_penalty)
-        self._rows = _RowAdam(embedding, options.adam_beta2, state)
+        self._rows = RowAdam(embedding, options, state, network.graph.has_word_bias)
         self._steps = int(state.first.get("steps", 0))
         self._parameters = {
             f"{name}/{key}": (weight.requires_grad_(), operation)

@@ -11,9 +11,7 @@ from rnnlm.formats.sampling_lm import SamplingLm, read_sampling_lm
 from rnnlm.formats.sparse_rows import read_sparse_rows
 from rnnlm.formats.symbols import Vocabulary, read_vocabulary
 from rnnlm.formats.text_file import read_rows
-from rnnlm.workdir.declaration import read_settings_file
 from rnnlm.workdir.layout import ConfigDir, WorkDir
-from rnnlm.workdir.prepare_options import PrepareOptions
 
 Content = TypeVar("Content")
 
@@ -71,8 +69,3 @@ def read_count(path: Path) -> int:
 def load_split_counts(work: WorkDir) -> tuple[int, int]:
     """The number of splits, and how many times a job reads its split."""
     return read_count(work.splits.num_splits), read_count(work.splits.num_repeats)
-
-
-def is_backward(work: WorkDir) -> bool:
-    conf = work.config.text_conf
-    return conf.exists() and read_settings_file(PrepareOptions, conf).get("reverse") == "true"

@@ -42,6 +42,7 @@ class WorkDir:
         # Written by `prepare`.
         self.preparation = path / "prepare.json"
         self.held_out = path / "held_out"
+        self.old_text = path / "old_text" / "sample.txt"
         self.counts = path / "counts"
         self.special_symbol_opts = path / "special_symbol_opts.txt"
         self.unigram_probs = path / "unigram_probs.txt"
@@ -55,7 +56,12 @@ class WorkDir:
         self.tasks = path / "tasks"
         self.logs = path / "log"
         self.final_record = path / "final.json"
+        self.analysis = path / "analysis.json"
         self.report = path / "report.txt"
+        self.report_json = path / "report.json"
+        self.report_page = path / "report.html"
+        # Written by `change-vocab`.
+        self.vocabulary_record = path / "change_vocab.json"
 
     @property
     def has_features(self) -> bool:
@@ -84,7 +90,8 @@ class WorkDir:
 
     def final_files(self) -> list[Path]:
         embeddings = [self.embedding(FINAL, features) for features in (True, False)]
-        return [self.final_record, self.report, self.network(FINAL), *embeddings, self.dev_log(FINAL)]
+        reports = [self.analysis, self.report, self.report_json, self.report_page]
+        return [self.final_record, *reports, self.network(FINAL), *embeddings, self.dev_log(FINAL)]
 
     def train_log(self, iteration: int, job: int) -> Path:
         """Iteration X reads model X and makes model X + 1."""

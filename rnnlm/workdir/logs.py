@@ -64,6 +64,12 @@ def read_progress(log: Path) -> tuple[int, int, float] | None:
     return (int(found[-1][0]), int(found[-1][1]), float(found[-1][2])) if found else None
 
 
+def read_seconds(log: Path) -> int:
+    """How long a job took, as Kaldi's runners note it; 0 if that is not known."""
+    match = re.search(r"^# Accounting: time=(\d{1,9})", _text(log, 2000), re.MULTILINE)
+    return int(match[1]) if match else 0
+
+
 def log_tail(log: Path, lines: int = 15) -> str:
     return "\n".join(_text(log, 10_000).splitlines()[-lines:])
 

@@ -10,7 +10,6 @@ from rnnlm.workdir.declaration import Settings, declared_options, option, parse_
 NATURAL_GRADIENT = "natural-gradient"
 STAGES, SCHEDULE, EGS = "Stages", "Schedule", "Minibatches"
 ADAPTIVE, KALDI, RUNNING, KEEPING = "Muon and AdamW", "Natural gradient", "Where jobs run", "Evaluation and cleanup"
-_SHAPING_GROUPS = (SCHEDULE, EGS, ADAPTIVE, KALDI)
 _GPU_CHOICES = ("true", "false", "yes", "no", "optional", "wait")
 
 # Where another optimiser's default differs from the declared one, which is Kaldi's.
@@ -75,6 +74,12 @@ class TrainOptions:
     word_dropout: float = option(0.0, "Share of the input words that are blanked.", ADAPTIVE, below=1)
     recurrent_dropout: float = option(0.0, "Share of a plain LSTM's recurrent weights dropped.", ADAPTIVE, below=1)
     weight_decay: float = option(0.0, "Decoupled decay of the network's matrices.", ADAPTIVE)
+    embedding_decay: float = option(
+        0.0, "Pull of word vectors towards 0, on the scale of their gradients. It is felt most by rare words.", ADAPTIVE
+    )
+    embedding_floor: float = option(
+        0.0, "Words rarer than about this frequency take no larger steps than such words do.", ADAPTIVE, below=1
+    )
     adam_beta1: float = option(0.9, "Momentum of the network's parameters, for Muon too.", ADAPTIVE, below=1)
     adam_beta2: float = option(0.99, "Decay of Adam's mean squared gradients.", ADAPTIVE, below=1)
     warmup_fraction: float = option(0.02, "Share of the run in which the rate rises from 0.", ADAPTIVE, below=1)
@@ -181,6 +186,10 @@ def storable(settings: Settings) -> Settings:
     return {name: text for name, text in settings.items() if declared_options(TrainOptions)[name].group != STAGES}
 
 
+def options_of(*groups: str) -> list[str]:
+    return [name for name, declared in declared_options(TrainOptions).items() if declared.group in groups]
+
+
 def shaping_options() -> list[str]:
     """Those on which the models depend."""
-    return [name for name, declared in declared_options(TrainOptions).items() if declared.group in _SHAPING_GROUPS]
+    return options_of(SCHEDULE, EGS, ADAPTIVE, KALDI)

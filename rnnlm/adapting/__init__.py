@@ -1,0 +1,1 @@
+"""Fitting a trained model to new words and new text."""
