@@ -191,3 +191,11 @@ def start(*arguments, **options):
     """A command in a process of its own, whose pipe stays open for as long as any of its children lives."""
     command = [*RNNLM, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def write_symbols(path, words):
+    path.write_text("".join(f"{word} {index}\n" for index, word in enumerate(dict.fromkeys(["<eps>", *words]))))

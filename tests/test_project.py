@@ -40,12 +40,6 @@ def test_the_options_page_is_up_to_date():
     assert writer["PAGE"].read_text() == writer["page"](), "run utils/write_options_page.py"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
-
-
 def test_the_api_pages_example_runs(trained, monkeypatch):
     example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
     names = {}

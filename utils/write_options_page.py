@@ -21,7 +21,8 @@ INTRODUCTION = """\
 
 In a name, `-` and `_` are the same. [Stages and files](stages.md#where-options-come-from) says where `train` looks for
 its options. A preset overrides many of these defaults; see `DIR/config/train.conf`.
-`utils/write_options_page.py` writes this page.
+`perplexity`, `score`, `report` and `weigh` take the options for reading the text too, and `check` those for where
+jobs run. `utils/write_options_page.py` writes this page.
 """
 
 

@@ -1,8 +1,6 @@
 """The benchmark's command line. `run.sh` starts it."""
 
 import json
-import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -10,21 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
-import joblib
 import tables
 from parts import Benchmark
 
+from rnnlm.report.machine import processor
+
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("training", "method", "scoring", "rescoring", "texts")
+PARTS = ("training", "method", "scoring", "rescoring", "texts", "adapting", "jobs", "corpus", "vocabulary")
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
-
-
-def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text(encoding="utf-8")) if info.exists() else None
-    return (
-        f"{joblib.cpu_count()} cores of an {name[1] if name else platform.machine()} CPU, with torch {version('torch')}"
-    )
 
 
 @click.command()
@@ -70,7 +61,7 @@ def main(
         if not (figures := measure()):
             click.echo("Left out, since it needs --lattices.", err=True)
             continue
-        result = {"machine": machine(), "figures": figures}
+        result = {"machine": f"{processor()}, with torch {version('torch')}", "figures": figures}
         (out / f"{name}.json").write_text(json.dumps(result, indent=1), encoding="utf-8")
         click.echo(f"{tables.section(name, result)}\n")
         if docs:

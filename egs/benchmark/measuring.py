@@ -6,6 +6,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,7 +31,7 @@ _WARM_UP_WORDS = 45_000
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    megabytes: float  # peak resident memory of the largest process
+    megabytes: float  # peak resident memory of the largest process, or of all of them together
     output: str
 
 
@@ -40,7 +41,7 @@ def _start(command: Command, log: Path, threads: int | None) -> subprocess.Popen
     with log.open("wb") as errors:
         arguments = list(map(str, command))
         return subprocess.Popen(
-            arguments, stdout=subprocess.PIPE, stderr=errors, env=os.environ | limits, process_group=0
+            arguments, stdout=subprocess.PIPE, stderr=errors, env=os.environ | limits, start_new_session=True
         )
 
 
@@ -50,22 +51,40 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     process.communicate()
 
 
-def timed(command: Command, log: Path, threads: int | None = None) -> Timing:
-    start = time.perf_counter()
+def _session_megabytes(session: int) -> float:
+    pages = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = path.read_bytes().rpartition(b")")[2].split()
+            pages += int(fields[21]) if int(fields[3]) == session else 0
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def timed(command: Command, log: Path, threads: int | None = None, all_processes: bool = False) -> Timing:
+    start, together, has_ended = time.perf_counter(), [0.0], threading.Event()
     process = _start(command, log, threads)
+
+    def watch_memory() -> None:
+        while all_processes and not has_ended.wait(0.1):
+            together.append(_session_megabytes(process.pid))
+
+    threading.Thread(target=watch_memory).start()
     try:
         output = process.stdout.read() if process.stdout else b""
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
     finally:
+        has_ended.set()
         _stop(process)
     if status:
         sys.exit(f"A command failed; see {log}.")
-    return Timing(seconds, usage.ru_maxrss / 1024, output.decode())
+    return Timing(seconds, max(usage.ru_maxrss / 1024, *together), output.decode())
 
 
-def steady_speed(command: Command, log: Path, watched: Path, seconds: float, threads: int | None = None) -> float:
-    """Words/s of a trainer, Kaldi's or ours, between two of its reports after it has warmed up. It is then stopped."""
+def steady_speed(
+    command: Command, log: Path, watched: Path, seconds: float, threads: int | None = None
+) -> tuple[float, float]:
+    """Words/s of a trainer, Kaldi's or ours, after it has warmed up; and its peak megabytes. It is then stopped."""
     watched.unlink(missing_ok=True)
     process = _start(command, log, threads)
     reports: dict[float, float] = {}  # words -> when first seen
@@ -79,9 +98,10 @@ def steady_speed(command: Command, log: Path, watched: Path, seconds: float, thr
             if words > _WARM_UP_WORDS:
                 reports.setdefault(words, time.perf_counter())
             time.sleep(0.05)
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text(encoding="utf-8"))
     finally:
         _stop(process)
-    return (max(reports) - min(reports)) / (max(reports.values()) - min(reports.values()))
+    return (max(reports) - min(reports)) / (max(reports.values()) - min(reports.values())), int(peak[0]) / 1024
 
 
 def spread(values: Sequence[float]) -> dict[str, float]:

@@ -12,6 +12,8 @@ from typing import Any
 import joblib
 import kaldi_recipe as kaldi
 import other_texts
+import scale
+from adapting import adapting
 from measuring import RNNLM, Timing, flops_per_word, matmul_limit, spread, steady_speed, timed
 
 from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
@@ -48,7 +50,7 @@ class Benchmark:
     def _kaldi_speed(self, network: str, threads: int) -> float:
         work = self._kaldi_directory(network)
         log = work.path / "speed.log"
-        return steady_speed(kaldi.training_command(work, 0), log, log, _SECONDS_OF_STEADY_SPEED, threads)
+        return steady_speed(kaldi.training_command(work, 0), log, log, _SECONDS_OF_STEADY_SPEED, threads)[0]
 
     @cache  # noqa: B019
     def _best_threads(self, network: str) -> int:
@@ -120,7 +122,7 @@ class Benchmark:
             for _ in range(self.runs):
                 kaldi_speeds.append(self._kaldi_speed(network, self._best_threads(network)))
                 our_speeds.append(
-                    steady_speed(command, self.out / "last.log", ours.train_log(0, 1), _SECONDS_OF_STEADY_SPEED)
+                    steady_speed(command, self.out / "last.log", ours.train_log(0, 1), _SECONDS_OF_STEADY_SPEED)[0]
                 )
             figures[network] = {
                 "kaldi": spread(kaldi_speeds),
@@ -196,3 +198,17 @@ class Benchmark:
                 "trigram": other_texts.kneser_ney_perplexity(splits, work.splits.dev, size - 3),
             }
         return figures
+
+    def adapting(self) -> Figures:
+        if not WorkDir(old := self.out / "quick").final_record.exists():
+            self._trained(self.data / "text", old)
+        return adapting(self.out, old, self.data / "text/dev.txt")
+
+    def jobs(self) -> Figures:
+        return scale.jobs(self.out, self.data / "text")
+
+    def corpus(self) -> Figures:
+        return scale.corpus(self.out)
+
+    def vocabulary(self) -> Figures:
+        return scale.vocabulary(self.out)

@@ -62,11 +62,57 @@ def _rescoring(figures: Figures) -> str:
     return _table("model | its PTB dev | rescorer | WER, raw scores | seconds | WER, normalised | seconds", rows)
 
 
+def _cells(one: Figures, **layouts: str) -> list[str]:
+    return [format(one[key], layout) if key in one else "" for key, layout in layouts.items()]
+
+
 def _texts(figures: Figures) -> str:
     layouts = {"training_words": ",", "vocabulary": ",", "trigram": ".1f", "dev": ".1f"}
     layouts |= {"log_normalizer_rms": ".3f", "seconds": ".0f", "megabytes": ",.0f"}
-    rows = [[name, *(format(one[key], layout) for key, layout in layouts.items())] for name, one in figures.items()]
+    rows = [[name, *_cells(one, **layouts)] for name, one in figures.items()]
     return _table("text | words | vocabulary | Kneser-Ney trigram | `quick` | rms of ln Z | seconds | peak MB", rows)
+
+
+def _adapting(figures: Figures) -> str:
+    layouts = {"dev": ".1f", "new_words": ",.0f", "old_dev": ",.1f", "seconds": ".0f"}
+    rows = [[name, *_cells(one, **layouts)] for name, one in figures["rows"].items()]
+    return (
+        _table("model | the Gospels' dev | its new words alone | PTB dev | seconds", rows)
+        + f"\n\nThere are {figures['new_words']:,} new words, which are {figures['share_of_dev']:.0%} of dev."
+    )
+
+
+def _jobs(figures: Figures) -> str:
+    alone = figures["runs"][0]["dev"]
+    rows = [
+        [*_cells(one, jobs="", average="", dev=".1f"), f"{one['dev'] / alone - 1:+.1%}", f"{one['seconds']:.0f}"]
+        for one in figures["runs"]
+    ]
+    return _table("jobs | `--average` | dev | against one job | seconds", rows)
+
+
+def _corpus(figures: Figures) -> str:
+    rows = [
+        [
+            *_cells(one, words=",", vocabulary=",", seconds=".1f"),
+            f"{one['words'] / one['seconds']:,.0f}",
+            *_cells(one, megabytes=",.0f", words_per_second=",.0f", trainer_megabytes=",.0f"),
+        ]
+        for one in figures["runs"]
+    ]
+    return _table("words | vocabulary | `prepare`, seconds | words/s | peak MB | `train`, words/s | peak MB", rows)
+
+
+def _vocabulary(figures: Figures) -> str:
+    rows = [
+        [
+            *_cells(one, vocabulary=",", words_per_second=",.0f"),
+            f"{figures['runs'][0]['words_per_second'] / one['words_per_second']:.2f}",
+            *_cells(one, training_megabytes=",.0f", perplexity_seconds=".1f", perplexity_megabytes=",.0f"),
+        ]
+        for one in figures["runs"]
+    ]
+    return _table("vocabulary | `train`, words/s | cost of a step | peak MB | `perplexity`, seconds | peak MB", rows)
 
 
 def _gpu(figures: Figures) -> str:
@@ -84,6 +130,10 @@ _WRITERS: dict[str, Callable[[Figures], str]] = {
     "scoring": _scoring,
     "rescoring": _rescoring,
     "texts": _texts,
+    "adapting": _adapting,
+    "jobs": _jobs,
+    "corpus": _corpus,
+    "vocabulary": _vocabulary,
     "gpu": _gpu,
 }
 

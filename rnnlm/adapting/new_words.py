@@ -4,7 +4,6 @@ The model's own sentences stand in for its training text, which a Vosk model doe
 """
 
 import math
-import os
 from collections import Counter
 
 import numpy as np
@@ -25,11 +24,10 @@ _SENTENCES, _POSITIONS = 64, 32
 _WORDS_AT_ONCE = 4096
 _MAX_TEACHERS = 50_000
 _NGRAM_ORDERS = (2, 3, 4)
-
-_RIDGE = float(os.environ.get("RIDGE", 10))
-_UNKNOWN_SHARE = float(os.environ.get("ALPHA", 0.5))
+_RIDGE = 40
+_UNKNOWN_SHARE = 0.5
 _SOLVER_STEPS = 30
-_MAX_UNCOUNTED_MASS = 0.02  # so that the model stays normalised however many words are added
+_UNCOUNTED_MASS = 0.01, 0.1  # the upper limit keeps the model normalised
 
 
 def _letter_groups(word: str) -> list[str]:
@@ -72,6 +70,8 @@ class WordMaker:
         rarer = ordinary[np.argsort(self._frequencies[ordinary], kind="stable")][: max(1, len(ordinary) // 2)]
         self._teachers: Ints = rarer[-_MAX_TEACHERS:]
         self._rare_frequency = float(np.median(self._frequencies[rarer]))
+        self._unknown = encoder.vocabulary.ids.get(encoder.unknown or "", 0)
+        self._unknown_frequency = float(self._frequencies[self._unknown])
 
     def _listen(self) -> tuple[Tensor, Floats]:
         """[N, D + 1] outputs with their ln Z, along sentences that the model makes up; and [V] mean probabilities."""
@@ -90,9 +90,10 @@ class WordMaker:
         return torch.cat(heard), frequencies
 
     def probabilities(self, words: list[str], counts: Counter[str]) -> Floats:
-        """A word that the text lacks is as likely as a typical rare word, or as half an occurrence if that is less."""
+        """The words that the text lacks share the unknown word's probability, but stay rare."""
         total = max(1, counts.total())
-        uncounted = min(self._rare_frequency, _MAX_UNCOUNTED_MASS / len(words), 0.5 / total)
+        mass = min(max(self._unknown_frequency, _UNCOUNTED_MASS[0]), _UNCOUNTED_MASS[1])
+        uncounted = min(mass / len(words), 10 * self._rare_frequency, 0.5 / total)
         return np.array([counts[word] / total or max(uncounted, 1e-12) for word in words])
 
     def _level(self) -> Tensor:
@@ -130,11 +131,8 @@ class WordMaker:
         spellings = [encoder.vocabulary.words[index] for index in self._teachers]
         guesses = shared + targets.mean(0) + _spelling_regression(spellings, targets - targets.mean(0), words)
         # If the unknown word was trained, it has been in just the places where these words belong.
-        if (
-            encoder.unknown
-            and self._frequencies[unknown := encoder.vocabulary.ids[encoder.unknown]] > 10 * self._rare_frequency
-        ):
-            guesses += _UNKNOWN_SHARE * (vectors[unknown] - mean)
+        if self._unknown_frequency > 10 * self._rare_frequency:
+            guesses += _UNKNOWN_SHARE * (vectors[self._unknown] - mean)
         level = self._level()
         parts = zip(guesses.split(_WORDS_AT_ONCE), torch.tensor(probs).float().split(_WORDS_AT_ONCE))
         return (torch.cat([self._levelled(*part, level) for part in parts]) - shared).numpy()

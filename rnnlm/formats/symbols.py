@@ -8,6 +8,7 @@ from rnnlm.errors import RnnlmError, located, place, quoted
 from rnnlm.formats.text_file import read_rows
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
+MAX_WORDS = 20_000_000
 BACKOFF_SYMBOL = "#0"
 USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
 
@@ -66,6 +67,8 @@ def read_symbols(path: Path) -> list[str]:
         if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > 10:
             raise RnnlmError(f"{place(path, number)}: expected a word and its id; write the line like 'hello 17'.")
         word, index = fields[0], int(fields[1])
+        if index > MAX_WORDS:
+            raise RnnlmError(f"{place(path, number)}: ids over {MAX_WORDS:,} are not supported; use fewer words.")
         if index in words or word in seen:
             repeated = f"id {index}" if index in words else f"the word {quoted(word)}"
             raise RnnlmError(f"{place(path, number)}: {repeated} is listed twice; give each word one id of its own.")

@@ -8,7 +8,7 @@ import lzma
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,8 @@ _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
     (codecs.BOM_UTF8,): "utf-8",
 }
+# What Python splits on besides ASCII's white space.
+_ODD_SPACES = [letter for letter in map(chr, range(0x1C, 0x3001)) if letter.isspace() and letter != " "]
 _WORD = re.compile(r"[^ \t\n\r\f\v]+")
 
 
@@ -48,6 +50,11 @@ class Block:
 
     def numbered_lines(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.text.split("\n")[:-1], self.first_line)
+
+    def splitter(self) -> Callable[[str], list[str]]:
+        """`split_words`, or the quicker `str.split` if that does the same on this text."""
+        odd_spaces = _ODD_SPACES[:4] if self.text.isascii() else _ODD_SPACES
+        return split_words if any(space in self.text for space in odd_spaces) else str.split
 
 
 def source_name(path: Path) -> str:

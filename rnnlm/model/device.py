@@ -34,7 +34,7 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
-    return f"cpu ({torch.get_num_threads()} threads)"
+    return f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
 
 
 def _keep_freed_memory() -> None:

@@ -89,7 +89,7 @@ def _run_report(path: Path, records: list[Metrics], tests: list[Path], reading: 
         analysis=found["analysis"],
         model=found["model"] | {"xconfig": xconfig},
         options=_options(work) if records else {},
-        machine=({"trained on": trained_on} if records else {}) | found["machine"],
+        machine=({"trained_on": trained_on} if records else {}) | found["machine"],
     )
 
 

@@ -73,7 +73,7 @@ def _of_text(run: RunReport) -> Iterator[tuple[str, str, str]]:
 
 def advise(runs: list[RunReport]) -> list[Advice]:
     found = [(run, advice) for run in runs for advice in (*_of_text(run), *_of_curve(run))]
-    if len(kinds := {(run.model["vocabulary"], run.dev["words"]) for run in runs if run.dev}) > 1:
+    if len(kinds := {(run.dev["words"], run.dev["oovs"]) for run in runs if run.dev}) > 1:
         problem = (
             f"These runs have {len(kinds)} different vocabularies or dev sets, so their perplexities do not compare."
         )

@@ -49,7 +49,11 @@ class _Axis:
         if kind == "log" or (kind == "zero" and low > 0 and high > 150 * low):
             margin = max(1.02, (high / low) ** 0.07)
             return cls(low / margin, high * margin, True)
-        return cls(low, high, False) if kind == "span" else cls(0, 1.06 * high or 1, False, kind == "whole")
+        return (
+            cls(low, high, False)
+            if kind == "span"
+            else cls(0, 1.06 * high + (kind == "whole") or 1, False, kind == "whole")
+        )
 
     def share(self, value: float) -> float:
         scale: Callable[[float], float] = math.log if self.is_log else float

@@ -1,5 +1,6 @@
 """The report as one HTML page that needs no other file, no network and no script."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from html import escape
@@ -9,7 +10,7 @@ from itertools import pairwise
 from rnnlm.report.advice import Advice
 from rnnlm.report.charts import Point, Series, bar_chart, line_chart
 from rnnlm.report.run import Figures, Iteration, RunReport
-from rnnlm.report.text import best_model_text, dev_rows, figure, labelled_rows, model_rows
+from rnnlm.report.text import best_model_text, dev_rows, figure, labelled_rows
 from rnnlm.workdir.declaration import flag
 
 _DARKEST_COST = 14  # nats, about one chance in a million
@@ -64,9 +65,10 @@ def _answer(number: int, run: RunReport) -> str:
 
 def _warning(advice: Advice, is_one_of_several: bool) -> str:
     of_run = f"{_text(advice.directory)}: " * (is_one_of_several and advice.code != "not_comparable")
+    remedy = re.sub(r"--[\w-]+|rnnlm \w+", r"<code>\g<0></code>", escape(advice.remedy))
     return (
         f'<div class="card warning" data-code="{advice.code}"><p><b>{of_run}{escape(advice.problem)}</b></p>'
-        f"<p>{escape(advice.remedy)}</p></div>"
+        f"<p>{remedy}</p></div>"
     )
 
 
@@ -183,6 +185,12 @@ def _hardest(runs: list[RunReport]) -> str:
     return cards and f"<h2>The hardest dev sentences</h2>{note}{cards}"
 
 
+def _model_rows(run: RunReport) -> dict[str, str]:
+    rows = {name: f"{run.model[name]:,}" for name in ("vocabulary", "dimension", "parameters")}
+    labels = {"trained_on": "trained on", "versions": "evaluated with", "hardware": "evaluated on"}
+    return rows | {labels[key]: text for key, text in run.machine.items()}
+
+
 def _set_up(runs: list[RunReport]) -> str:
     options = _table(runs, lambda run: {flag(name): text for name, text in run.options.items()}, marks_differences=True)
     networks = "".join(
@@ -192,7 +200,7 @@ def _set_up(runs: list[RunReport]) -> str:
     )
     details = {"Training options": options, "Networks" if len(runs) > 1 else "Network": _cards([networks], "wide")}
     folded = "".join(f"<details><summary>{name}</summary>{body}</details>" for name, body in details.items() if body)
-    return f"<h2>Set-up</h2>{_table(runs, lambda run: model_rows(run) | run.machine)}{folded}"
+    return f"<h2>Set-up</h2>{_table(runs, _model_rows)}{folded}"
 
 
 def page(runs: list[RunReport], advice: list[Advice]) -> str:

@@ -67,10 +67,6 @@ def dev_rows(run: RunReport) -> dict[str, str]:
     }
 
 
-def model_rows(run: RunReport) -> dict[str, str]:
-    return {name: f"{run.model[name]:,}" for name in ("vocabulary", "dimension", "parameters")}
-
-
 def labelled_rows(runs: list[RunReport], rows_of: Callable[[RunReport], dict[str, str]]) -> list[list[str]]:
     """Each row has its label, then a cell for each run."""
     columns = list(map(rows_of, runs))

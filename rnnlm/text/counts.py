@@ -24,7 +24,7 @@ class DataWeight:
     weight: float = 1.0
 
 
-def count_block(style: TextOptions, block: Block) -> Counter[str]:
+def _count_block(style: TextOptions, block: Block) -> Counter[str]:
     words: list[str] = []
     for _, sentence in sentences(block, style):
         words += sentence
@@ -35,7 +35,7 @@ def count_block(style: TextOptions, block: Block) -> Counter[str]:
 def count_words(path: Path, style: TextOptions = PLAIN_TEXT) -> Counter[str]:
     """`</s>` is counted once for each sentence."""
     counts: Counter[str] = Counter()
-    for block_counts in map_blocks(partial(count_block, style), path, style.encoding):
+    for block_counts in map_blocks(partial(_count_block, style), path, style.encoding):
         counts.update(block_counts)
     if not counts:
         raise RnnlmError(f"{path}: there is no text in it; add one sentence a line, or remove the file.")

@@ -22,11 +22,13 @@ def _sizes(style: TextOptions, block: Block) -> tuple[int, int]:
 
 
 def _lines(style: TextOptions, longest: int, block: Block) -> list[bytes]:
-    return [
-        f"{' '.join(words[start : start + longest])}\n".encode()
-        for _, words in sentences(block, style)
-        for start in range(0, len(words), longest)
-    ]
+    lines = []
+    for _, words in sentences(block, style):
+        for piece in (
+            [words] if len(words) <= longest else (words[at : at + longest] for at in range(0, len(words), longest))
+        ):
+            lines.append(f"{' '.join(piece)}\n".encode())
+    return lines
 
 
 def hold_out(path: Path, style: TextOptions, folder: Path) -> None:

@@ -56,6 +56,17 @@ def sentences(
     block: Block, style: TextOptions = PLAIN_TEXT, keep_blank: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """The line number and words of each sentence."""
+    if not (
+        style.utt_ids or style.lowercase or style.clean_text or any(one in block.text for one in (*_RESERVED, EOS))
+    ):
+        # The usual case, at twice the speed.
+        split = block.splitter()
+        for number, line in block.numbered_lines():
+            if len(line) > MAX_WORD_CHARACTERS:
+                sentences_of_line(line, style, place(block.source, number))
+            if (words := split(line)) or keep_blank:
+                yield number, words
+        return
     for number, _, found in lines(block, style, may_rejoin=True):
         for words in found or [[]] * keep_blank:
             yield number, words

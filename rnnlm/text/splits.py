@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.atomic import atomic_path
 from rnnlm.formats.number_rows import read_number_rows
-from rnnlm.formats.symbols import Vocabulary, read_vocabulary
+from rnnlm.formats.symbols import EOS, Vocabulary, read_vocabulary
 from rnnlm.formats.text_file import Block
 from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight
 from rnnlm.text.parallel import map_blocks
+from rnnlm.text.sentences import sentences
 from rnnlm.text.vocabulary import Encoder
 from rnnlm.workdir.inputs import read_cached
 from rnnlm.workdir.layout import SplitDir
@@ -25,7 +27,7 @@ from rnnlm.workdir.text_options import TextOptions
 
 MAX_SPLITS = 100_000
 # Events shape only the sampling proposal and the initial vectors, for which more text is not worth its memory.
-_MAX_EVENTS = 10_000_000
+_MAX_EVENTS = 5_000_000
 
 
 def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
@@ -36,11 +38,25 @@ def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
     return num_splits, words_per_split // (num_words // num_splits)
 
 
+def _read_written_ids(words_path: Path) -> tuple[Encoder, dict[str, str]]:
+    """Looking up an id as text takes half the time of looking it up and printing it."""
+    vocabulary = read_vocabulary(words_path)
+    ids = vocabulary.ids | {EOS: vocabulary.special.eos}
+    return Encoder(vocabulary, None), {word: str(index) for word, index in ids.items()}
+
+
 def _convert_block(
     words_path: Path, unknown: str | None, reverse: bool, style: TextOptions, weight: str, block: Block
 ) -> list[str]:
-    encoder = Encoder(read_cached(read_vocabulary, words_path), unknown, reverse, style)
-    return [f"{weight} {str(ids)[1:-1].replace(',', '')}\n" for ids, _ in encoder.encode_block(block)]
+    encoder, written_ids = read_cached(_read_written_ids, words_path)
+    encoder, lines = replace(encoder, unknown=unknown, reverse=reverse), []
+    unknown_id = written_ids.get(unknown or "")
+    for number, words in sentences(block, style):
+        if unknown_id is None:
+            encoder.encode(words, place(block.source, number))  # for its error
+        ids = map(written_ids.get, words[::-1] if reverse else words, repeat(unknown_id))
+        lines.append(f"{weight} {' '.join(ids)}\n")  # type: ignore[arg-type]
+    return lines
 
 
 def write_splits(

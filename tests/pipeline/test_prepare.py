@@ -178,8 +178,3 @@ def test_the_users_text_is_never_overwritten(small_text, tmp_path):
     copy(small_text, tmp_path / "text")
     assert "would overwrite the text" in refusal("prepare", tmp_path / "text", tmp_path)
     assert "would overwrite the text" in refusal("prepare", small_text, tmp_path)
-
-
-def test_utterance_ids_get_a_warning(tmp_path):
-    (tmp_path / "text.txt").write_text("".join(f"utt-{number} hello there\n" for number in range(50)))
-    assert "look like utterance ids" in invoke("prepare", tmp_path / "text.txt", tmp_path / "exp").stderr

@@ -1,0 +1,68 @@
+"""The part that adapts `quick` from the Penn Treebank's news to the Gospels."""
+
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import other_texts
+from measuring import RNNLM, timed
+
+import rnnlm
+from rnnlm.formats.symbols import EOS
+from rnnlm.text.counts import count_words
+from rnnlm.workdir.layout import WorkDir
+
+Figures = dict[str, Any]
+
+
+def _perplexities(scores: list[float], is_new: list[bool]) -> Figures:
+    return {"dev": math.exp(-np.mean(scores)), "new_words": math.exp(-np.mean(scores, where=is_new))}
+
+
+def adapting(out: Path, old: Path, ptb_dev: Path) -> Figures:
+    def run(*arguments: object) -> float:
+        return timed([*RNNLM, *arguments], out / "last.log").seconds
+
+    text, folder = out / "gospels.txt", out / "adapting"
+    text.write_text(other_texts.gospels(out / "packages"), encoding="ascii")
+    shutil.rmtree(folder, ignore_errors=True)
+    tuned = WorkDir(folder / "fine-tuned")
+    preparations: dict[str, list[object]] = {
+        "fine-tuned": ["--init-from", old, "--min-count", 2],
+        "fine-tuned with `--old-share 0.3`": ["--init-from", old, "--min-count", 2, "--old-share", 0.3],
+        "`quick` on the new text alone": ["--vocab", tuned.config.words],
+    }
+    seconds = {
+        name: run("prepare", *options, text, folder / name) + run("train", "--use-gpu", "false", folder / name)
+        for name, options in preparations.items()
+    }
+    train = tuned.held_out / text.name
+    changes: dict[str, list[object]] = {"`change-vocab`": [], "`change-vocab --text`": ["--text", train]}
+    seconds = {
+        name: run("change-vocab", *options, tuned.config.words, old, folder / name) for name, options in changes.items()
+    } | seconds
+
+    dev, news = ((path.read_text(encoding="utf-8").splitlines()) for path in (tuned.held_out / "dev.txt", ptb_dev))
+    before, after = rnnlm.load(old), rnnlm.load(tuned.path)
+    as_unknown = [one for line in dev for one in before.word_scores(line)]
+    is_new = [one.is_unknown and one.word in after for one in as_unknown]
+    # The unknown word's probability is shared between the new words and what is still unknown.
+    counts = {word: count for word, count in count_words(train).items() if word not in before and word != EOS}
+    added = {word: count for word, count in counts.items() if word in after}
+    rest = sum(counts.values()) - sum(added.values())
+    shares = {
+        "new words as `<unk>`, in equal shares": lambda word: 1 / (len(added) + 1),
+        "new words as `<unk>`, shared by frequency": lambda word: added.get(word, rest) / sum(counts.values()),
+    }
+    rows = {
+        name: _perplexities([one.score + one.is_unknown * math.log(share(one.word)) for one in as_unknown], is_new)
+        | {"old_dev": before.perplexity(news)}
+        for name, share in shares.items()
+    }
+    for name in seconds:
+        model = rnnlm.load(folder / name)
+        rows[name] = _perplexities([one.score for line in dev for one in model.word_scores(line)], is_new)
+        rows[name] |= {"old_dev": model.perplexity(news), "seconds": seconds[name]}
+    return {"new_words": len(added), "share_of_dev": float(np.mean(is_new)), "rows": rows}

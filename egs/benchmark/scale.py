@@ -1,0 +1,85 @@
+"""The parts that need no Kaldi and ask how costs grow: with jobs, with the corpus and with the vocabulary."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from measuring import RNNLM, steady_speed, timed
+
+from rnnlm.text.synthetic import write_symbols, write_zipfian_text
+from rnnlm.workdir.inputs import load_vocabulary
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.records import read_record
+
+Figures = dict[str, Any]
+_MERGES = ((1, "mean"), (2, "mean"), (2, "momentum"), (4, "mean"), (4, "momentum"))
+_CORPUS_WORDS, _CORPUS_VOCABULARY = (10_000_000, 100_000_000), 200_000
+_VOCABULARIES, _TRAINING_WORDS, _DEV_WORDS = (10_000, 1_000_000), 400_000, 5000
+_XCONFIG = """\
+input name=input dim=128
+dim-range-component name=vector dim=127
+renorm-component name=word
+plain-lstm-layer name=lstm cell-dim=128
+renorm-component name=context
+affine-layer name=prediction input=Append(0, word) dim=127 param-stddev=0.036 bias-stddev=0
+output name=output input=Append(prediction, Const(1, 1))
+"""
+
+
+def _prepared(out: Path, name: str, *arguments: object) -> tuple[WorkDir, Figures]:
+    shutil.rmtree(out / name, ignore_errors=True)
+    timing = timed([*RNNLM, "prepare", *arguments, out / name], out / "last.log", all_processes=True)
+    return WorkDir(out / name), {"seconds": timing.seconds, "megabytes": timing.megabytes}
+
+
+def jobs(out: Path, ptb: Path) -> Figures:
+    runs = []
+    for count, average in _MERGES:
+        work, _ = _prepared(out, "jobs", "--words-per-split", 30_000, ptb)
+        options = ["--num-epochs", 4, "--num-jobs-initial", count, "--num-jobs-final", count, "--average", average]
+        timing = timed([*RNNLM, "train", "--use-gpu", "false", *options, work.path], out / "last.log")
+        final = read_record(work.final_record) or {}
+        runs.append({"jobs": count, "average": average, "dev": final["dev_perplexity"], "seconds": timing.seconds})
+    return {"runs": runs}
+
+
+def corpus(out: Path) -> Figures:
+    runs, text = [], out / "synthetic.txt"
+    for num_words in _CORPUS_WORDS:
+        write_zipfian_text(text, num_words, _CORPUS_VOCABULARY)
+        work, figures = _prepared(out, "corpus", text)
+        command = [*RNNLM, "train", "--use-gpu", "false", work.path]
+        speed, megabytes = steady_speed(command, out / "last.log", work.train_log(0, 1), 10)
+        runs.append(figures | {"words": num_words, "vocabulary": len(load_vocabulary(work))})
+        runs[-1] |= {"words_per_second": speed, "trainer_megabytes": megabytes}
+        shutil.rmtree(work.path)
+    text.unlink()
+    return {"runs": runs}
+
+
+def vocabulary(out: Path) -> Figures:
+    runs, text, words, xconfig = [], out / "synthetic", out / "synthetic_words.txt", out / "xconfig"
+    xconfig.write_text(_XCONFIG, encoding="utf-8")
+    for size in _VOCABULARIES:
+        write_symbols(words, size)
+        write_zipfian_text(text / "train.txt", _TRAINING_WORDS, size)
+        write_zipfian_text(text / "dev.txt", _DEV_WORDS, size, seed=1)
+        options = [
+            "--vocab",
+            words,
+            "--xconfig",
+            xconfig,
+            "--features",
+            "false",
+            "--words-per-split",
+            2 * _TRAINING_WORDS,
+        ]
+        work, _ = _prepared(out, "vocabulary", *options, text)
+        command = [*RNNLM, "train", "--use-gpu", "false", "--num-epochs", 2, work.path]
+        speed, _ = steady_speed(command, out / "last.log", work.train_log(0, 1), 4)
+        training = timed(command, out / "last.log")
+        scoring = timed([*RNNLM, "perplexity", work.path, text / "dev.txt"], out / "last.log")
+        runs.append({"vocabulary": size, "words_per_second": speed, "training_megabytes": training.megabytes})
+        runs[-1] |= {"perplexity_megabytes": scoring.megabytes, "perplexity_seconds": scoring.seconds}
+        shutil.rmtree(work.path)
+    return {"runs": runs}

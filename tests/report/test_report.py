@@ -1,0 +1,143 @@
+import json
+import math
+import random
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import contents, copy, metrics, refusal
+from support import rnnlm as run
+
+import rnnlm
+from rnnlm.report.advice import advise
+from rnnlm.report.run import Iteration, RunReport
+
+AWKWARD = ["<script>window.ran=1</script>", "</bdi>", "$x$", "&amp;", '"><img', "שלום", "مرحبا", "日本語", "\u202eabc"]
+
+
+def report(directory):
+    return json.loads((directory / "report.json").read_text())
+
+
+def codes(directory):
+    return [warning["code"] for warning in report(directory)["warnings"]]
+
+
+def test_the_figures_are_those_that_the_scoring_api_gives(trained, small_text):
+    (trained / "test.txt").write_text("and he said\nunto them xyzzy\n")
+    by_trainer = report(trained)["runs"][0]
+    (trained / "analysis.json").unlink()
+    output = run("report", "--test", trained / "test.txt", trained)
+    ours, lm = report(trained)["runs"][0], rnnlm.load(trained)
+    analysis, lines = ours["analysis"], (small_text / "dev.txt").read_text().splitlines()
+    assert analysis == by_trainer["analysis"] and ours["best_iteration"] == 8
+    assert (
+        ours["dev_perplexity"] == pytest.approx(lm.perplexity(lines), rel=1e-5)
+        and f"{lm.perplexity(lines):.1f}" in output
+    )
+    assert ours["tests"][str(trained / "test.txt")]["perplexity"] == pytest.approx(
+        lm.perplexity(["and he said", "unto them xyzzy"])
+    )
+    assert [one["dev_perplexity"] for one in ours["iterations"]] == [
+        line["dev_perplexity"] for line in metrics(trained)
+    ]
+
+    scored = [lm.word_scores(line) for line in lines]
+    words = [one for sentence in scored for one in sentence]
+    bands = {one["band"]: one for one in analysis["by_frequency"] + analysis["by_position"]}
+    chosen = {
+        "1": [sentence[0] for sentence in scored],
+        "6–10": [one for sentence in scored for one in sentence[5:10]],
+        "unknown": [one for one in words if one.is_unknown],
+        "</s>": [sentence[-1] for sentence in scored],
+    }
+    for name, members in chosen.items():
+        expected = math.exp(-np.mean([one.score for one in members]))
+        assert (bands[name]["words"], bands[name]["perplexity"]) == (len(members), pytest.approx(expected, rel=1e-4))
+    assert sum(one["words"] for one in analysis["by_frequency"]) == len(words)
+    assert analysis["unknown_rate"] == len(chosen["unknown"]) / (len(words) - len(lines))
+    hardest = min(scored, key=lambda sentence: np.mean([one.score for one in sentence]))
+    assert analysis["hardest"][0]["scores"] == pytest.approx([one.score for one in hardest], abs=0.006)
+
+    beaten_by = []
+    for line, sentence in zip(lines, scored):
+        for position, one in enumerate(sentence):
+            prefix = line.split()[:position]
+            rivals = [*lm.suggest(prefix, 10), lm.word_scores([*prefix, "<unk>"])[-2]]
+            beaten_by.append(sum(rival.score > one.score + 1e-3 for rival in rivals))
+    for n in (1, 5, 10):
+        assert analysis["accuracy"][f"top_{n}"] == pytest.approx(np.mean(np.array(beaten_by) < n), abs=0.003)
+
+
+def test_dev_sentences_in_the_training_text_and_unknown_words_are_warned_of(trained_original, small_text, tmp_path):
+    text = copy(small_text, tmp_path / "text")
+    (text / "leak.txt").write_text("".join((text / "dev.txt").read_text().splitlines(keepends=True)[:7]))
+    run("prepare", "--preset", "tiny", "--max-vocab", 30, text, tmp_path / "exp")
+    assert "also occur in the training text" in " ".join(run("train", "--num-epochs", 0.5, tmp_path / "exp").split())
+    assert {"dev_overlap", "many_unknown"} <= set(codes(tmp_path / "exp"))
+    assert report(tmp_path / "exp")["runs"][0]["analysis"]["overlap"]["in_training_text"] == 7
+    assert "dev_overlap" not in codes(trained_original)
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [([9, 7, 6, 5], ["still_improving"]), ([9, 5, 6, 7], ["overfitting"]), ([9, 6, 5.01, 5], []), ([9, 5, 5.05], [])],
+)
+def test_advice_on_the_curve(curve, expected):
+    iterations = [Iteration(number, 0, 0, 1, dev, 0.1, 1, None) for number, dev in enumerate(curve, 1)]
+    one = RunReport("exp", True, 1, min(curve), None, {}, iterations, None, {}, {}, {})
+    assert [advice.code for advice in advise([one])] == expected
+    assert advise([replace(one, is_finished=False)])[0].code == "unfinished"
+
+
+def test_kaldis_run_and_an_unfinished_one_are_reported_side_by_side(golden, prepared, tmp_path):
+    kaldis, bare = copy(golden / "tdnn_lstm/exp", tmp_path / "kaldi"), copy(golden / "tdnn_lstm/exp", tmp_path / "bare")
+    shutil.rmtree(bare / "log")
+    assert "no trained model" in refusal("report", prepared)
+    run("train", "--stop-stage", 1, prepared)
+    before = contents(kaldis)
+    run("report", "--out", tmp_path / "out", kaldis, prepared, bare)
+    first, second, third = report(tmp_path / "out")["runs"]
+    assert contents(kaldis) == before and {"unfinished", "not_comparable"} <= set(codes(tmp_path / "out"))
+    kaldis_dev = (kaldis / "report.txt").read_text().splitlines()[1].split()
+    assert (tmp_path / "out/report.txt").read_text().splitlines()[1].split()[: len(kaldis_dev)] == kaldis_dev
+    assert first["machine"]["trained_on"] == "Kaldi" and first["iterations"][0]["learning_rate"] > 0
+    assert (second["is_finished"], second["best_iteration"]) == (False, 2)
+    assert third["dev_perplexity"] == first["dev_perplexity"] and all(
+        one["dev_perplexity"] for one in third["iterations"]
+    )
+    assert "no such directory" in refusal("report", tmp_path / "nothing")
+
+
+def test_the_page_in_a_browser_keeps_text_as_text_and_fits_any_width(trained_original, small_xconfig, tmp_path):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    rng, directory, test = random.Random(0), tmp_path / ("<b>exp & $y$" + "x" * 60), tmp_path / "<i>test.txt"
+    test.write_text("\n".join(" ".join(rng.sample(AWKWARD, len(AWKWARD))) for _ in range(200)))
+    run("prepare", "--xconfig", small_xconfig, test, directory)
+    run("train", "--num-epochs", 1, directory)
+    run("report", "--test", test, directory, trained_original)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page, events = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(), []
+        for event in ("request", "console", "pageerror"):
+            page.on(event, lambda what: events.append(what))
+        page.goto((directory / "report.html").as_uri())
+        assert len(events) == 1  # the page itself
+        assert not page.locator("script, img, i, h3 b").count() and page.evaluate("window.ran") is None
+        assert sorted(page.locator(".sentence").first.locator(".word").all_text_contents()) == sorted(
+            [*AWKWARD, "</s>"]
+        )
+        answer = page.locator(".answer").first.inner_text()
+        assert all(
+            text in answer
+            for text in (str(directory), str(test), f"{report(directory)['runs'][0]['dev_perplexity']:.1f}")
+        )
+        assert page.locator("svg").count() == 8 and page.locator("circle.best").count() == 4
+        for width in (320, 800, 1400):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator("svg").first.bounding_box()["width"] > 240

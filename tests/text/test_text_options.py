@@ -1,0 +1,108 @@
+import json
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import contents, invoke, numbers, refusal, write_symbols
+from support import rnnlm as run
+
+import rnnlm
+from rnnlm.text.prose import clean_sentences
+from rnnlm.text.sentences import read_sentences
+from rnnlm.workdir.text_options import TextOptions
+
+
+@pytest.mark.parametrize(
+    ("prose", "expected"),
+    [
+        ('"Stop!" he said. Dr. J. Smith (of the U.S. Navy) didn’t.', "Stop he said|Dr J Smith of the U.S Navy didn't"),
+        ("It cost $1,234.50 -- up 5%! Well-known, so-so... why?", "It cost $1,234.50 up 5%|Well-known so-so|why"),
+        ("so did I. one,two—three;four <unk> [noise] [1]", "so did I|one two three four <unk> [noise] 1"),
+        ("他 来 了。我 走 了！ नमस्ते दुनिया। ¿Qué\u00a0tal?", "他 来 了|我 走 了|नमस्ते दुनिया|Qué tal"),
+        ("*** ... ---", ""),
+    ],
+)
+def test_prose_worked_by_hand(prose, expected):
+    assert "|".join(map(" ".join, clean_sentences(prose))) == expected
+
+
+@given(st.text("aB5é.,!'-\"<>[]。 "))
+def test_cleaning_clean_text_changes_nothing(line):
+    for words in clean_sentences(line):
+        assert list(clean_sentences(" ".join(words))) == [words]
+
+
+def test_wrapped_lines_are_joined_but_transcripts_are_not(tmp_path):
+    long = "and it came to pass that he went down to the sea"
+    (tmp_path / "text").write_text(f"Chapter One\n{long}\n{long}. Then\nhe left.\n\n{long}\n{long}\nyes\n")
+    found = [" ".join(words) for words in read_sentences(tmp_path / "text", TextOptions(clean_text=True))]
+    assert found == ["Chapter One", f"{long} {long}", "Then he left", long, long, "yes"]
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_prose_with_ids_in_another_encoding_prepares_like_clean_text(small_text, tmp_path, as_folder):
+    for name in ("clean", "prose"):
+        (tmp_path / name).mkdir()
+    for file in small_text.iterdir():
+        lines = file.read_text().replace(" he ", " hé ").splitlines()
+        (tmp_path / "clean" / file.name).write_text("\n".join(lines))
+        dressed = [line.capitalize().replace(" and ", ", And ") + "!" for line in lines]
+        prose = [f"Utt-{number}\t{' '.join(dressed[number : number + 2])}" for number in range(0, len(lines), 2)]
+        (tmp_path / "prose" / file.name).write_text("\r\n".join(prose), "cp1252")
+    clean, prose = (tmp_path / name / ("" if as_folder else "mark.txt") for name in ("clean", "prose"))
+    run("prepare", "--preset", "tiny", clean, tmp_path / "a")
+    assert "name its encoding with --encoding" in refusal("prepare", prose, tmp_path / "b")
+    options = ["--encoding", "cp1252", "--utt-ids", "true", "--clean-text", "true", "--lowercase", "true"]
+    assert "Warning" not in invoke("prepare", "--preset", "tiny", *options, prose, tmp_path / "b").stderr
+    ours, expected = contents(tmp_path / "b"), contents(tmp_path / "a")
+    assert {str(name) for name in ours if ours[name] != expected.get(name)} == {"prepare.json", "config/text.conf"}
+
+
+def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp_path):
+    model = tmp_path / "exp"
+    rnnlm.prepare(small_text, model, xconfig=small_xconfig, lowercase=True, clean_text=True)
+    rnnlm.train(model, num_epochs=0.2)
+    plain = run("score", model, "-", input="and he said\nit is\n\n").splitlines()
+    keyed = run("score", "--utt-ids", "true", model, "-", input="Ü-1 And he said! It is.\n\nb2\n").splitlines()
+    assert [line.split()[0] for line in keyed] == ["Ü-1", keyed[1], "b2"]
+    assert numbers(keyed[0], skip=1) == pytest.approx(numbers(f"{plain[0]} {plain[1]}"), abs=1e-5)
+    assert numbers(keyed[2], skip=1) == pytest.approx(numbers(plain[2]), abs=1e-5)
+    figures = json.loads(run("perplexity", "--json", model, "-", input="And he said! It is.\n"))
+    lm = rnnlm.load(model)
+    assert (figures["sentences"], figures["oovs"]) == (2, 0) and "And" in lm
+    assert lm.score("And he said! It is.") == pytest.approx(figures["log_prob"], abs=1e-4)
+    assert lm.perplexity(["And he said! It is."]) == pytest.approx(figures["perplexity"], rel=1e-5)
+    assert lm.score(["And", "HE"]) == lm.score("and he") and lm.suggest("Yes. And") == lm.suggest("and")
+    assert json.loads(run("perplexity", "--json", "--lowercase", "false", model, "-", input="And he\n"))["oovs"] == 1
+    (tmp_path / "nbest").write_text("u 0 0 SAID HE AND AND\nu 0 0 AND HE SAID\n")
+    assert "lacks" not in invoke("rescore-nbest", model, tmp_path / "nbest", tmp_path / "best").stderr
+    assert "--encoding cannot be 'hex'" in refusal("score", "--encoding", "hex", model, "-")
+
+
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("sw{n}-a the café is open", "--utt-ids true"),
+        ("THE CAFÉ IS OPEN", "--lowercase true"),
+        (unicodedata.normalize("NFD", "the café is open"), "Unicode form"),
+        ("the café, it is open.", "--clean-text true"),
+        ("我们今天去咖啡馆喝咖啡", "unsegmented"),
+        ("the bar was shut", "outside the vocabulary"),
+        ("the café is open " * 200, "very long"),
+        ("the café is open", None),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_likely_mistakes_are_warned_of(tmp_path, line, warning):
+    write_symbols(tmp_path / "words.txt", ["<unk>", "the", "café", "is", "open", "it"])
+    (tmp_path / "text.txt").write_text("".join(line.format(n=n) + "\n" for n in range(30)))
+    result = invoke(
+        "prepare", "--preset", "tiny", "--vocab", tmp_path / "words.txt", tmp_path / "text.txt", tmp_path / "e"
+    )
+    assert result.exit_code == 0 and (warning in result.stderr if warning else "Warning" not in result.stderr)
+
+
+def test_scoring_warns_too_but_only_on_standard_error(trained_original):
+    result = invoke("score", trained_original, "-", input="AND HE SAID\n")
+    assert "--lowercase true" in result.stderr and len(result.stdout.split()) == 4
