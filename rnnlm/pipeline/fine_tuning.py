@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from rnnlm.adapting import old_text, vocabulary_change
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS, read_symbols
 from rnnlm.model.final_model import model_folder
 from rnnlm.model.graph import Graph
+from rnnlm.model.storage import Model
 from rnnlm.pipeline import presets
 from rnnlm.pipeline.preparation import Preparation
 from rnnlm.text import corpus, counts
@@ -20,6 +23,15 @@ from rnnlm.workdir.layout import counts_file
 from rnnlm.workdir.text_options import TextOptions
 
 _OLD_CORPUS = "(old text)"
+
+
+def _vector_spread(model: Model) -> float:
+    """Over some of the words. The median of the columns leaves out a bias."""
+    words = np.arange(1, model.num_words, max(1, model.num_words // 1000))
+    if model.features is None:
+        return float(np.median(model.table[words].std(0)))
+    vectors = [np.fromiter(row.values(), float) @ model.table[list(row)] for row in model.features.take(words).rows()]
+    return float(np.median(np.std(vectors, 0)))
 
 
 class FineTuning(Preparation):
@@ -92,4 +104,5 @@ class FineTuning(Preparation):
         self._save_initial_model(self._changed.model.nnet, self._changed.model.table)
 
     def _tuned_settings(self) -> Settings | None:
-        return presets.fine_tuning_settings(self._num_words, Graph(self._old.model.nnet).has_word_bias)
+        model = self._old.model
+        return presets.fine_tuning_settings(self._num_words, _vector_spread(model), Graph(model.nnet).has_word_bias)

@@ -1,6 +1,7 @@
 """The presets: a network, features and training options that suit a text of a given size.
 
 The figures in the comments are dev perplexities on the Penn Treebank, at width 128 and one epoch unless they say more.
+"A quarter" is a quarter of that text, at width 160 and 8 epochs.
 """
 
 import math
@@ -32,6 +33,10 @@ def _clipped(value: float, low: float, high: float) -> float:
     return float(f"{min(high, max(low, value)):.2g}")
 
 
+def _spread(num_inputs: int) -> str:
+    return f"param-stddev={(3 * num_inputs) ** -0.5:.2g} bias-stddev=0"
+
+
 @dataclass(frozen=True)
 class Preset:
     dim: int  # of the embedding, with its bias
@@ -42,9 +47,8 @@ class Preset:
     epochs: float
     minibatch_size: int
     num_samples: int
-    # A wide network needs a lower rate, less decay and more dropout. With a narrow one's, `base` took 9 epochs to
-    # get no further than `quick`.
-    is_wide: bool = False
+    dropout: float = 0.05  # for each doubling of the epochs beyond two
+    hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
 
     def xconfig(self) -> list[str]:
         lines = [
@@ -58,38 +62,47 @@ class Preset:
             lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}")
             lines.append(f"renorm-component name=context{layer}{residual}")
         # Seeing the last word directly gains 3 points.
-        spread = f"param-stddev={(3 * (self.cell_dim + self.dim)) ** -0.5:.2g} bias-stddev=0"
-        lines.append(f"affine-layer name=prediction input=Append(0, word) dim={self.dim - 1} {spread}")
+        seen, width = f"context{self.num_layers}, word", self.cell_dim + self.dim
+        if self.hidden_dim:
+            lines.append(f"relu-layer name=hidden input=Append({seen}) dim={self.hidden_dim} {_spread(width)}")
+            seen, width = f"hidden, {seen}", width + self.hidden_dim
+        lines.append(f"affine-layer name=prediction input=Append({seen}) dim={self.dim - 1} {_spread(width)}")
         return [*lines, "output name=output input=Append(prediction, Const(1, 1))"]
 
     def settings(self, num_words: int) -> Settings:
         millions = num_words / 1e6
         # A small text is read more often, and a large one at least once.
         epochs = round(min(_MAX_EPOCHS, max(1, self.epochs * millions**-0.6)))
-        # Nothing is overfitted in two epochs, and dropout of 0.1 then costs 4 points.
-        dropout = _clipped((0.2 if self.is_wide else 0.13) * math.log2(epochs / 2), 0, 0.5)
+        # Nothing is overfitted in two epochs, and dropout of 0.1 then costs 4 points. It acts on the inputs of every
+        # matrix, so little is enough: on a quarter, 0.1 is 14 points better than 0.3.
+        dropout = _clipped(self.dropout * math.log2(epochs / 2), 0, 0.35)
+        minibatch_size = int(_clipped(self.minibatch_size * millions**0.5, 200, 3 * self.minibatch_size))
         return as_settings(
             {
                 "optimizer": "muon",
                 "num_epochs": epochs,
-                "initial_effective_lrate": 0.015 if self.is_wide else 0.02,
+                "average": "momentum",
+                "initial_effective_lrate": 0.02,
                 "hold_fraction": 0.4,
-                # Over many epochs, a rate that stays high under a mean of the weights beats one that falls to a
-                # tenth: by 19 points on a fifth of the text at 8 epochs. Over one, the two are level.
-                "final_effective_lrate": 0.002 if self.is_wide else 0.005 if epochs <= 2 else 0.01,
-                "average_fraction": _clipped(0.2 * epochs**0.45, 0.2, 0.6),
+                # Over many epochs, a rate that stays high under a mean of the weights beats one that falls further:
+                # by 4 points on a quarter. Over one, the two are level.
+                "final_effective_lrate": 0.005 if epochs <= 2 else 0.01,
+                "average_fraction": _clipped(0.2 * epochs**0.4, 0.2, 0.6),
                 # Word vectors are what overfits first.
-                "embedding_lrate_factor": _clipped(0.4 * epochs**-0.3, 0.1, 0.4),
-                "minibatch_size": int(_clipped(self.minibatch_size * millions**0.5, 200, 3 * self.minibatch_size)),
+                "embedding_lrate_factor": _clipped(0.4 * epochs**-0.35, 0.1, 0.4),
+                # A fixed prior on each vector, spread over an epoch's steps: 24 points on a quarter, and 2.5 for
+                # `quick`. Without the floor it would wipe out the vector of a word that has been absent for a while.
+                "embedding_decay": _clipped(18 * minibatch_size**0.5 / num_words, 0, 0.004) if epochs > 1 else 0,
+                "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
+                "minibatch_size": minibatch_size,
                 "num_samples": self.num_samples,
                 "chunk_length": 64,
                 "adam_beta1": 0.85,
-                # 10 points on that fifth, and it steadies ln Z.
-                "weight_decay": _clipped((0.05 if self.is_wide else 0.15) * millions**-0.45, 0.01, 0.5),
+                # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
+                "weight_decay": _clipped((0.15 if epochs <= 2 else 0.07) * millions**-0.45, 0.01, 0.3),
                 "dropout": dropout,
-                # Together 6 points on that fifth.
-                "recurrent_dropout": dropout,
-                "word_dropout": _clipped(dropout / 4, 0, 1),
+                "recurrent_dropout": _clipped(1.7 * dropout, 0, 0.5),
+                "word_dropout": _clipped(0.3 * dropout, 0, 1),
                 "normalizer_penalty": _clipped(0.6 * millions**-0.3, 0.6, 2),
                 # About a hundredth of an iteration's work.
                 "max_dev_words": int(_clipped(num_words * epochs / 200, 5000, 100_000)),
@@ -100,10 +113,24 @@ class Preset:
 PRESETS = {
     "tiny": Preset(80, 80, 1, features=False, epochs=1, minibatch_size=1500, num_samples=384),
     "quick": Preset(160, 160, 1, features=True, epochs=2, minibatch_size=1800, num_samples=640),
-    "base": Preset(320, 320, 1, features=True, epochs=4, minibatch_size=2000, num_samples=1024, is_wide=True),
-    "large": Preset(640, 1024, 2, features=True, epochs=20, minibatch_size=4000, num_samples=4096, is_wide=True),
+    "base": Preset(256, 256, 1, True, epochs=8, minibatch_size=2000, num_samples=1024, dropout=0.065, hidden_dim=384),
+    "large": Preset(640, 1024, 2, True, epochs=20, minibatch_size=4000, num_samples=4096, dropout=0.1, hidden_dim=1024),
 }
 
 
-def fine_tuning_settings(num_words: int, has_word_bias: bool) -> Settings:
-    return PRESETS["quick"].settings(num_words) | as_settings({"patience": 4})
+def fine_tuning_settings(num_words: int, vector_spread: float, has_word_bias: bool) -> Settings:
+    """`vector_spread` is the typical size of an element of the old word vectors. Kaldi's are a tenth of ours."""
+    settings = PRESETS["quick"].settings(num_words)
+    own: dict[str, object] = {
+        "initial_effective_lrate": 0.015,
+        "final_effective_lrate": 0.005,
+        "embedding_lrate_factor": _clipped(1.8 * vector_spread, 0.005, 0.5),
+        "weight_decay": 0.05,
+        # Decay would wear away the words that the new text lacks.
+        "embedding_decay": 0,
+        "embedding_floor": _clipped(8 / num_words, 0, 0.001),
+        "patience": 6,
+    }
+    # Dropout harmed the networks of Kaldi's that were tried, and without word biases ln Z cannot be moved back.
+    no_dropout = dict.fromkeys(("dropout", "recurrent_dropout", "word_dropout"), 0)
+    return settings | as_settings(own | ({} if has_word_bias else no_dropout))
