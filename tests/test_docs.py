@@ -12,6 +12,7 @@ import pytest
 from support import ROOT, copy, rnnlm, shell
 
 from rnnlm.cli.main import main
+from rnnlm.pipeline import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Other tests run these: installing, the recipes, and what needs a cluster.
@@ -47,10 +48,10 @@ def users_files(golden, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("RNNLM_NUM_EPOCHS", "1")
+    monkeypatch.setattr(presets, "_MAX_EPOCHS", 1)  # so small a text would be read 40 times
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     # The text is too small for the splits that the pages suggest.
     lines = [line.replace("--words-per-split 30000", "--words-per-split 3000") for line in commands(page)]
@@ -60,7 +61,7 @@ def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     with chdir(copy(users_files, tmp_path / "home")):
         for line in lines:
             words = shlex.split(line, comments=True)
-            if words[0] == "rnnlm" and not {"|", ">", "&&"} & set(words):
+            if words[0] == "rnnlm" and not {"|", ">"} & set(words):
                 rnnlm(*words[1:])  # in this process, which saves loading torch
             else:
                 shell(line)
@@ -69,7 +70,8 @@ def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 

@@ -14,7 +14,7 @@ from rnnlm.workdir.records import read_record
 Figures = dict[str, Any]
 _MERGES = ((1, "mean"), (2, "mean"), (2, "momentum"), (4, "mean"), (4, "momentum"))
 _CORPUS_WORDS, _CORPUS_VOCABULARY = (10_000_000, 100_000_000), 200_000
-_VOCABULARIES, _TRAINING_WORDS, _DEV_WORDS = (10_000, 1_000_000), 400_000, 5000
+_VOCABULARIES, _TRAINING_WORDS, _DEV_WORDS = (10_000, 1_000_000), 400_000, 2000
 _XCONFIG = """\
 input name=input dim=128
 dim-range-component name=vector dim=127

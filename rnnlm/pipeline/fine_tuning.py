@@ -104,5 +104,7 @@ class FineTuning(Preparation):
         self._save_initial_model(self._changed.model.nnet, self._changed.model.table)
 
     def _tuned_settings(self) -> Settings | None:
-        model = self._old.model
-        return presets.fine_tuning_settings(self._num_words, _vector_spread(model), Graph(model.nnet).has_word_bias)
+        model, vocab_size = self._old.model, len(self._encoder.vocabulary)
+        return presets.fine_tuning_settings(
+            self._num_words, vocab_size, _vector_spread(model), Graph(model.nnet).has_word_bias
+        )

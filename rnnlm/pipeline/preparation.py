@@ -272,7 +272,7 @@ class Preparation:
             self._write_train_conf()
 
     def _tuned_settings(self) -> Settings | None:
-        return self._preset.settings(self._num_words) if self._preset else None
+        return self._preset.settings(self._num_words, len(self._encoder.vocabulary)) if self._preset else None
 
     def _write_train_conf(self) -> None:
         target, given = self._work.config.train_conf, self._given_file("train_conf")

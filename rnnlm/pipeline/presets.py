@@ -69,7 +69,7 @@ class Preset:
         lines.append(f"affine-layer name=prediction input=Append({seen}) dim={self.dim - 1} {_spread(width)}")
         return [*lines, "output name=output input=Append(prediction, Const(1, 1))"]
 
-    def settings(self, num_words: int) -> Settings:
+    def settings(self, num_words: int, vocab_size: int) -> Settings:
         millions = num_words / 1e6
         # A small text is read more often, and a large one at least once.
         epochs = round(min(_MAX_EPOCHS, max(1, self.epochs * millions**-0.6)))
@@ -104,8 +104,8 @@ class Preset:
                 "recurrent_dropout": _clipped(1.7 * dropout, 0, 0.5),
                 "word_dropout": _clipped(0.3 * dropout, 0, 1),
                 "normalizer_penalty": _clipped(0.6 * millions**-0.3, 0.6, 2),
-                # About a hundredth of an iteration's work.
-                "max_dev_words": int(_clipped(num_words * epochs / 200, 5000, 100_000)),
+                # A few hundredths of an iteration's work. Scoring a word costs in proportion to the vocabulary.
+                "max_dev_words": int(_clipped(min(num_words * epochs / 200, 4e9 / vocab_size), 5000, 100_000)),
             }
         )
 
@@ -118,9 +118,9 @@ PRESETS = {
 }
 
 
-def fine_tuning_settings(num_words: int, vector_spread: float, has_word_bias: bool) -> Settings:
+def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, has_word_bias: bool) -> Settings:
     """`vector_spread` is the typical size of an element of the old word vectors. Kaldi's are a tenth of ours."""
-    settings = PRESETS["quick"].settings(num_words)
+    settings = PRESETS["quick"].settings(num_words, vocab_size)
     own: dict[str, object] = {
         "initial_effective_lrate": 0.015,
         "final_effective_lrate": 0.005,

@@ -1,6 +1,7 @@
 """The stages of training: one for each iteration, then the choice of the best model, then the report."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
@@ -25,7 +26,7 @@ from rnnlm.pipeline.reporting import analysed_files, write_report
 from rnnlm.pipeline.resume import Run, check_prepared, goes_on, resolve_run
 from rnnlm.pipeline.status import status_lines
 from rnnlm.report.text import figure, kaldi_report_lines
-from rnnlm.training.job import TrainingJob
+from rnnlm.training.job import TELLING_WORDS, TrainingJob
 from rnnlm.training.merging import merge_jobs
 from rnnlm.workdir.declaration import Settings, parse_setting
 from rnnlm.workdir.layout import FINAL, WorkDir
@@ -61,7 +62,8 @@ def _healthy(results: list[Result]) -> dict[int, Result]:
         for number, result in enumerate(results, 1)
         if not result["diverged"]
     }
-    limit = _TIMES_WORSE_THAN_THE_BEST_JOB * min(perplexities.values(), default=0)
+    is_telling = all(results[number - 1]["words"] >= TELLING_WORDS for number in perplexities)
+    limit = _TIMES_WORSE_THAN_THE_BEST_JOB * min(perplexities.values(), default=0) if is_telling else math.inf
     return {number: results[number - 1] for number, perplexity in perplexities.items() if perplexity <= limit}
 
 

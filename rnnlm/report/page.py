@@ -14,6 +14,7 @@ from rnnlm.report.text import best_model_text, dev_rows, figure, labelled_rows
 from rnnlm.workdir.declaration import flag
 
 _DARKEST_COST = 14  # nats, about one chance in a million
+_LARGEST_DRAWN = 1e9
 _TIME_UNITS = {"hours": 3600, "minutes": 60, "seconds": 1}
 
 
@@ -74,7 +75,7 @@ def _warning(advice: Advice, is_one_of_several: bool) -> str:
 
 def _points(iterations: list[Iteration], x: str, y: str, unit: float = 1) -> list[Point]:
     pairs = ((getattr(one, x), getattr(one, y)) for one in iterations)
-    return [(across / unit, up) for across, up in pairs if across and up]
+    return [(across / unit, up) for across, up in pairs if across and up and up < _LARGEST_DRAWN]
 
 
 def perplexity_chart(runs: list[RunReport], x: str, x_label: str, unit: float = 1) -> str:
@@ -118,7 +119,9 @@ def _training(runs: list[RunReport]) -> str:
 def _bands(analyses: dict[int, Figures], key: str, title: str, x_label: str) -> str:
     values = {
         number: {
-            one["band"]: (one["perplexity"], f"{one['words']:,} words") for one in analysis[key] if one["perplexity"]
+            one["band"]: (one["perplexity"], f"{one['words']:,} words")
+            for one in analysis[key]
+            if (one["perplexity"] or _LARGEST_DRAWN) < _LARGEST_DRAWN
         }
         for number, analysis in analyses.items()
     }

@@ -28,6 +28,7 @@ from rnnlm.workdir.options import TrainOptions
 from rnnlm.workdir.schedule import job_rate, outer_momentum, warmup_factor
 
 _SECONDS_BETWEEN_REPORTS = 1.0
+TELLING_WORDS = 1000  # the perplexity of fewer can be anything
 _STEPS_BETWEEN_CHECKS = 64
 _TIMES_WORSE_THAN_GUESSING = 10  # a job with such a perplexity has diverged
 _SNAPSHOTS = 24  # in a job, for the weight average; each reads the whole embedding
@@ -123,7 +124,7 @@ def run_training_job(
             if is_lost:
                 break
     log(total.overall_line())
-    is_healthy = total.perplexity < _TIMES_WORSE_THAN_GUESSING * model.num_words
+    is_healthy = total.perplexity < (_TIMES_WORSE_THAN_GUESSING * model.num_words if words >= TELLING_WORDS else np.inf)
     if not (is_healthy and all(weight.sum().isfinite() for weight in weights.values())):
         return total, words, False
     if team.rank:

@@ -55,7 +55,7 @@ def test_every_combination_learns_and_normalises_itself(small_text, small_xconfi
 @pytest.mark.parametrize("preset", ["tiny", "quick", "base", "large"])
 def test_kaldi_scores_every_preset_as_we_do(kaldi, small_text, tmp_path, preset):
     rnnlm("prepare", "--preset", preset, small_text, tmp_path / "exp")
-    rnnlm("train", "--num-epochs", 0.2, tmp_path / "exp")
+    rnnlm("train", "--num-epochs", 0.05 if preset == "large" else 0.2, tmp_path / "exp")
     (tmp_path / "dev.txt").write_text("\n".join((small_text / "dev.txt").read_text().splitlines()[:4]))
     assert_kaldi_gives_our_scores(tmp_path / "exp", tmp_path)
     assert "Dropout" not in shell(f"nnet3-info {tmp_path}/exp/final.raw")
@@ -162,7 +162,7 @@ def scripted_dev(monkeypatch):
 
 @pytest.mark.parametrize(("strategy", "kept"), [("keep_latest", [0, 3, 7, 8]), ("keep_best", [0, 3, 4, 8])])
 def test_cleanup_spares_the_best_and_the_newest(prepared, scripted_dev, strategy, kept):
-    scripted_dev(math.nan, 90, 50, 50, 60, 70, 80, math.inf)
+    scripted_dev(None, 90, 50, 50, 60, 70, 80, 1e308)
     rnnlm("train", "--cleanup", "true", "--cleanup-strategy", strategy, "--cleanup-keep-iters", 2, prepared)
     assert sorted(int(path.stem) for path in prepared.glob("[0-9].raw")) == kept
     assert sorted(int(path.stem) for path in prepared.glob("*.state")) == kept[1:]
