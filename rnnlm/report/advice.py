@@ -7,7 +7,7 @@ from rnnlm.report.run import RunReport
 
 _OVERFITTED = 1.02  # the last model's dev perplexity over the best's
 _STILL_IMPROVING = 1.03  # dev perplexity three quarters of the way, over that at the end
-_OVERLAP_SHARE = 0.03  # news text repeats about this many of its sentences by itself
+_OVERLAP_SHARE = 0.03  # news text repeats 2% of its sentences by itself
 _UNKNOWN_SHARE = 0.1
 _NORMALIZER_RMS = 0.25
 

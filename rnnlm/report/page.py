@@ -78,7 +78,7 @@ def _points(iterations: list[Iteration], x: str, y: str, unit: float = 1) -> lis
     return [(across / unit, up) for across, up in pairs if across and up and up < _LARGEST_DRAWN]
 
 
-def perplexity_chart(runs: list[RunReport], x: str, x_label: str, unit: float = 1) -> str:
+def _perplexity_chart(runs: list[RunReport], x: str, x_label: str, unit: float = 1) -> str:
     series = []
     for number, run in enumerate(runs):
         dev = _points(run.iterations, x, "dev_perplexity", unit)
@@ -105,8 +105,8 @@ def _training(runs: list[RunReport]) -> str:
         return _figure(title, remark, line_chart(title, series, "words trained on", kind))
 
     curves = [
-        _figure("Perplexity by words", note, perplexity_chart(runs, "words", "words trained on")),
-        _figure("Perplexity by time", note, perplexity_chart(runs, "seconds", unit, _TIME_UNITS[unit])),
+        _figure("Perplexity by words", note, _perplexity_chart(runs, "words", "words trained on")),
+        _figure("Perplexity by time", note, _perplexity_chart(runs, "seconds", unit, _TIME_UNITS[unit])),
     ]
     others = [
         against_words("Learning rate", "Of each job, as the iteration starts.", "learning_rate", "zero"),

@@ -16,6 +16,17 @@ _PUNCTUATED = re.compile(r"[^\W\d][,;:!?\"”»，。]+$")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")  # Thai, Lao, kana and Chinese characters
 
 
+def _warn_of_look_alikes(source: object, words: set[str]) -> None:
+    if glued := [word for word in words if "\N{NO-BREAK SPACE}" in word]:
+        _log.warning(
+            "%s: %s is one word, since its space is a no-break one; replace those.", source, quoted(min(glued))
+        )
+    if twice := [word for word in words if word != unicodedata.normalize("NFC", word) in words]:
+        _log.warning(
+            "%s: %s occurs in two Unicode forms, as two words; convert the text to one.", source, quoted(min(twice))
+        )
+
+
 def warn_of_form(source: object, text: Iterable[list[str]]) -> None:
     sentences = list(islice(filter(None, text), _SENTENCES_LOOKED_AT))
     firsts = [words[0] for words in sentences[:100]]
@@ -27,6 +38,7 @@ def warn_of_form(source: object, text: Iterable[list[str]]) -> None:
     full_stops = sum(bool(re.search(r"[^\W\d]{2}\.$", sentence[-1])) for sentence in sentences)
     if not words:
         return
+    _warn_of_look_alikes(source, set(words))
     if sum(map(len, words)) > 20 * len(words) or (
         len(unspaced) > len(words) / 2 and sum(map(len, unspaced)) > 6 * len(unspaced)
     ):

@@ -85,3 +85,15 @@ def test_a_setting_survives_a_round_trip(tmp_path_factory, value):
     path = tmp_path_factory.getbasetemp() / "settings"
     write_settings(path, {"cmd": value})
     assert list(read_settings(path)) == [(1, "cmd", value)]
+
+
+@given(st.text(st.characters(categories=["Zs", "Zl", "Zp", "Cc", "Ll"], exclude_characters="\n")))
+def test_a_blocks_quick_splitter_splits_on_ascii_white_space_only(line):
+    expected = [word.decode() for word in line.encode().split()]
+    assert text_file.Block("", 1, line).splitter()(line) == expected
+
+
+def test_a_vocabulary_over_the_limit_is_refused_at_once(tmp_path):
+    (tmp_path / "words.txt").write_text("<eps> 0\na 20000001\n")
+    with pytest.raises(RnnlmError, match="line 2: ids over 20,000,000"):
+        read_symbols(tmp_path / "words.txt")

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import copy, metrics, rnnlm, shell
+from support import copy, metrics, processes_naming, rnnlm, shell
 
 from rnnlm.formats.matrix import read_matrix
 
@@ -13,6 +13,7 @@ METHODS = {
     "muon": "--word-dropout 0.1 --recurrent-dropout 0.1 --minibatch-size 100",  # some minibatches have one row
     "natural-gradient": "--optimizer natural-gradient --minibatch-size 480 --num-samples 100",
 }
+TORCHRUN = f"{sys.executable} -m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 SHORT = "--num-epochs 0.25 --num-jobs-initial 2 --num-jobs-final 2 --average momentum"
 
 
@@ -36,8 +37,14 @@ def test_two_processes_and_gradient_accumulation_give_one_process_s_model(prepar
     rnnlm("train", *options.split(), "--grad-accum", 3, in_parts)
     assert_same_model(in_parts, prepared)
 
-    torchrun = f"{sys.executable} -m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
-    output = shell(f"{torchrun} -m rnnlm.train {options} {shared}", env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    output = shell(f"{TORCHRUN} -m rnnlm.train {options} {shared}", env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
     assert output.count("will train for") == 1
     assert (shared / "log/train.0.1.log").read_text().count("shared by 2 processes") == 1
     assert_same_model(shared, prepared)
+
+
+def test_an_error_in_the_trainer_ends_every_process_with_one_message(prepared):
+    command = f"{TORCHRUN} -m rnnlm.train --num-jobs-final 9 {prepared} 2>&1 || echo ended"
+    output = shell(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=120)
+    assert output.count("Error: --num-jobs-final is 9") == 1 and output.endswith("ended\n")
+    assert "rnnlm/launch" not in output and not processes_naming(prepared)

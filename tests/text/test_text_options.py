@@ -88,6 +88,8 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
         (unicodedata.normalize("NFD", "the café is open"), "Unicode form"),
         ("the café, it is open.", "--clean-text true"),
         ("我们今天去咖啡馆喝咖啡", "unsegmented"),
+        ("the café is\u00a0open", "no-break"),
+        ("the café is the cafe\u0301", "two Unicode forms"),
         ("the bar was shut", "outside the vocabulary"),
         ("the café is open " * 200, "very long"),
         ("the café is open", None),

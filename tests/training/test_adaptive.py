@@ -14,6 +14,7 @@ from rnnlm.training.adaptive import AdaptiveMethod
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.muon import orthogonalized
 from rnnlm.training.precision import LossScale
+from rnnlm.training.row_adam import RowAdam
 from rnnlm.training.state import State
 from rnnlm.training.team import Team
 from rnnlm.workdir.layout import WorkDir
@@ -133,3 +134,14 @@ def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared,
     gradients = [torch.tensor([1.0, torch.inf]), torch.ones(2)]
     assert LossScale(state, CPU).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
     assert not torch.cat(gradients).any() and state.first["loss_scale"] == 4
+
+
+def test_the_embeddings_decay_reaches_rows_that_are_not_in_use_but_never_the_biases():
+    options = train_options({"optimizer": "muon", "embedding_decay": "0.1", "embedding_floor": "0.25"})
+    embedding = Embedding(np.ones((2, 3), np.float32), None, torch.device("cpu"))
+    adam = RowAdam(embedding, options, State("muon"), has_word_bias=True)
+    for _ in range(3):
+        adam.step(torch.tensor([0]), torch.zeros(1, 3), 0.5, 1.0)
+    adam.finish()
+    # With no gradient a step's size is the rate over the root of the floor, which is 1.
+    assert embedding.table.tolist() == [pytest.approx([np.exp(-0.3), np.exp(-0.3), 1])] * 2
