@@ -179,9 +179,10 @@ class Scorer:
         sums = outputs.new_zeros(2, len(outputs), dtype=torch.float64)
         # In bits, because exp2 takes half the time of exp. Scores are near 0, so they need no shifting.
         for bits in self._blocks(outputs / math.log(2)):
-            if bounded:
-                sums[1] += bits.clamp_max(0).exp2_().sum(1) + bits.relu().sum(1) * math.log(2)
-            sums[0] += bits.exp2_().sum(1)
+            sums[0] += (of_block := bits.exp2_().sum(1))
+            if bounded:  # which differs only where some term is over 1
+                terms = bits[rows := (of_block > 1).nonzero()[:, 0]]
+                sums[1] += of_block.index_copy_(0, rows, (terms.clamp_max(1) + terms.clamp_min(1).log()).sum(1))
         sums[0].log_()
         if len(far := (sums[0].abs() > _SAFE_LOG_NORMALIZER).nonzero()[:, 0]):
             of_blocks = [scores.logsumexp(1) for scores in self._blocks(outputs[far])]
