@@ -14,7 +14,7 @@ from parts import Benchmark
 from rnnlm.report.machine import processor
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("training", "method", "scoring", "rescoring", "texts", "adapting", "jobs", "corpus", "vocabulary")
+PARTS = ("training", "method", "scoring", "rescoring", "texts", "adapting", "jobs", "corpus", "vocabulary", "costs")
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 

@@ -212,3 +212,6 @@ class Benchmark:
 
     def vocabulary(self) -> Figures:
         return scale.vocabulary(self.out)
+
+    def costs(self) -> Figures:
+        return scale.costs(self.out)

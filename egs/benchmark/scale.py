@@ -1,20 +1,35 @@
 """The parts that need no Kaldi and ask how costs grow: with jobs, with the corpus and with the vocabulary."""
 
 import shutil
+import sys
+import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from measuring import RNNLM, steady_speed, timed
+import torch
+from measuring import RNNLM, flops_per_word, steady_speed, timed
 
+from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.model.device import job_settings
+from rnnlm.model.embedding import Embedding
+from rnnlm.model.storage import load_model, save_model
+from rnnlm.pipeline.history import read_history
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
+from rnnlm.training.batch import BatchMaker
+from rnnlm.training.job import TrainingJob
+from rnnlm.training.merging import merge_jobs
+from rnnlm.training.state import State, write_state
 from rnnlm.workdir.inputs import load_vocabulary
-from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import read_record
+from rnnlm.workdir.layout import WorkDir, job_model
+from rnnlm.workdir.options import train_options
+from rnnlm.workdir.records import are_intact, checksums, read_record
 
 Figures = dict[str, Any]
 _MERGES = ((1, "mean"), (2, "mean"), (2, "momentum"), (4, "mean"), (4, "momentum"))
 _CORPUS_WORDS, _CORPUS_VOCABULARY = (10_000_000, 100_000_000), 200_000
 _VOCABULARIES, _TRAINING_WORDS, _DEV_WORDS = (10_000, 1_000_000), 400_000, 2000
+_SPLIT_WORDS, _JOBS = 5_000_000, 16
 _XCONFIG = """\
 input name=input dim=128
 dim-range-component name=vector dim=127
@@ -83,3 +98,38 @@ def vocabulary(out: Path) -> Figures:
         runs[-1] |= {"perplexity_megabytes": scoring.megabytes, "perplexity_seconds": scoring.seconds}
         shutil.rmtree(work.path)
     return {"runs": runs}
+
+
+def costs(out: Path) -> Figures:
+    """What an iteration of `base` costs besides its steps, each on one core."""
+    write_zipfian_text(text := out / "synthetic.txt", _SPLIT_WORDS * 2, _CORPUS_VOCABULARY)
+    work, _ = _prepared(out, "costs", "--preset", "base", "--words-per-split", round(1.1 * _SPLIT_WORDS), text)
+    options, reading, clock = train_options(read_history(work).stored), Reading(1, 0, 1), [time.perf_counter()]
+
+    def lap() -> float:
+        clock.append(time.perf_counter())
+        return clock[-1] - clock[-2]
+
+    timed([sys.executable, "-P", "-c", "import rnnlm.pipeline.worker"], out / "last.log")
+    model, egs = load_model(work, 0), EgStream(work, options, reading)
+    figures = {"start": lap(), "megabytes": model.size * 4 / 1e6, "minibatch": options.minibatch_size}
+    with job_settings(1):
+        batches = map(BatchMaker(Embedding(model.table, model.features, torch.device("cpu"))), egs)
+        next(batches)
+        figures["start"] += lap()
+        figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
+        state = State(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
+        jobs = [TrainingJob(0, number, _JOBS, reading, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
+        written = {}
+        for name in (job_model(1, job.number) for job in jobs):
+            write_state(work.optimizer_state(name), state)
+            save_model(work, name, model)
+            written |= checksums(work.files_of_model(name))
+        figures["saving"] = lap() / _JOBS
+        assert are_intact(work.path, written)
+        merge_jobs(work, options, jobs)
+        figures["merging"] = lap() / _JOBS
+    figures["flops"] = flops_per_word(work.path)
+    shutil.rmtree(work.path)
+    text.unlink()
+    return figures

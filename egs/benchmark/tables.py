@@ -115,6 +115,18 @@ def _vocabulary(figures: Figures) -> str:
     return _table("vocabulary | `train`, words/s | cost of a step | peak MB | `perplexity`, seconds | peak MB", rows)
 
 
+def _costs(figures: Figures) -> str:
+    rows = [
+        "the model | {megabytes:,.0f} MB",
+        "starting a job: Python, the model and a split | {start:.1f} s",
+        "making minibatches of {minibatch:,} words, with their samples | {sampling:,.0f} words/s",
+        "the network and the sampled scores | {flops:,.0f} operations a word",
+        "saving a job's model and state | {saving:.2f} s",
+        "checking and merging, for each of 16 jobs | {merging:.2f} s",
+    ]
+    return _table("what | costs", [row.format(**figures).split(" | ") for row in rows])
+
+
 def _gpu(figures: Figures) -> str:
     rows = [
         [f"{one['vocabulary']:,}", f"{one['plain']:,.0f}", f"{one['ours']:,.0f}", f"{one['ours'] / one['plain']:.1f}"]
@@ -134,6 +146,7 @@ _WRITERS: dict[str, Callable[[Figures], str]] = {
     "jobs": _jobs,
     "corpus": _corpus,
     "vocabulary": _vocabulary,
+    "costs": _costs,
     "gpu": _gpu,
 }
 

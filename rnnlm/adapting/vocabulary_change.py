@@ -135,11 +135,12 @@ def check_apart(old: Path, work: WorkDir) -> None:
         )
 
 
-def write_final_model(old: Path, work: WorkDir, described: DescribedModel) -> None:
+def write_final_model(old: Path, work: WorkDir, described: DescribedModel, may_replace: bool = False) -> None:
     """A directory that only offers a model. `final.raw` comes last, so a kill leaves none that could be used."""
     check_apart(old, work)
-    if work.model_files() or work.preparation.exists():
-        raise RnnlmError(f"{work.path}: it is a training run's directory; choose another DIR.")
+    is_foreign = work.network(FINAL).exists() and not work.vocabulary_record.exists()
+    if work.model_files() or work.preparation.exists() or (is_foreign and not may_replace):
+        raise RnnlmError(f"{work.path}: it holds another model; choose another DIR.")
     for path in work.final_files():
         path.unlink(missing_ok=True)
     write_description(work, described)

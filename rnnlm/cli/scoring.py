@@ -4,12 +4,24 @@ import json
 import math
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command, with_options
 from rnnlm.workdir.declaration import as_settings
 from rnnlm.workdir.text_options import TextOptions
+
+if TYPE_CHECKING:
+    from rnnlm.scoring.text_scorer import TextScorer
+
+
+def _model(directory: Path, values: dict[str, str | None]) -> "TextScorer":
+    from rnnlm.model.device import keep_freed_memory
+    from rnnlm.scoring.text_scorer import TextScorer
+
+    keep_freed_memory()  # which is for a command to do, not for a library
+    return TextScorer(directory, reading=as_settings(values))
 
 
 @with_options(TextOptions)
@@ -25,10 +37,9 @@ def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **
     Blank lines are skipped. FILE may be - for standard input.
     """
     from rnnlm.scoring.interpolation import compare_with_ngrams
-    from rnnlm.scoring.text_scorer import TextScorer
     from rnnlm.workdir.records import finite
 
-    model = TextScorer(directory, reading=as_settings(values))
+    model = _model(directory, values)
     evaluation, comparison = compare_with_ngrams(model, file, arpa) if arpa else (model.evaluate(file), {})
     figures = evaluation.summary() | {name: finite(value) for name, value in comparison.items()}
     if as_json:
@@ -63,9 +74,7 @@ def score(normalize: str, directory: Path, file: Path, **values: str | None) -> 
 
     FILE may be - for standard input. With --utt-ids true, each line starts with its id again.
     """
-    from rnnlm.scoring.text_scorer import TextScorer
-
-    for utterance, scores in TextScorer(directory, reading=as_settings(values)).line_scores(file, normalize == "true"):
+    for utterance, scores in _model(directory, values).line_scores(file, normalize == "true"):
         fields = [*filter(None, [utterance]), *[f"{value:.6f}" for value in scores.tolist()]]
         sys.stdout.buffer.write(f"{' '.join(fields)}\n".encode())
 
@@ -78,7 +87,6 @@ def score(normalize: str, directory: Path, file: Path, **values: str | None) -> 
 def generate(n: int, max_words: int, seed: int, directory: Path) -> None:
     """Print sentences drawn from the model in DIR, as a sanity check."""
     from rnnlm.scoring import generation
-    from rnnlm.scoring.text_scorer import TextScorer
 
-    for words in generation.generate(TextScorer(directory), n, max_words, seed):
+    for words in generation.generate(_model(directory, {}), n, max_words, seed):
         click.echo(" ".join(words).encode())

@@ -88,7 +88,7 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
         )
     else:
         changed = vocabulary_change.with_vocabulary(described, encoder, Counter())
-    vocabulary_change.write_final_model(old, work, changed)
+    vocabulary_change.write_final_model(old, work, changed, may_replace=True)  # as Kaldi does
     if (weights := WorkDir(old).config.data_weights).exists():
         shutil.copyfile(weights, work.config.data_weights)
     if changed.model.features:
@@ -116,8 +116,10 @@ def compute_sentence_scores(
 ) -> None:
     """Write the cost of each line `KEY WORD...` of TEXT."""
     scorer, rows = _scorer(directory, False, reverse), list(read_rows(text))
-    keys = [fields[0] for _, fields in rows]
-    sentences = [scorer.encoder.encode(fields[1:], place(text, number))[0] for number, fields in rows]
+    keys, encoder = [fields[0] for _, fields in rows], scorer.encoder
+    sentences = [
+        encoder.encode(list(map(encoder.spelling, fields[1:])), place(text, number))[0] for number, fields in rows
+    ]
     scores = scorer.scores_as_read(sentences, ensure_normalized_probs)
     write_lines(scratch / "text.int", (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
     per_word = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))

@@ -37,7 +37,7 @@ def describe_device(device: torch.device) -> str:
     return f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """By default glibc returns each large tensor to the system, and every step pays for the page faults again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
@@ -46,7 +46,7 @@ def _keep_freed_memory() -> None:
 
 @contextmanager
 def job_settings(threads: int) -> Iterator[None]:
-    _keep_freed_memory()
+    keep_freed_memory()
     previous = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:

@@ -112,6 +112,6 @@ def make_plan(segments: list[Segment], num_splits: int, num_repeats: int) -> lis
             for split in splits:
                 readings.append(Reading(split, float(passes_read[split]), float(passes_read[split] + outline.passes)))
                 passes_read[split] += outline.passes
-            rate = job_rate(options, outline.rate_progress, len(readings))
+            rate = job_rate(options, outline.rate_progress, len(readings), outline.progress[1] - outline.progress[0])
             stages.append(Stage(len(stages), segment.settings, readings, outline.passes, outline.progress, rate))
     return stages

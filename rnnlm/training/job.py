@@ -89,16 +89,17 @@ def run_training_job(
     }
     average_from = 1.0 if options.is_kaldi_method else 1 - options.average_fraction
     average = WeightAverage(weights, state, goes_on=job.progress[0] > average_from)
-    outer = OuterMomentum(weights, state, outer_momentum(options, job.num_jobs))
+    share = job.progress[1] - job.progress[0]
+    outer = OuterMomentum(weights, state, outer_momentum(options, job.num_jobs, share))
 
     def progress(words_done: float) -> float:
-        return job.progress[0] + (job.progress[1] - job.progress[0]) * words_done / egs.num_words
+        return job.progress[0] + share * words_done / egs.num_words
 
     def rate(done: float) -> float:
         return (
             job.rate
             if options.is_kaldi_method
-            else job_rate(options, done, job.num_jobs) * warmup_factor(options, done)
+            else job_rate(options, done, job.num_jobs, share) * warmup_factor(options, done)
         )
 
     statistics = _BatchNormStatistics()

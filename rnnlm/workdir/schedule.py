@@ -5,6 +5,7 @@ import math
 from rnnlm.workdir.options import TrainOptions
 
 _NUM_STEPS = 4
+_LONGEST_MEMORY = 1 / 6  # of outer momentum, as a share of the run
 
 
 def decayed_rate(options: TrainOptions, progress: float) -> float:
@@ -20,19 +21,26 @@ def decayed_rate(options: TrainOptions, progress: float) -> float:
     return first * (last / first) ** fallen
 
 
-def outer_momentum(options: TrainOptions, num_jobs: int) -> float:
-    """In the long run it multiplies the mean change by the number of jobs, as if they had run one after another."""
-    return 1 - 1 / num_jobs if options.average == "momentum" else 0.0
+def _outer_gain(options: TrainOptions, num_jobs: int, share: float) -> float:
+    """By how much momentum multiplies the mean change in the long run: at best, as if the jobs had run in turn.
+
+    It takes about that many iterations to build up, so there is less of it where each is a large `share` of the run.
+    """
+    return max(1, min(num_jobs, _LONGEST_MEMORY / share)) if options.average == "momentum" else 1
 
 
-def job_rate(options: TrainOptions, progress: float, num_jobs: int) -> float:
-    """Averaging divides each job's step by the number of jobs. Unless momentum makes up for that, the rate does.
+def outer_momentum(options: TrainOptions, num_jobs: int, share: float) -> float:
+    return 1 - 1 / _outer_gain(options, num_jobs, share)
+
+
+def job_rate(options: TrainOptions, progress: float, num_jobs: int, share: float) -> float:
+    """Averaging divides each job's step by the number of jobs. What momentum does not make up for, the rate does.
 
     Kaldi's steps are sums of gradients, so it multiplies the rate by that number. Muon's and Adam's steps have a fixed
     size, and averaging them only lowers their noise, by its square root.
     """
-    factor = num_jobs if options.is_kaldi_method else math.sqrt(num_jobs)
-    return decayed_rate(options, progress) * (1 if options.average == "momentum" else factor)
+    lost = num_jobs / _outer_gain(options, num_jobs, share)
+    return decayed_rate(options, progress) * (lost if options.is_kaldi_method else math.sqrt(lost))
 
 
 def warmup_factor(options: TrainOptions, progress: float) -> float:

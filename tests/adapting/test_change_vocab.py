@@ -86,3 +86,6 @@ def test_no_model_is_overwritten(trained, prepared):
     assert "never changed" in refusal("change-vocab", trained / "config/words.txt", trained, trained)
     assert "choose another DIR" in refusal("change-vocab", trained / "config/words.txt", trained, prepared)
     assert (contents(trained), contents(prepared)) == before
+    (only := trained.parent / "only").mkdir()
+    (only / "final.raw").write_text("someone's model")
+    assert "another model" in refusal("change-vocab", trained / "config/words.txt", trained, only)

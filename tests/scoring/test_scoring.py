@@ -83,7 +83,8 @@ def test_what_cannot_be_scored_is_refused(golden, prepared, tmp_path):
 
 def test_shared_histories_and_the_bounded_normaliser_against_a_plain_sum(golden):
     scorer = TextScorer(golden / "tdnn_lstm/exp").scorer
-    scorer._vectors = scorer._vectors * 1.5  # so that some scores are over 0
+    scorer._vectors = scorer._vectors.clone()
+    scorer._vectors[100:110] *= -0.2  # so that some scores are over 0
     sentences = [[5, 6, 7, 8], [5, 6, 9], [5, 6, 7, 8], [], [6, 6, 7]]
     scores = scorer.score(Split.of(sentences, 2), normalize=True, bounded=True)
     contexts = torch.cat([scorer.after(ids[:n]) for ids in sentences for n in range(len(ids) + 1)])

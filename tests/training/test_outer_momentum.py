@@ -1,8 +1,11 @@
+import pytest
 import torch
 from support import metrics, rnnlm
 
 from rnnlm.training.outer_momentum import OuterMomentum
 from rnnlm.training.state import State
+from rnnlm.workdir.options import train_options
+from rnnlm.workdir.schedule import job_rate, outer_momentum
 
 
 def test_the_mean_of_the_jobs_is_nesterovs_step_on_their_mean_change():
@@ -24,3 +27,13 @@ def test_the_mean_of_the_jobs_is_nesterovs_step_on_their_mean_change():
 def test_momentum_changes_nothing_for_one_job(prepared, trained_original):
     rnnlm("train", "--average", "momentum", "--stop-stage", 1, prepared)
     assert metrics(prepared)[1]["checksums"] == metrics(trained_original)[1]["checksums"]
+
+
+@pytest.mark.parametrize(
+    ("average", "iterations", "momentum", "factor"),
+    [("mean", 100, 0, 2), ("momentum", 100, 0.75, 1), ("momentum", 12, 0.5, 2**0.5), ("momentum", 2, 0, 2)],
+)
+def test_the_rate_makes_up_for_what_momentum_cannot_in_a_short_run(average, iterations, momentum, factor):
+    options = train_options({"optimizer": "muon", "average": average, "initial_effective_lrate": "1"})
+    assert outer_momentum(options, 4, 1 / iterations) == pytest.approx(momentum)
+    assert job_rate(options, 0, 4, 1 / iterations) == pytest.approx(factor)
