@@ -1,6 +1,7 @@
 """The benchmark's own parts, as far as they can be checked quickly and with no GPU."""
 
 import importlib
+import sys
 
 import pytest
 import torch
@@ -30,3 +31,8 @@ def test_a_table_replaces_only_its_own_part_of_the_page(module, tmp_path, old):
     page.write_text(f"<!-- scoring -->\n{old}<!-- end -->\ntext\n<!-- gpu -->\nkept\n<!-- end -->\n")
     module("tables").update_page(page, "scoring", r"new \1")
     assert page.read_text() == "<!-- scoring -->\nnew \\1\n<!-- end -->\ntext\n<!-- gpu -->\nkept\n<!-- end -->\n"
+
+
+def test_a_commands_peak_memory_is_its_own_and_not_the_benchmarks(module, tmp_path):
+    timing = module("measuring").timed([sys.executable, "-c", "print(len(b'x' * (50 << 20)))"], tmp_path / "log")
+    assert 50 < timing.megabytes < 100 and timing.output == f"{50 << 20}\n"

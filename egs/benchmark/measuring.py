@@ -26,6 +26,13 @@ Command = Sequence[object]
 RNNLM = [sys.executable, "-P", "-m", "rnnlm"]
 # Kaldi's preconditioners learn at every one of a job's first 11 minibatches, which makes those slower.
 _WARM_UP_WORDS = 45_000
+# A process inherits the peak memory of the one that starts it, so a small one stands between us and the command.
+_REPORT_PEAK = """\
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\nPeak kB:", usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def _session_megabytes(session: int) -> float:
 
 def timed(command: Command, log: Path, threads: int | None = None, all_processes: bool = False) -> Timing:
     start, together, has_ended = time.perf_counter(), [0.0], threading.Event()
-    process = _start(command, log, threads)
+    process = _start([sys.executable, "-S", "-c", _REPORT_PEAK, *command], log, threads)
 
     def watch_memory() -> None:
         while all_processes and not has_ended.wait(0.1):
@@ -71,14 +78,14 @@ def timed(command: Command, log: Path, threads: int | None = None, all_processes
     threading.Thread(target=watch_memory).start()
     try:
         output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
+        status = process.wait()
         seconds = time.perf_counter() - start
     finally:
         has_ended.set()
         _stop(process)
     if status:
         sys.exit(f"A command failed; see {log}.")
-    return Timing(seconds, max(usage.ru_maxrss / 1024, *together), output.decode())
+    return Timing(seconds, max(int(log.read_bytes().split()[-1]) / 1024, *together), output.decode())
 
 
 def steady_speed(

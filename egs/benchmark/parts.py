@@ -211,7 +211,7 @@ class Benchmark:
         return scale.corpus(self.out)
 
     def vocabulary(self) -> Figures:
-        return scale.vocabulary(self.out)
+        return scale.vocabulary(self.out, self.runs)
 
     def costs(self) -> Figures:
         return scale.costs(self.out)

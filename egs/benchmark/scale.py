@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from measuring import RNNLM, flops_per_word, steady_speed, timed
+from measuring import RNNLM, flops_per_word, spread, steady_speed, timed
 
 from rnnlm.egs.stream import EgStream, Reading
 from rnnlm.model.device import job_settings
@@ -72,32 +72,27 @@ def corpus(out: Path) -> Figures:
     return {"runs": runs}
 
 
-def vocabulary(out: Path) -> Figures:
-    runs, text, words, xconfig = [], out / "synthetic", out / "synthetic_words.txt", out / "xconfig"
+def vocabulary(out: Path, num_runs: int) -> Figures:
+    text, words, xconfig = out / "synthetic", out / "synthetic_words.txt", out / "xconfig"
     xconfig.write_text(_XCONFIG, encoding="utf-8")
+    options = ["--vocab", words, "--xconfig", xconfig, "--features", "false", "--words-per-split", 2 * _TRAINING_WORDS]
+    train = [*RNNLM, "train", "--use-gpu", "false", "--stage", 0, "--num-epochs"]
+    runs: dict[WorkDir, Figures] = {}
     for size in _VOCABULARIES:
         write_symbols(words, size)
         write_zipfian_text(text / "train.txt", _TRAINING_WORDS, size)
         write_zipfian_text(text / "dev.txt", _DEV_WORDS, size, seed=1)
-        options = [
-            "--vocab",
-            words,
-            "--xconfig",
-            xconfig,
-            "--features",
-            "false",
-            "--words-per-split",
-            2 * _TRAINING_WORDS,
-        ]
-        work, _ = _prepared(out, "vocabulary", *options, text)
-        command = [*RNNLM, "train", "--use-gpu", "false", "--num-epochs", 2, work.path]
-        speed, _ = steady_speed(command, out / "last.log", work.train_log(0, 1), 4)
-        training = timed(command, out / "last.log")
+        work, _ = _prepared(out, f"vocabulary_{size}", *options, text)
+        training = timed([*train, 1, work.path], out / "last.log")
         scoring = timed([*RNNLM, "perplexity", work.path, text / "dev.txt"], out / "last.log")
-        runs.append({"vocabulary": size, "words_per_second": speed, "training_megabytes": training.megabytes})
-        runs[-1] |= {"perplexity_megabytes": scoring.megabytes, "perplexity_seconds": scoring.seconds}
+        runs[work] = {"vocabulary": size, "training_megabytes": training.megabytes}
+        runs[work] |= {"perplexity_megabytes": scoring.megabytes, "perplexity_seconds": scoring.seconds}
+    speeds: dict[WorkDir, list[float]] = {work: [] for work in runs}
+    for work in [*runs] * num_runs:  # in turn, so that a slow spell of the machine falls on both
+        speeds[work].append(steady_speed([*train, 2, work.path], out / "last.log", work.train_log(0, 1), 4)[0])
+    for work in runs:
         shutil.rmtree(work.path)
-    return {"runs": runs}
+    return {"runs": [figures | {"speed": spread(speeds[work])} for work, figures in runs.items()]}
 
 
 def costs(out: Path) -> Figures:

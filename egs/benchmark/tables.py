@@ -106,8 +106,9 @@ def _corpus(figures: Figures) -> str:
 def _vocabulary(figures: Figures) -> str:
     rows = [
         [
-            *_cells(one, vocabulary=",", words_per_second=",.0f"),
-            f"{figures['runs'][0]['words_per_second'] / one['words_per_second']:.2f}",
+            f"{one['vocabulary']:,}",
+            _spread(one["speed"]),
+            f"{figures['runs'][0]['speed']['median'] / one['speed']['median']:.2f}",
             *_cells(one, training_megabytes=",.0f", perplexity_seconds=".1f", perplexity_megabytes=",.0f"),
         ]
         for one in figures["runs"]
