@@ -16,7 +16,7 @@ from rnnlm.pipeline.prepare_record import (
     stored_settings,
 )
 from rnnlm.workdir.declaration import Settings, parse_settings
-from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import locked
 from rnnlm.workdir.prepare_options import PrepareOptions
 
@@ -34,7 +34,7 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
     work.path.mkdir(parents=True, exist_ok=True)
     with locked(work):
         sources = describe_sources(text, options)
-        is_trained = any(number > 0 for number, _ in work.model_files())
+        is_trained = work.network(FINAL).exists() or any(number > 0 for number, _ in work.model_files())
         is_unchanged = is_trained and is_prepared_from(work, sources, insist=not options.overwrite)
         if is_unchanged and not (is_partial or is_half_prepared(work)):
             _log.info("%s is already prepared from this text with these options.", work.path)

@@ -81,7 +81,7 @@ def test_the_linked_script_gives_kaldis_files(script, tmp_path):
     assert not (out / "final.raw").is_symlink() and (out / "config/data_weights.txt").exists()
 
 
-def test_no_model_is_overwritten(trained, prepared):
+def test_no_model_is_overwritten(trained, prepared, small_text):
     before = contents(trained), contents(prepared)
     assert "never changed" in refusal("change-vocab", trained / "config/words.txt", trained, trained)
     assert "choose another DIR" in refusal("change-vocab", trained / "config/words.txt", trained, prepared)
@@ -89,3 +89,4 @@ def test_no_model_is_overwritten(trained, prepared):
     (only := trained.parent / "only").mkdir()
     (only / "final.raw").write_text("someone's model")
     assert "another model" in refusal("change-vocab", trained / "config/words.txt", trained, only)
+    assert "it has trained models" in refusal("prepare", small_text, only)
