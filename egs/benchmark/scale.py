@@ -115,7 +115,7 @@ def costs(out: Path) -> Figures:
         figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
         state = State(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
         jobs = [TrainingJob(0, number, _JOBS, reading, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
-        written = {}
+        written: dict[str, str] = {}
         for name in (job_model(1, job.number) for job in jobs):
             write_state(work.optimizer_state(name), state)
             save_model(work, name, model)
