@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -190,6 +191,8 @@ def text_of(path):
 def start(*arguments, **options):
     """A command in a process of its own, whose pipe stays open for as long as any of its children lives."""
     command = [*RNNLM, *map(str, arguments)]
+    # Tests that were started in the background would pass on their ignoring of Ctrl-C.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
 
 

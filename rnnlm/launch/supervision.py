@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_TOUCHES = 10
 class _Attempt:
     job: Job
     end: End | None = None
-    log_size: int | None = None  # None while the job waits in a queue
+    log_size: int | None = None  # None until the job starts
     changed_at: float = field(default_factory=time.monotonic)
     touched_at: float = field(default_factory=time.monotonic)
 
@@ -87,7 +87,7 @@ class Supervisor:
         if not attempt.end:
             attempt.look(self.launcher)
         if not attempt.end:
-            if attempt.log_size is None or attempt.quiet_seconds < timeout:
+            if (attempt.log_size is None and self.launcher.is_queue) or attempt.quiet_seconds < timeout:
                 return None
             self.launcher.stop(job)
             with job.log.open("a", encoding="utf-8") as log:
