@@ -15,7 +15,7 @@ from rnnlm.cli.main import main
 from rnnlm.pipeline import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Other tests run these: installing, the recipes, and what needs a cluster.
+# Left out: installing, the recipes, and what needs a cluster.
 ELSEWHERE = re.compile(r"pip install|egs/\w+/run\.sh|utils/test\.sh|rnnlm check --cmd")
 
 

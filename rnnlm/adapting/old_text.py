@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.symbols import EOS
 from rnnlm.model.final_model import load_encoder
 from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_split_counts
@@ -22,7 +23,7 @@ def old_sentences(old: WorkDir, num_words: int, seed: int) -> Iterator[str]:
     """At random, and at most all of them. Any one split is an even sample of the whole."""
     encoder, rng = load_encoder(old), np.random.default_rng(seed)
     words = np.array(encoder.vocabulary.words, object)
-    words[encoder.vocabulary.special.eos] = "</s>"
+    words[encoder.vocabulary.special.eos] = EOS
     for number in range(load_split_counts(old)[0]):
         split = read_split(old.splits.split(number + 1), encoder.vocabulary)
         for sentence in rng.permutation(len(split)):

@@ -1,6 +1,7 @@
 """What every launcher is given, and what it offers."""
 
 import sys
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -34,8 +35,8 @@ class End(Enum):
     PREEMPTED = "was pre-empted"
 
 
-class Launcher:
-    """It starts jobs and tells how they end. `supervise` decides when, and what to do about it."""
+class Launcher(ABC):
+    """It starts jobs and tells how they end. `Supervisor` decides when, and what to do about it."""
 
     is_queue = False  # whether jobs run on other machines
     processes_per_job = 1  # on this machine
@@ -49,17 +50,17 @@ class Launcher:
         """How many jobs should run at once."""
         return sys.maxsize
 
+    @abstractmethod
     def start(self, job: Job, must_be_apart: bool) -> None:
         """Unless it must be apart from this process, the job may have ended by the time this returns."""
-        raise NotImplementedError
 
+    @abstractmethod
     def poll(self, job: Job) -> End | None:
         """None while it waits or runs. A job's end is told once."""
-        raise NotImplementedError
 
+    @abstractmethod
     def stop(self, job: Job) -> None:
         """Of a job whose end has not been told."""
-        raise NotImplementedError
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027 (not every launcher holds anything)
         """After the last job."""

@@ -1,6 +1,5 @@
 """Three ways to end jobs whose trainer was killed outright, and so could not end them itself."""
 
-import functools
 import os
 import subprocess
 import threading
@@ -21,7 +20,6 @@ def _exit_when(is_orphan: Callable[[], bool], seconds_between_looks: float) -> N
     threading.Thread(target=watch, daemon=True).start()
 
 
-@functools.cache
 def exit_with_parent(parent: int) -> None:
     _exit_when(lambda: os.getppid() != parent, 0.1)
 

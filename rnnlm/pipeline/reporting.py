@@ -63,7 +63,8 @@ def _records(work: WorkDir) -> list[Metrics]:
 
 def _options(work: WorkDir) -> Settings:
     settings = read_history(work).segments[-1].settings
-    return {name: text for name, text in settings.items() if not train_options(settings).has_no_effect(name)}
+    options = train_options(settings)
+    return {name: text for name, text in settings.items() if not options.has_no_effect(name)}
 
 
 def _run_report(path: Path, records: list[Metrics], tests: list[Path], reading: Settings) -> RunReport:

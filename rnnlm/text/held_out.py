@@ -46,8 +46,7 @@ def hold_out(path: Path, style: TextOptions, folder: Path) -> None:
     train_path, first = folder / f"{corpus_name(path)}.txt", spacing - 1
     with atomic_file(train_path) as train, atomic_file(folder / f"{DEV}.txt") as dev:
         for lines in map_blocks(partial(_lines, style, longest), path, style.encoding):
-            held, first = slice(first, None, spacing), first - len(lines)
-            first = first if first >= 0 else first % spacing
+            held, first = slice(first, None, spacing), (first - len(lines)) % spacing
             dev.writelines(lines[held])
             del lines[held]
             train.writelines(lines)
