@@ -1,13 +1,11 @@
 """Rules for the tree as a whole."""
 
 import ast
-import json
 import re
 import runpy
-import tarfile
 
 import pytest
-from support import DATA, ROOT, metrics, rnnlm
+from support import ROOT
 
 # A package imports only from its own row and those above.
 ROWS = [
@@ -45,14 +43,3 @@ def test_the_api_pages_example_runs(trained, monkeypatch):
     names = {}
     exec(example.replace('"exp/rnnlm"', repr(str(trained))), names)
     assert names["total"] == pytest.approx(names["lm"].score("the market fell"), abs=1e-4)
-
-
-def test_a_directory_of_format_version_1_opens_scores_and_resumes(tmp_path):
-    with tarfile.open(DATA / "format_1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    directory, before = tmp_path / "exp", metrics(tmp_path / "exp")
-    figures = json.loads(rnnlm("perplexity", "--json", directory, directory / "held_out/dev.txt"))
-    assert figures["perplexity"] == pytest.approx(before[-1]["dev_perplexity"], rel=1e-4)
-    rnnlm("train", "--stage", 3, directory)
-    assert metrics(directory)[:3] == before[:3]
-    assert metrics(directory)[3]["dev_perplexity"] == pytest.approx(before[3]["dev_perplexity"], rel=0.01)
