@@ -31,8 +31,8 @@ def load(path: str | os.PathLike[str], *, use_gpu: bool = True) -> "LanguageMode
 
 def prepare(text: str | os.PathLike[str], directory: str | os.PathLike[str], **options: object) -> None:
     """`rnnlm prepare`, with its options as keywords: `prepare("corpus.txt", "exp/rnnlm", max_vocab=50_000)`."""
-    from rnnlm.pipeline import prepare as stages
-    from rnnlm.workdir.declaration import as_settings
+    from rnnlm.options.declaration import as_settings
+    from rnnlm.preparation import run as stages
     from rnnlm.workdir.layout import WorkDir
 
     stages.prepare(Path(text), WorkDir(Path(directory)), as_settings(options))
@@ -40,9 +40,9 @@ def prepare(text: str | os.PathLike[str], directory: str | os.PathLike[str], **o
 
 def train(directory: str | os.PathLike[str], **options: object) -> None:
     """`rnnlm train`, with its options as keywords: `train("exp/rnnlm", num_epochs=2)`."""
-    from rnnlm.pipeline import train as stages
-    from rnnlm.workdir.declaration import as_settings
+    from rnnlm.options.declaration import as_settings
+    from rnnlm.options.training import environment_settings
+    from rnnlm.trainer import run as stages
     from rnnlm.workdir.layout import WorkDir
-    from rnnlm.workdir.options import environment_settings
 
     stages.train(WorkDir(Path(directory)), environment_settings() | as_settings(options), "rnnlm train")

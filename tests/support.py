@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
+from rnnlm.batches.pieces import Minibatch
+from rnnlm.batches.sampler import Samples
+from rnnlm.batches.stream import Eg
 from rnnlm.cli.main import main
-from rnnlm.egs.pieces import Minibatch
-from rnnlm.egs.sampler import Samples
-from rnnlm.egs.stream import Eg
 from rnnlm.formats.lattices import read_lattices
 from rnnlm.formats.stream import Reader
 

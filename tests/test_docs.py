@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, copy, rnnlm, shell
 
 from rnnlm.cli.main import main
-from rnnlm.pipeline import presets
+from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Left out: installing, the recipes, and what needs a cluster.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs ruff, mypy and pytest, and installs what they need. Arguments go to pytest.
+# Runs ruff, mypy, import-linter and pytest, and installs what they need. Arguments go to pytest.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cd "$root"
@@ -14,4 +14,5 @@ fi
 "$python" -m ruff check .
 "$python" -m ruff format --check .
 "$python" -m mypy
+"$(dirname "$python")/lint-imports" --no-cache
 "$python" -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

@@ -4,10 +4,10 @@ from itertools import groupby
 from pathlib import Path
 
 from rnnlm.cli.common import default_text
-from rnnlm.workdir.declaration import declared_options
-from rnnlm.workdir.options import TrainOptions
-from rnnlm.workdir.prepare_options import PrepareOptions
-from rnnlm.workdir.rescoring_options import LatticeOptions, NbestOptions
+from rnnlm.options.declaration import declared_options
+from rnnlm.options.preparing import PrepareOptions
+from rnnlm.options.rescoring import LatticeOptions, NbestOptions
+from rnnlm.options.training import TrainOptions
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "options.md"
 COMMANDS = {

@@ -10,11 +10,11 @@ from pathlib import Path
 from measuring import RNNLM, Command, timed
 
 from rnnlm.formats.matrix import read_matrix, write_matrix
-from rnnlm.pipeline.final import link_final
-from rnnlm.pipeline.plan import Segment, make_plan
 from rnnlm.text.counts import count_words
 from rnnlm.text.sentences import read_sentences
 from rnnlm.text.vocabulary import vocabulary_by_count
+from rnnlm.trainer.final import link_final
+from rnnlm.trainer.plan import Segment, make_plan
 from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
 

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.storage import load_model
-from rnnlm.pipeline.history import read_history
+from rnnlm.options.training import train_options
+from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.options import train_options
 
 Command = Sequence[object]
 RNNLM = [sys.executable, "-P", "-m", "rnnlm"]
@@ -132,7 +132,7 @@ def flops_per_word(directory: Path) -> float:
     model = load_model(work, 0)
     weights = model.size - model.table.size
     flops = words = 0
-    for eg in islice(EgStream(work, train_options(read_history(work).stored), Reading(1, 0, 1)), 20):
+    for eg in islice(EgStream(work, train_options(read_history(work).stored), Shard(1, 0, 1)), 20):
         assert eg.samples
         flops += 6 * eg.minibatch.inputs.size * (weights + eg.samples.words.shape[1] * model.table.shape[1])
         words += int(np.count_nonzero(eg.minibatch.weights))

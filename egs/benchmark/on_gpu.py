@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from measuring import RNNLM, timed
 
-from rnnlm.pipeline.presets import PRESETS
+from rnnlm.options.presets import PRESETS
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.records import read_metrics

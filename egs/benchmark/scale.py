@@ -10,19 +10,19 @@ from typing import Any
 import torch
 from measuring import RNNLM, flops_per_word, spread, steady_speed, timed
 
-from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.device import job_settings
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.storage import load_model, save_model
-from rnnlm.pipeline.history import read_history
+from rnnlm.options.training import train_options
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
+from rnnlm.trainer.history import read_history
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.job import TrainingJob
 from rnnlm.training.merging import merge_jobs
-from rnnlm.training.state import State, write_state
+from rnnlm.training.optimizers.state import OptimizerState, write_state
 from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import WorkDir, job_model
-from rnnlm.workdir.options import train_options
 from rnnlm.workdir.records import are_intact, checksums, read_record
 
 Figures = dict[str, Any]
@@ -99,13 +99,13 @@ def costs(out: Path) -> Figures:
     """What an iteration of `base` costs besides its steps, each on one core."""
     write_zipfian_text(text := out / "synthetic.txt", _SPLIT_WORDS * 2, _CORPUS_VOCABULARY)
     work, _ = _prepared(out, "costs", "--preset", "base", "--words-per-split", round(1.1 * _SPLIT_WORDS), text)
-    options, reading, clock = train_options(read_history(work).stored), Reading(1, 0, 1), [time.perf_counter()]
+    options, reading, clock = train_options(read_history(work).stored), Shard(1, 0, 1), [time.perf_counter()]
 
     def lap() -> float:
         clock.append(time.perf_counter())
         return clock[-1] - clock[-2]
 
-    timed([sys.executable, "-P", "-c", "import rnnlm.pipeline.worker"], out / "last.log")
+    timed([sys.executable, "-P", "-c", "import rnnlm.trainer.worker"], out / "last.log")
     model, egs = load_model(work, 0), EgStream(work, options, reading)
     figures = {"start": lap(), "megabytes": model.size * 4 / 1e6, "minibatch": options.minibatch_size}
     with job_settings(1):
@@ -113,7 +113,7 @@ def costs(out: Path) -> Figures:
         next(batches)
         figures["start"] += lap()
         figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
-        state = State(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
+        state = OptimizerState(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
         jobs = [TrainingJob(0, number, _JOBS, reading, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
         written: dict[str, str] = {}
         for name in (job_model(1, job.number) for job in jobs):

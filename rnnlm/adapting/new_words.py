@@ -13,7 +13,7 @@ from torch import Tensor
 from rnnlm.arrays import Floats, Ints, SparseRows
 from rnnlm.formats.symbols import is_ordinary
 from rnnlm.model.embedding import Embedding
-from rnnlm.model.graph import Graph
+from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import Model
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.text.features import Feature

@@ -12,11 +12,11 @@ from rnnlm.arrays import Floats, mixture_weights
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import EOS
 from rnnlm.formats.text_file import Block
+from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight, count_words
 from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import read_sentences, sentences
-from rnnlm.workdir.text_options import TextOptions
 
 _log = logging.getLogger(__name__)
 _MAX_DEV_SENTENCES = 10_000

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.workdir.declaration import as_settings, parse_settings
+from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.text import TextOptions
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.text_options import TextOptions
 
 
 @with_options(TextOptions, only=("encoding", "utt_ids"))

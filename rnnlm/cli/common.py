@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from rnnlm.errors import RnnlmError
-from rnnlm.workdir.declaration import Option, as_text, declared_options
-from rnnlm.workdir.options import OPTIMIZER_DEFAULTS
+from rnnlm.options.declaration import Option, as_text, declared_options
+from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
 CONTEXT: dict[str, Any] = {

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.workdir.declaration import as_settings
+from rnnlm.options.declaration import as_settings
+from rnnlm.options.training import NATURAL_GRADIENT, TrainOptions, overridden, train_options
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.options import NATURAL_GRADIENT, TrainOptions, overridden, train_options
 
 
 @click.command(cls=Command, epilog="Example: rnnlm link ~/kaldi/egs/swbd/s5c")
@@ -40,15 +40,15 @@ def egs(directory: Path, split: int, out: str, **values: str | None) -> None:
 
     OUT is a file, or - for standard output. With ark,t: in front it is written as text.
     """
-    from rnnlm.egs.archive import write_egs
-    from rnnlm.egs.stream import EgStream, Reading
+    from rnnlm.batches.archive import write_egs
+    from rnnlm.batches.stream import EgStream, Shard
     from rnnlm.formats.atomic import atomic_file
-    from rnnlm.pipeline.history import read_history
+    from rnnlm.trainer.history import read_history
     from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 
     work = WorkDir(directory)
     settings = overridden(read_history(work).stored, as_settings(values) | {"optimizer": NATURAL_GRADIENT})
-    stream = EgStream(work, train_options(settings), Reading(split, 0, load_split_counts(work)[1]))
+    stream = EgStream(work, train_options(settings), Shard(split, 0, load_split_counts(work)[1]))
     name = out.removeprefix("ark,t:").removeprefix("ark:")
     with nullcontext(sys.stdout.buffer) if name == "-" else atomic_file(Path(name)) as file:
         write_egs(file, stream, len(load_vocabulary(work)), binary=not out.startswith("ark,t:"))

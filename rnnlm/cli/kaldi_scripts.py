@@ -14,7 +14,7 @@ from rnnlm.cli.common import PATH, Command
 from rnnlm.errors import place, quoted, suggestion
 from rnnlm.formats.settings import read_settings
 from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
-from rnnlm.workdir.declaration import flag
+from rnnlm.options.declaration import flag
 
 
 def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:

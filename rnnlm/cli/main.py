@@ -2,14 +2,14 @@
 
 import click
 
-from rnnlm.cli import adapting, kaldi, rescoring, scoring, training
+from rnnlm.cli import adapting, kaldi, preparing, rescoring, scoring, training, vosk
 from rnnlm.cli.common import CONTEXT
 from rnnlm.version import __version__
 
 
 @click.group(
     commands={
-        "prepare": training.prepare,
+        "prepare": preparing.prepare,
         "train": training.train,
         "status": training.status,
         "report": training.report,
@@ -22,7 +22,7 @@ from rnnlm.version import __version__
         "rescore-lattices": rescoring.rescore_lattices,
         "rescore-nbest": rescoring.rescore_nbest,
         "wer": rescoring.wer,
-        "export-vosk": rescoring.export_vosk,
+        "export-vosk": vosk.export_vosk,
         "link": kaldi.link,
         "egs": kaldi.egs,
     },

@@ -1,4 +1,4 @@
-"""`rescore-lattices`, `rescore-nbest`, `wer` and `export-vosk`."""
+"""`rescore-lattices`, `rescore-nbest` and `wer`."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.workdir.declaration import as_settings, parse_settings
-from rnnlm.workdir.rescoring_options import LatticeOptions, NbestOptions
+from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.rescoring import LatticeOptions, NbestOptions
 
 
 @with_options(LatticeOptions)
@@ -73,17 +73,3 @@ def wer(as_json: bool, reference: Path, hypothesis: Path, other: Path | None, **
         )
     if other:
         click.echo(f"The second is better in {figures['probability_of_improvement']:.1%} of paired bootstrap samples.")
-
-
-@with_options(LatticeOptions, only=("unk_penalty",))
-@click.command(cls=Command, epilog="Example: rnnlm export-vosk exp/rnnlm vosk-model-en-us-0.22")
-@click.argument("directory", metavar="DIR", type=PATH)
-@click.argument("vosk_model", type=PATH)
-def export_vosk(directory: Path, vosk_model: Path, **values: Any) -> None:
-    """Make the model in DIR the RNNLM of a Vosk model, keeping any earlier one as a backup."""
-    from rnnlm.model.vosk import VoskDir
-    from rnnlm.rescoring import vosk_export
-
-    penalty = parse_settings(LatticeOptions, as_settings(values)).unk_penalty
-    for line in vosk_export.export_vosk(directory, VoskDir(vosk_model), penalty):
-        click.echo(line)

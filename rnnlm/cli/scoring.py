@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command, with_options
-from rnnlm.workdir.declaration import as_settings
-from rnnlm.workdir.text_options import TextOptions
+from rnnlm.options.declaration import as_settings
+from rnnlm.options.text import TextOptions
 
 if TYPE_CHECKING:
     from rnnlm.scoring.text_scorer import TextScorer

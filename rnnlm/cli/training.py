@@ -1,4 +1,4 @@
-"""`prepare`, `train`, `status`, `report` and `check`."""
+"""`train`, `status`, `report` and `check`."""
 
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -6,30 +6,14 @@ from pathlib import Path
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.workdir.declaration import as_settings, read_settings_file
+from rnnlm.options.declaration import as_settings, read_settings_file
+from rnnlm.options.text import TextOptions
+from rnnlm.options.training import RUNNING, TrainOptions, environment_settings, options_of
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.options import RUNNING, TrainOptions, environment_settings, options_of
-from rnnlm.workdir.prepare_options import PrepareOptions
-from rnnlm.workdir.text_options import TextOptions
 
 _TESTS = click.option(
     "--test", "tests", type=PATH, multiple=True, help="Report the perplexity of this text too; may be repeated."
 )
-
-
-@with_options(PrepareOptions)
-@click.command(cls=Command, epilog="Example: rnnlm prepare --vocab data/lang/words.txt corpus.txt exp/rnnlm")
-@click.argument("text", type=PATH)
-@click.argument("directory", metavar="DIR", type=PATH)
-def prepare(text: Path, directory: Path, **values: str | None) -> None:
-    """Make the working directory DIR from TEXT.
-
-    TEXT is a folder of NAME.txt corpora and a dev.txt, or one file, from which a dev set is held out.
-    Either has one sentence a line, unless you add --clean-text true.
-    """
-    from rnnlm.pipeline import prepare as stages
-
-    stages.prepare(text, WorkDir(directory), as_settings(values))
 
 
 @with_options(TrainOptions)
@@ -44,7 +28,7 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
     options and those of earlier calls are kept, else from its default.
     """
     from rnnlm.launch import torchrun
-    from rnnlm.pipeline import train as stages
+    from rnnlm.trainer import run as stages
 
     if rank := torchrun.rank():
         torchrun.follow()
@@ -60,7 +44,7 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
 @click.argument("directory", metavar="DIR", type=PATH)
 def status(directory: Path) -> None:
     """Show the stages of the run in DIR, and which are done."""
-    from rnnlm.pipeline.status import status_lines
+    from rnnlm.trainer.status import status_lines
 
     click.echo("\n".join(status_lines(WorkDir(directory), {})))
 
@@ -75,7 +59,7 @@ def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, .
 
     Several runs, Kaldi's too, are shown side by side. A run may still be going on.
     """
-    from rnnlm.pipeline.reporting import write_report
+    from rnnlm.trainer.reporting import write_report
 
     lines = write_report(list(directories), list(tests), as_settings(values), WorkDir(out or directories[0]))
     click.echo("\n".join(lines).encode(errors="surrogateescape"))
@@ -86,7 +70,7 @@ def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, .
 @click.option("--dir", "parent", type=PATH, help="Work in here. By default a temporary folder, or with --cmd this one.")
 def check(parent: Path | None, **values: str | None) -> None:
     """Train a tiny model on made-up text, to see that this installation, its device and --cmd work."""
-    from rnnlm.pipeline import check as stages
+    from rnnlm.trainer import check as stages
 
     for line in stages.check(as_settings(values), parent):
         click.echo(line)

@@ -15,11 +15,11 @@ from rnnlm.formats.nnet3 import read_nnet
 from rnnlm.formats.symbols import read_symbols
 from rnnlm.formats.text_file import read_rows
 from rnnlm.model.averaging import average_models
-from rnnlm.model.graph import Graph
+from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import in_test_mode, load_model, save_model
-from rnnlm.pipeline.cleanup import clean_up
-from rnnlm.pipeline.history import records_by_logs
 from rnnlm.text.features import defined_features
+from rnnlm.trainer.history import records_by_logs
+from rnnlm.workdir.cleanup import clean_up
 from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.records import best_model

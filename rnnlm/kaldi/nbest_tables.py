@@ -10,13 +10,13 @@ from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.keyed_text import read_keyed_text
 from rnnlm.formats.lattices import read_lattices
+from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.nbest import model_costs
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import Hypothesis, best_paths, joined_paths
-from rnnlm.rescoring.word_map import WordMap, map_words
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.workdir.rescoring_options import NbestOptions
+from rnnlm.scoring.word_map import WordMap, map_words
 
 Table = dict[str, list[str]]  # by UTTERANCE-RANK
 _PATH_TABLES = ("ali", "words", "words_text", "acwt", "lmwt.withlm", "lmwt.nolm", "lmwt.lmonly")

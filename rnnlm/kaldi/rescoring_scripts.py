@@ -11,8 +11,8 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.kaldi.link import recipe_environment
-from rnnlm.workdir.declaration import as_settings, parse_settings
-from rnnlm.workdir.rescoring_options import LatticeOptions, NbestOptions
+from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.rescoring import LatticeOptions, NbestOptions
 
 _SCORING_SCRIPT = Path("local/score.sh")
 _UNPRUNED = {"beam": math.inf, "max_arcs": 1_000_000, "backoff": "best-path"}

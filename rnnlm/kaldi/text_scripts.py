@@ -15,11 +15,12 @@ from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.sparse_rows import read_sparse_rows, sparse_row_lines
 from rnnlm.formats.symbols import EOS, read_vocabulary
 from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
-from rnnlm.pipeline import preparation, prepare
+from rnnlm.options.declaration import as_settings
+from rnnlm.preparation import run as prepare
+from rnnlm.preparation import stages as preparation
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
 from rnnlm.text.mistakes import warn_of_form
 from rnnlm.text.sentences import read_sentences, sentences
-from rnnlm.workdir.declaration import as_settings
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
 # Kaldi makes the counts in its stage 2, after copying the config folder, and the embedding in a stage of its own.

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.settings import write_settings
+from rnnlm.formats.symbols import usual_unknown_word
+from rnnlm.formats.vosk import VoskDir, read_rnnlm_vocabulary
 from rnnlm.model.storage import Model, load_model
-from rnnlm.model.vosk import VoskDir, load_vosk_model
+from rnnlm.options.declaration import parse_settings, read_settings_file
+from rnnlm.options.preparing import PrepareOptions
+from rnnlm.options.text import TextOptions
 from rnnlm.text.vocabulary import Encoder
-from rnnlm.workdir.declaration import parse_settings, read_settings_file
-from rnnlm.workdir.inputs import load_unknown_word, load_vocabulary
+from rnnlm.workdir.inputs import load_unknown_word, load_vocabulary, load_word_features
 from rnnlm.workdir.layout import FINAL, ConfigDir, ModelName, WorkDir
-from rnnlm.workdir.prepare_options import PrepareOptions
-from rnnlm.workdir.text_options import TextOptions
 
 
 def _vosk_dir(path: Path) -> VoskDir | None:
@@ -44,10 +45,21 @@ def load_encoder(work: WorkDir) -> Encoder:
     return Encoder(vocabulary, load_unknown_word(work.config, vocabulary), how.reverse, style)
 
 
+def _load_vosk_model(vosk: VoskDir) -> tuple[Model, Encoder]:
+    # The folder names its files as a working directory does.
+    work = WorkDir(vosk.rnnlm)
+    if not work.network(FINAL).exists():
+        raise RnnlmError(f"{vosk.path}: this Vosk model has no RNNLM; add one with rnnlm export-vosk.")
+    size = len(load_word_features(work))
+    vocabulary = read_rnnlm_vocabulary(vosk, size)
+    unknown = load_unknown_word(ConfigDir(vosk.rnnlm), vocabulary) or usual_unknown_word(vocabulary.words)
+    return load_model(work, FINAL, num_words=size), Encoder(vocabulary, unknown)
+
+
 def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Encoder]:
     """`path` is a working directory, a Vosk model, or the `rnnlm` folder in one."""
     if vosk := _vosk_dir(path):
-        return load_vosk_model(vosk)
+        return _load_vosk_model(vosk)
     work = WorkDir(path)
     if not work.network(name).exists():
         raise RnnlmError(f"{path}: there is no {work.network(name).name}; train a model here first.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
+from rnnlm.formats.job_log import perplexity_of
 from rnnlm.formats.text_file import read_blocks
 from rnnlm.report.machine import describe_machine
 from rnnlm.scoring.perplexity import evaluation_of, fixed_subset
@@ -16,7 +17,7 @@ from rnnlm.text.splits import Split, read_split
 from rnnlm.text.vocabulary import Encoder
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import finite, perplexity_of
+from rnnlm.workdir.records import finite
 
 _RANK_EDGES = (0, 10, 100, 1000, 10_000, 100_000, 2**31)
 _POSITION_EDGES = (0, 1, 2, 3, 5, 10, 20, 40, 2**31)

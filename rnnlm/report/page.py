@@ -7,11 +7,11 @@ from html import escape
 from importlib import resources
 from itertools import pairwise
 
+from rnnlm.options.declaration import flag
 from rnnlm.report.advice import Advice
 from rnnlm.report.charts import Point, Series, bar_chart, line_chart
 from rnnlm.report.run import Figures, Iteration, RunReport
 from rnnlm.report.text import best_model_text, dev_rows, figure, labelled_rows
-from rnnlm.workdir.declaration import flag
 
 _DARKEST_COST = 14  # nats, about one chance in a million
 _LARGEST_DRAWN = 1e9

@@ -2,9 +2,9 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Iterator
-from itertools import zip_longest
+from collections.abc import Callable
 
+from rnnlm.formats.table import table_lines
 from rnnlm.report.advice import Advice
 from rnnlm.report.run import RunReport
 from rnnlm.workdir.records import Metrics
@@ -12,11 +12,6 @@ from rnnlm.workdir.records import Metrics
 
 def figure(perplexity: float | None) -> str:
     return "-" if perplexity is None else f"{perplexity:.1f}" if perplexity < 1e7 else f"{perplexity:.1e}"
-
-
-def table_lines(rows: list[list[str]], justify: Callable[[str, int], str] = str.rjust) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
-    return ("  ".join(justify(cell, width) for cell, width in zip(row, widths)) for row in rows)
 
 
 def kaldi_report_lines(metrics: list[Metrics]) -> list[str]:

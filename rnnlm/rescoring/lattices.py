@@ -10,14 +10,14 @@ import numpy as np
 
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattices import Lattice
+from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import Ordered, ordered, reversed_lattice
 from rnnlm.rescoring.search import Composed, Search
-from rnnlm.rescoring.word_map import WordMap, map_words
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.workdir.rescoring_options import LatticeOptions
+from rnnlm.scoring.word_map import WordMap, map_words
 
 _log = logging.getLogger(__name__)
 # A batch is full at either. More would take more memory and give the network no larger a share of the time.

@@ -12,17 +12,17 @@ from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.keyed_text import read_keyed_text
+from rnnlm.formats.table import table_lines
 from rnnlm.formats.text_file import read_rows
-from rnnlm.report.text import table_lines
+from rnnlm.options.declaration import flag
+from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import best_paths
 from rnnlm.rescoring.wer import count_errors
-from rnnlm.rescoring.word_map import WordMap, map_words
 from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.word_map import WordMap, map_words
 from rnnlm.text.sentences import unwrapped
-from rnnlm.workdir.declaration import flag
-from rnnlm.workdir.rescoring_options import NbestOptions
 
 _WEIGHTS = [tenths / 10 for tenths in range(11)]
 _ACWT_FACTORS = [2.0, 1.4, 1.2, 1.0, 0.85, 0.7, 0.5]

@@ -13,7 +13,7 @@ from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.ngrams import END, Arpa, ConstArpa, NgramSteps
 from rnnlm.formats.openfst import MAGIC, Grammar
 from rnnlm.formats.stream import BINARY_MARK
-from rnnlm.workdir.rescoring_options import RescoringOptions
+from rnnlm.options.rescoring import RescoringOptions
 
 # A folder with both was made by adding G.carpa, to rescore the lattices with it, so that is the one in them.
 _NAMES = ("G.carpa", "G.fst", "lm.arpa", "lm.arpa.gz", "G.arpa", "G.arpa.gz")

@@ -14,11 +14,11 @@ import torch
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.formats.lattices import Lattice
 from rnnlm.formats.ngrams import END
+from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.old_lm import OldLm
 from rnnlm.rescoring.paths import Ordered
-from rnnlm.rescoring.word_map import WordMap
 from rnnlm.scoring.scorer import Scorer
-from rnnlm.workdir.rescoring_options import LatticeOptions
+from rnnlm.scoring.word_map import WordMap
 
 _HASH_FACTOR = 6364136223846793005
 _ROUNDING = 1e-6

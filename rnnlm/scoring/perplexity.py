@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rnnlm.formats.job_log import Objective
 from rnnlm.scoring.scorer import Scores
 from rnnlm.text.splits import Split
-from rnnlm.workdir.logs import Objective
 from rnnlm.workdir.records import finite
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from rnnlm.arrays import Floats, Ints
-from rnnlm.egs.batching import like_length_groups
+from rnnlm.batches.batching import like_length_groups
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.embedding import Embedding
-from rnnlm.model.network import Network
+from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
 from rnnlm.text.splits import Split
 

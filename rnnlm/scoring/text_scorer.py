@@ -14,14 +14,14 @@ from rnnlm.formats.symbols import is_ordinary
 from rnnlm.formats.text_file import Block, read_blocks, source_name
 from rnnlm.model.device import choose_device
 from rnnlm.model.final_model import load_final_model
+from rnnlm.options.declaration import Settings, as_settings, parse_settings
+from rnnlm.options.text import TextOptions
 from rnnlm.scoring.perplexity import Evaluation, evaluation_of
 from rnnlm.scoring.scorer import Scorer, Scores
 from rnnlm.text.mistakes import warn_of_form, warn_of_unknown_words
 from rnnlm.text.sentences import lines, sentences
 from rnnlm.text.splits import Split
-from rnnlm.workdir.declaration import Settings, as_settings, parse_settings
 from rnnlm.workdir.layout import FINAL, ModelName
-from rnnlm.workdir.text_options import TextOptions
 
 _SENTENCES_CHECKED = 1000
 

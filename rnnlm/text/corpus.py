@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.text_file import COMPRESSED_SUFFIXES, split_words
-from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
+from rnnlm.options.text import PLAIN_TEXT, TextOptions
 
 DEV = "dev"
 _STRAY = re.compile(r"\..*|(readme|licen[cs]e|data_weights)(\..*)?", re.IGNORECASE)

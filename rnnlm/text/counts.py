@@ -11,9 +11,9 @@ from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS
 from rnnlm.formats.text_file import Block, read_rows
+from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import sentences
-from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
 
 MAX_REPEATS = 100_000
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import atomic_file
 from rnnlm.formats.text_file import Block
+from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import DEV, corpus_name
 from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import sentences
-from rnnlm.workdir.text_options import TextOptions
 
 _SPACING = 20
 _MAX_DEV_WORDS = 100_000  # enough to compare models to a few tenths of a per cent

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
 from rnnlm.formats.text_file import Block, read_blocks, split_words
+from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.prose import clean_sentences, rejoined
-from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
 
 MAX_WORD_CHARACTERS = 1000
 _RESERVED = frozenset((BOS, BRK, EPS))

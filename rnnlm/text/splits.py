@@ -16,6 +16,7 @@ from rnnlm.formats.atomic import atomic_path
 from rnnlm.formats.number_rows import read_number_rows
 from rnnlm.formats.symbols import EOS, Vocabulary, read_vocabulary
 from rnnlm.formats.text_file import Block
+from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight
 from rnnlm.text.parallel import map_blocks
@@ -23,7 +24,6 @@ from rnnlm.text.sentences import sentences
 from rnnlm.text.vocabulary import Encoder
 from rnnlm.workdir.inputs import read_cached
 from rnnlm.workdir.layout import SplitDir
-from rnnlm.workdir.text_options import TextOptions
 
 MAX_SPLITS = 100_000
 # Events shape only the sampling proposal and the initial vectors, for which more text is not worth its memory.

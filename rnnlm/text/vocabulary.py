@@ -10,10 +10,10 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
 from rnnlm.formats.text_file import Block, read_blocks, read_rows
+from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.counts import DataWeight
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import sentences
-from rnnlm.workdir.text_options import PLAIN_TEXT, TextOptions
 
 _log = logging.getLogger(__name__)
 

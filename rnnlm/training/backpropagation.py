@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from rnnlm.model.embedding import Embedding
-from rnnlm.model.network import Network
-from rnnlm.model.operations import Training
+from rnnlm.model.nnet3.network import Network
+from rnnlm.model.nnet3.operations import Training
 from rnnlm.training.batch import Batch
 from rnnlm.training.objective import Loss, loss_gradients
-from rnnlm.training.team import Team
+from rnnlm.training.process_group import ProcessGroup
 
 Half = tuple[torch.dtype, Tensor]  # the type that the network runs in, and a factor on all gradients
 
@@ -39,12 +39,12 @@ def backpropagate(
     batch: Batch,
     loss: Loss,
     training: Training,
-    team: Team,
+    team: ProcessGroup,
     half: Half | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums."""
     vectors = embedding.vectors(batch.lookup)
-    if team == Team():
+    if team == ProcessGroup():
         of_words, sums = _of_part(network, vectors, batch, loss, training, half)
         return batch.lookup.row_gradient(of_words), sums
 

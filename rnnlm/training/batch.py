@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from rnnlm.arrays import Ints
-from rnnlm.egs.sampler import distinct
-from rnnlm.egs.stream import Eg
+from rnnlm.batches.sampler import distinct
+from rnnlm.batches.stream import Eg
 from rnnlm.model.device import to_device
 from rnnlm.model.embedding import Embedding, Lookup
 

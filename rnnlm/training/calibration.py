@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 import torch
 
-from rnnlm.egs.stream import EgStream
+from rnnlm.batches.stream import EgStream
 from rnnlm.model.embedding import Embedding
-from rnnlm.model.graph import Graph
-from rnnlm.model.network import Network
+from rnnlm.model.nnet3.graph import Graph
+from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.objective import SoftmaxLoss, loss_gradients

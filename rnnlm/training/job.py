@@ -8,27 +8,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from rnnlm.egs.prefetch import prefetched
-from rnnlm.egs.stream import EgStream, Reading
+from rnnlm.batches.prefetch import prefetched
+from rnnlm.batches.stream import EgStream, Shard
+from rnnlm.formats.job_log import Objective, progress_line
 from rnnlm.model.embedding import Embedding
-from rnnlm.model.network import Network
+from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model, load_model, save_model
-from rnnlm.training.adaptive import AdaptiveMethod
+from rnnlm.options.schedule import job_rate, outer_momentum, warmup_factor
+from rnnlm.options.training import TrainOptions
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.calibration import shift_word_biases
-from rnnlm.training.kaldi_start import adapt_kaldi_start
-from rnnlm.training.natural_gradient import KaldiMethod
-from rnnlm.training.outer_momentum import OuterMomentum
-from rnnlm.training.state import State, read_state, write_state
-from rnnlm.training.team import Team
-from rnnlm.training.weight_average import WeightAverage
+from rnnlm.training.optimizers.adaptive import AdaptiveMethod
+from rnnlm.training.optimizers.kaldi_start import adapt_kaldi_start
+from rnnlm.training.optimizers.natural_gradient import KaldiMethod
+from rnnlm.training.optimizers.outer_momentum import OuterMomentum
+from rnnlm.training.optimizers.state import OptimizerState, read_state, write_state
+from rnnlm.training.optimizers.weight_average import WeightAverage
+from rnnlm.training.process_group import ProcessGroup
 from rnnlm.workdir.layout import WorkDir, job_model
-from rnnlm.workdir.logs import Objective, progress_line
-from rnnlm.workdir.options import TrainOptions
-from rnnlm.workdir.schedule import job_rate, outer_momentum, warmup_factor
 
 _SECONDS_BETWEEN_REPORTS = 1.0
-TELLING_WORDS = 1000  # the perplexity of fewer can be anything
+MIN_WORDS_FOR_PERPLEXITY = 1000  # the perplexity of fewer can be anything
 _STEPS_BETWEEN_CHECKS = 64
 _TIMES_WORSE_THAN_GUESSING = 10  # a job with such a perplexity has diverged
 _SNAPSHOTS = 24  # in a job, for the weight average; each reads the whole embedding
@@ -39,7 +39,7 @@ class TrainingJob:
     iteration: int
     number: int  # from 1
     num_jobs: int
-    reading: Reading
+    reading: Shard
     rate: float  # Kaldi's method keeps to it; the others follow the schedule from `progress[0]` to `progress[1]`
     progress: tuple[float, float]
     has_state: bool  # whether the model that it starts from has an optimiser state that belongs to it
@@ -65,13 +65,20 @@ class _BatchNormStatistics:
 
 
 def run_training_job(
-    work: WorkDir, options: TrainOptions, job: TrainingJob, device: torch.device, team: Team, log: Callable[[str], None]
+    work: WorkDir,
+    options: TrainOptions,
+    job: TrainingJob,
+    device: torch.device,
+    team: ProcessGroup,
+    log: Callable[[str], None],
 ) -> tuple[Objective, int, bool]:
     """Returns the objective, the number of words, and whether it kept from diverging. If not, it writes no model."""
     model = load_model(work, job.iteration)
-    state = read_state(work.optimizer_state(job.iteration)) if job.has_state else State(options.optimizer)
+    state = read_state(work.optimizer_state(job.iteration)) if job.has_state else OptimizerState(options.optimizer)
     shift_word_biases(model, -state.bias_shift)
-    state = replace(state, bias_shift=0.0) if state.optimizer == options.optimizer else State(options.optimizer)
+    state = (
+        replace(state, bias_shift=0.0) if state.optimizer == options.optimizer else OptimizerState(options.optimizer)
+    )
     if job.iteration == 0 and not options.is_kaldi_method:
         adapt_kaldi_start(model, options.seed)
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
@@ -125,7 +132,9 @@ def run_training_job(
             if is_lost:
                 break
     log(total.overall_line())
-    is_healthy = total.perplexity < (_TIMES_WORSE_THAN_GUESSING * model.num_words if words >= TELLING_WORDS else np.inf)
+    is_healthy = total.perplexity < (
+        _TIMES_WORSE_THAN_GUESSING * model.num_words if words >= MIN_WORDS_FOR_PERPLEXITY else np.inf
+    )
     if not (is_healthy and all(weight.sum().isfinite() for weight in weights.values())):
         return total, words, False
     if team.rank:

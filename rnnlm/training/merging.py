@@ -1,16 +1,16 @@
 """From the results of an iteration's jobs to its model."""
 
-from rnnlm.egs.stream import EgStream
+from rnnlm.batches.stream import EgStream
 from rnnlm.model.averaging import average_models
 from rnnlm.model.storage import load_model, save_model
+from rnnlm.options.training import TrainOptions
 from rnnlm.training.calibration import calibrate
 from rnnlm.training.job import TrainingJob
-from rnnlm.training.state import State, read_state, write_state
+from rnnlm.training.optimizers.state import OptimizerState, read_state, write_state
 from rnnlm.workdir.layout import WorkDir, job_model
-from rnnlm.workdir.options import TrainOptions
 
 
-def _merged_state(work: WorkDir, names: list[str]) -> State:
+def _merged_state(work: WorkDir, names: list[str]) -> OptimizerState:
     merged = read_state(work.optimizer_state(names[0]))
     for name in names[1:]:
         for key, value in read_state(work.optimizer_state(name)).averaged.items():

@@ -1,1 +1,1 @@
-"""A working directory: its file names, options, records and lock."""
+"""A working directory: its file names, records and lock."""

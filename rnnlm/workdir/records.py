@@ -59,10 +59,6 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def perplexity_of(mean_log_prob: float) -> float:
-    return math.inf if mean_log_prob < -700 else math.exp(-mean_log_prob)
-
-
 @dataclass(frozen=True)
 class Metrics:
     """One model's line in `metrics.jsonl`."""

@@ -13,7 +13,7 @@ from rnnlm.formats.atomic import atomic_file
 from rnnlm.formats.matrix import read_matrix, write_matrix
 from rnnlm.formats.nnet3 import read_nnet, write_nnet
 from rnnlm.formats.sampling_lm import read_sampling_lm, write_sampling_lm
-from rnnlm.model.network import Network
+from rnnlm.model.nnet3.network import Network
 
 NETWORKS = sorted(path.parent for path in DATA.rglob("net.raw"))
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from support import invoke, kaldi_paths, refusal, rnnlm, shell
 
-from rnnlm.model.network import Network
+from rnnlm.model.nnet3.network import Network
 from rnnlm.scoring.text_scorer import TextScorer
 
 

@@ -8,9 +8,9 @@ from support import contents, invoke, numbers, refusal, write_symbols
 from support import rnnlm as run
 
 import rnnlm
+from rnnlm.options.text import TextOptions
 from rnnlm.text.prose import clean_sentences
 from rnnlm.text.sentences import read_sentences
-from rnnlm.workdir.text_options import TextOptions
 
 
 @pytest.mark.parametrize(

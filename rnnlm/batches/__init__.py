@@ -1,0 +1,1 @@
+"""From splits to minibatches with their word samples, which Kaldi calls egs."""

@@ -1,1 +1,0 @@
-"""From splits to minibatches with their word samples."""

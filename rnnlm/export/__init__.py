@@ -1,0 +1,1 @@
+"""Writing a model in the form that another program loads."""

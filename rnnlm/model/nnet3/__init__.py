@@ -1,0 +1,1 @@
+"""Kaldi's nnet3 networks: building them from an xconfig, checking their graphs, and evaluating them."""

@@ -1,0 +1,198 @@
+"""What follows from a network's nodes without computing anything: dimensions, delays and an order of evaluation."""
+
+import graphlib
+import math
+from collections.abc import Callable, Iterable
+
+from rnnlm.errors import RnnlmError, located, quoted
+from rnnlm.formats.components import Component
+from rnnlm.formats.descriptors import Descriptor
+from rnnlm.formats.nnet3 import Nnet, Node
+from rnnlm.model.nnet3.shapes import MAX_DIM, component_dims
+
+INPUT, OUTPUT = "input", "output"
+ALWAYS = -math.inf
+MAX_DELAY = 1000
+
+
+def descriptor_dim(descriptor: Descriptor, node_dim: Callable[[str], int]) -> int:
+    if descriptor.form == "Node":
+        return node_dim(descriptor.name)
+    if descriptor.form == "Const":
+        return checked_dim(descriptor.integer)
+    dims = [descriptor_dim(operand, node_dim) for operand in descriptor.operands]
+    if descriptor.form == "Append":
+        return sum(dims)
+    if len(set(dims)) > 1:
+        raise RnnlmError(f"the operands of {descriptor} have dimensions {dims}; make them equal.")
+    return dims[0]
+
+
+def checked_dim(dim: int) -> int:
+    if not 0 < dim <= MAX_DIM:
+        raise RnnlmError(f"{dim} cannot be a dimension; use one from 1 to {MAX_DIM:,}.")
+    return dim
+
+
+class Graph:
+    """The checked graph of the nodes that `output` depends on."""
+
+    def __init__(self, nnet: Nnet) -> None:
+        self.nnet = nnet
+        for name in (INPUT, OUTPUT):
+            if name not in nnet.nodes or nnet.nodes[name].kind != name:
+                raise RnnlmError(f"the network has no {name} named '{name}'; add one.")
+        self.parts: dict[str, list[Descriptor]] = {}  # the appended terms of each node's input
+        self._references: dict[str, list[tuple[str, int]]] = {}
+        self.dims: dict[str, int] = {INPUT: nnet.nodes[INPUT].dim}
+        self._collect_nodes()
+        self._check_dims()
+        self.delays: dict[str, int] = {}  # how far back each node is read, for those that are
+        for name in self.parts:
+            for source, delay in self.references(name):
+                if not 0 <= delay <= MAX_DELAY:
+                    raise RnnlmError(f"{quoted(name)} reads offset {-delay}; use offsets from -{MAX_DELAY} to 0.")
+                if delay:
+                    self.delays[source] = max(delay, self.delays.get(source, 0))
+        self._first_times = dict.fromkeys(self.parts, ALWAYS) | {INPUT: 0}
+        self._settle_first_times()
+        self.groups = self._ordered_groups()
+
+    @property
+    def dim(self) -> int:
+        return self.dims[OUTPUT]
+
+    @property
+    def has_word_bias(self) -> bool:
+        """Whether the embedding's last column is a plain bias: the output ends in 1, and the input leaves it out."""
+        readers = [self.nnet.nodes[name] for name in self.parts if INPUT in dict(self.references(name))]
+        return self.parts[OUTPUT][-1] == Descriptor("Const", integer=1, real=1.0) and all(
+            reader.kind == "dim-range" and reader.dim_offset + reader.dim < self.dim for reader in readers
+        )
+
+    def component(self, name: str) -> Component | None:
+        return self.nnet.components.get(self.nnet.nodes[name].component)
+
+    def references(self, name: str) -> list[tuple[str, int]]:
+        return self._references[name]
+
+    def read_outside(self, group: list[str]) -> set[str]:
+        """The nodes that something outside `group` reads."""
+        return {source for name in self.parts if name not in group for source, _ in self.references(name)}
+
+    def descriptor_dim(self, descriptor: Descriptor) -> int:
+        return descriptor_dim(descriptor, self.dims.__getitem__)
+
+    def first_time(self, descriptor: Descriptor) -> float:
+        """The earliest position at which it is defined. A sentence starts at 0."""
+        if descriptor.form == "Node":
+            return self._first_times[descriptor.name]
+        if descriptor.form in ("IfDefined", "Const"):
+            return ALWAYS
+        times = [self.first_time(operand) for operand in descriptor.operands]
+        if descriptor.form == "Offset":
+            return times[0] - descriptor.integer
+        return min(times) if descriptor.form == "Failover" else max(times)
+
+    def is_always_defined(self, name: str) -> bool:
+        return self._first_times[name] == ALWAYS
+
+    def is_recurrent(self, group: list[str]) -> bool:
+        return any(source in group for source, _ in self.references(group[0]))
+
+    def delay_warning(self) -> str | None:
+        """Kaldi's scorers have been seen to read zeros for delays other than those let through here."""
+        delays = {delay for name in self.parts for _, delay in self.references(name)} - {0}
+        longest = max(delays, default=0)
+        if any(delay > 1 and self.is_always_defined(name) for name, delay in self.delays.items()):
+            remedy = "read a layer whose inputs are all optional with a delay of at most 1"
+        elif longest <= 2 or (longest == 3 and len(delays) > 1) or len(delays) == longest:
+            return None
+        else:
+            remedy = "keep to delays of 1 and 2, or 3 beside one of those"
+        return (
+            f"the network has delays of {sorted(delays)}, which Kaldi's and Vosk's scorers can silently read as zeros; "
+            f"for use there, {remedy}."
+        )
+
+    def _collect_nodes(self) -> None:
+        pending = [OUTPUT, INPUT]
+        while pending:
+            name = pending.pop()
+            if name in self.parts:
+                continue
+            node = self.nnet.nodes.get(name)
+            if node is None or (node.kind == "input" and name != INPUT):
+                raise RnnlmError(f"{quoted(name)} is read but never computed; check its spelling.")
+            component = self.component(name)
+            if node.kind == "component" and component is None:
+                raise RnnlmError(f"the component {quoted(node.component)} is missing; make the file again.")
+            # A dropout mask names itself as its input, which means nothing.
+            reads_nothing = component is not None and component.kind == "DropoutMask"
+            self.parts[name] = [] if node.input is None or reads_nothing else node.input.appended_parts()
+            self._references[name] = [reference for part in self.parts[name] for reference in part.references()]
+            pending += [source for source, _ in self.references(name)]
+            if OUTPUT in dict(self.references(name)):
+                raise RnnlmError(f"{quoted(name)} reads the output; read the layer before it instead.")
+            if node.kind != "output":
+                with located(f"node {quoted(name)}"):
+                    self.dims[name] = checked_dim(component_dims(component)[1] if component else node.dim)
+
+    def _check_dims(self) -> None:
+        for name, parts in self.parts.items():
+            with located(f"node {quoted(name)}"):
+                self._check_input(self.nnet.nodes[name], sum(map(self.descriptor_dim, parts)))
+        if self.dims[INPUT] != self.dim:
+            raise RnnlmError(
+                f"the input has dimension {self.dims[INPUT]} and the output {self.dim}; "
+                "make them equal, since one embedding serves both."
+            )
+
+    def _check_input(self, node: Node, given: int) -> None:
+        if node.kind == "output":
+            self.dims[node.name] = given
+        elif node.kind == "dim-range" and not 0 <= node.dim_offset <= given - node.dim:
+            raise RnnlmError(f"it takes {node.dim} values from {node.dim_offset} on, of only {given}; take fewer.")
+        elif (component := self.component(node.name)) and (needed := component_dims(component)[0]) != given:
+            raise RnnlmError(f"it needs {needed} inputs but is given {given}; make them equal.")
+
+    def _settle_first_times(self) -> None:
+        changed = True
+        while changed:
+            changed = False
+            for name, parts in reversed(self.parts.items()):
+                time = max(map(self.first_time, parts), default=self._first_times[name])
+                if time > 0:
+                    raise RnnlmError(f"{quoted(name)} needs words before the sentence; put its offsets in IfDefined().")
+                changed |= time != self._first_times[name]
+                self._first_times[name] = time
+        endless = filter(self.is_always_defined, self.parts)
+        _sorted(
+            {name: [source for source, _ in self.references(name)] for name in endless},
+            "recurs with no beginning; give it an input that is not optional.",
+        )
+
+    def _ordered_groups(self) -> list[list[str]]:
+        """Each recurrent loop, and each node outside any loop, after all that it reads."""
+        order = _sorted(
+            {name: [source for source, delay in self.references(name) if not delay] for name in self.parts},
+            "depends on itself at the same position; put a delay in the loop.",
+        )
+        sources = {name: [source for source, _ in self.references(name)] for name in order}
+        groups: dict[frozenset[str], list[str]] = {}
+        for name in order:
+            # Two nodes are in one loop exactly when they have the same ancestors, each counted among its own.
+            ancestors, pending = {name}, [name]
+            while pending:
+                found = set(sources[pending.pop()]) - ancestors
+                ancestors |= found
+                pending += found
+            groups.setdefault(frozenset(ancestors), []).append(name)
+        return [groups[ancestors] for ancestors in sorted(groups, key=len)]
+
+
+def _sorted(sources: dict[str, list[str]], complaint: str) -> Iterable[str]:
+    try:
+        return list(graphlib.TopologicalSorter(sources).static_order())
+    except graphlib.CycleError as error:
+        raise RnnlmError(f"{quoted(error.args[1][0])} {complaint}") from None

@@ -1,0 +1,210 @@
+"""What each type of component computes. Tensors are [T, B, dim]: positions, rows of the minibatch, values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rnnlm.formats.components import Component
+from rnnlm.model.nnet3.shapes import AFFINE_KINDS, matrix_field
+
+
+@dataclass
+class Training:
+    """Puts a forward pass into training mode, and collects what the update needs from it."""
+
+    generator: torch.Generator
+    device: torch.device
+    dropout: float = 0.0
+    word_dropout: float = 0.0
+    recurrent_dropout: float = 0.0
+    # Kaldi's method only: the backward pass adds the input and output derivative of each call of the components
+    # listed. It also turns on Kaldi's changes to the backward pass, whose thresholds suit only its objective.
+    calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
+    batch_moments: dict[str, tuple[int, Tensor, Tensor]] = field(default_factory=dict)  # rows, mean, variance
+    position: int = 0  # of the first of the T positions being computed
+    share: tuple[slice, int] | None = None  # if only some rows of a minibatch are computed: which, and of how many
+
+    def trace(self, component: str, x: Tensor, y: Tensor) -> None:
+        if self.calls and component in self.calls:
+            calls = self.calls[component]
+            y.requires_grad_().register_hook(lambda derivative: calls.append((x, derivative)))
+
+    def uniform(self, *shape: int) -> Tensor:
+        """Rows get the values that they would get in the whole minibatch. Two dimensions mean a matrix of weights."""
+        if self.share is None or len(shape) == 2:
+            return torch.rand(shape, generator=self.generator, device=self.device)
+        rows, of_all = self.share
+        return torch.rand((shape[0], of_all, *shape[2:]), generator=self.generator, device=self.device)[:, rows]
+
+    def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
+        proportion = self.dropout if proportion is None else proportion
+        if not proportion:
+            return x
+        return x * self.uniform(*(mask_shape or x.shape)).ge_(proportion).mul_(1 / (1 - proportion))
+
+
+class Operation:
+    """A component with its weights as tensors."""
+
+    def __init__(self, name: str, component: Component, device: torch.device) -> None:
+        self.name = name
+        self.component = component
+        self.fields = dict(component.fields)
+        self.weights = {key: torch.tensor(self.fields[key], device=device) for key in component.weight_fields}
+        self.device = device
+        self.is_affine = component.kind in AFFINE_KINDS
+        self._function = _affine if self.is_affine else _FUNCTIONS[component.kind]
+
+    def __call__(self, x: Tensor, training: Training | None) -> Tensor:
+        y = self._function(self, x, None if self.fields.get("TestMode") else training)
+        if training:
+            training.trace(self.name, x, y)
+        return y
+
+    def to_component(self) -> Component:
+        weights = {key: value.detach().cpu().numpy().copy() for key, value in self.weights.items()}
+        return Component(self.component.kind, self.fields | weights)
+
+
+def _affine(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    return functional.linear(x, op.weights[matrix_field(op.component)], op.weights.get("BiasParams"))
+
+
+def _in_blocks(op: Operation, x: Tensor) -> Tensor:
+    return x.unflatten(-1, (-1, op.fields.get("BlockDim", x.shape[-1])))
+
+
+def _normalize(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    blocks, target = _in_blocks(op, x.float()), op.fields["TargetRms"]
+    norms = torch.linalg.vector_norm(blocks, dim=-1, keepdim=True)
+    divisor = (norms / (target * blocks.shape[-1] ** 0.5)).clamp_min(2.0**-33)
+    y = blocks * divisor.reciprocal()
+    if op.fields["AddLogStddev"]:
+        y = torch.cat([y, (divisor * target).log()], -1)
+    return y.flatten(-2)
+
+
+def _batch_norm(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    rows = _in_blocks(op, x.float()).flatten(0, -2)
+    if training:
+        variance, mean = torch.var_mean(rows, 0, correction=0)
+        training.batch_moments[op.name] = len(rows), mean.detach(), variance.detach()
+    elif op.fields["Count"] > 0:
+        mean, variance = (torch.tensor(op.fields[key], device=op.device) for key in ("StatsMean", "StatsVar"))
+    else:  # Kaldi invents random statistics for an untrained network.
+        mean, variance = x.new_zeros(1), x.new_ones(1)
+    scale = op.fields["TargetRms"] * (variance.clamp_min(0) + op.fields["Epsilon"]).rsqrt()
+    return ((rows - mean) * scale).view(x.shape)
+
+
+def _lstm_nonlinearity(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    peepholes = op.weights["Params"]
+    # With dropout, three more values follow the five blocks.
+    a_i, a_f, a_g, a_o, previous_c, masks = x.split(
+        [peepholes.shape[1]] * 5 + [x.shape[-1] - 5 * peepholes.shape[1]], -1
+    )
+    p_i, p_f, p_o = peepholes.unbind()
+    i, f = torch.addcmul(a_i, p_i, previous_c).sigmoid(), torch.addcmul(a_f, p_f, previous_c).sigmoid()
+    if masks.numel():
+        i, f = i * masks[..., 0:1], f * masks[..., 1:2]
+    c = torch.addcmul(f * previous_c, i, a_g.tanh())
+    m = torch.addcmul(a_o, p_o, c).sigmoid() * c.tanh()
+    return torch.cat([c, m * masks[..., 2:3] if masks.numel() else m], -1)
+
+
+def truncated_gradient(gradient: Tensor, fields: dict[str, Any], position: int) -> Tensor:
+    """Kaldi's clipping of each row of a [T, B, dim] derivative, and zeroing of large ones at staggered positions."""
+    norms = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
+    factors = torch.ones_like(norms)
+    if fields["ClippingThreshold"] > 0:
+        factors = (fields["ClippingThreshold"] / norms).clamp_max(1)
+    if fields.get("ZeroingThreshold", 0) > 0 and fields["ZeroingInterval"] > 0:
+        positions, rows = (torch.arange(size, device=gradient.device) for size in gradient.shape[:2])
+        phase = (position + positions[:, None] - rows) % fields["ZeroingInterval"]
+        at_boundary = (phase < fields["RecurrenceInterval"])[..., None]
+        factors = factors.masked_fill(at_boundary & (norms > fields["ZeroingThreshold"]), 0)
+    return gradient * factors
+
+
+def _truncation(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    if training and training.calls is not None and x.requires_grad:
+        x, position = x.view_as(x), training.position
+        x.register_hook(lambda gradient: truncated_gradient(gradient, op.fields, position))
+    scale = op.fields.get("Scale", 1.0)
+    return x if scale == 1 else x * scale
+
+
+def _per_element(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    weights = op.weights
+    y = x.unflatten(-1, (-1, len(next(iter(weights.values())))))
+    if (scales := weights.get("Params", weights.get("Scales"))) is not None:
+        if op.component.kind == "ScaleAndOffset":
+            scales = scales + (torch.where(scales < 0, -1, 1) * scales.abs().clamp_min(1e-4) - scales).detach()
+        y = y * scales
+    if (offsets := weights.get("Offsets", weights.get("Bias"))) is not None:
+        y = y + offsets
+    return y.flatten(-2)
+
+
+def _product(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    product, *others = x.split(op.fields["OutputDim"], -1)
+    for other in others:
+        product = product * other
+    return product
+
+
+def _dropout(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    proportion = op.fields["DropoutProportion"]
+    if not training:
+        return x * (1 - proportion)
+    return x * (training.uniform(*x.shape[:2], 1 if op.fields.get("DropoutPerFrame") else x.shape[2]) >= proportion)
+
+
+def _dropout_mask(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    proportion, shape = op.fields["DropoutProportion"], (*x.shape[:2], op.fields["OutputDim"])
+    if not training:
+        return x.new_full(shape, 1.0 if op.fields.get("Continuous") else 1 - proportion)
+    draws = training.uniform(*shape)
+    if op.fields.get("Continuous"):
+        return 1 + 2 * proportion * (2 * draws - 1)
+    if shape[2] in (2, 3):  # An LSTM's input and forget gates are not dropped together.
+        draws[..., 1] = 1 - draws[..., 0]
+    return (draws >= proportion).to(x.dtype)
+
+
+def _general_dropout(op: Operation, x: Tensor, training: Training | None) -> Tensor:
+    if not training:
+        return x
+    proportion, blocks = op.fields["DropoutProportion"], _in_blocks(op, x)
+    draws = training.uniform(1, x.shape[1], 1, blocks.shape[-1])
+    if op.fields.get("Continuous"):
+        return (blocks * (1 + 2 * proportion * (2 * draws - 1))).flatten(-2)
+    return (blocks * (draws >= proportion) / (1 - proportion)).flatten(-2)
+
+
+_FUNCTIONS: dict[str, Callable[[Operation, Tensor, Training | None], Tensor]] = {
+    "RectifiedLinear": lambda op, x, training: x.relu(),
+    "Sigmoid": lambda op, x, training: x.sigmoid(),
+    "Tanh": lambda op, x, training: x.tanh(),
+    "LogSoftmax": lambda op, x, training: x.log_softmax(-1),
+    "NoOp": lambda op, x, training: x,
+    "Normalize": _normalize,
+    "BatchNorm": _batch_norm,
+    "LstmNonlinearity": _lstm_nonlinearity,
+    "BackpropTruncation": _truncation,
+    "ClipGradient": _truncation,
+    "NaturalGradientPerElementScale": _per_element,
+    "PerElementScale": _per_element,
+    "PerElementOffset": _per_element,
+    "ScaleAndOffset": _per_element,
+    "FixedScale": _per_element,
+    "FixedBias": _per_element,
+    "ElementwiseProduct": _product,
+    "Dropout": _dropout,
+    "DropoutMask": _dropout_mask,
+    "GeneralDropout": _general_dropout,
+}

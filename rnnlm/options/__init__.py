@@ -1,0 +1,1 @@
+"""Every option, declared once; the presets; the learning-rate schedule."""

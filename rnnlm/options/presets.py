@@ -1,0 +1,119 @@
+"""The presets: a network, features and training options that suit a text of a given size.
+
+The figures in the comments are dev perplexities on the Penn Treebank, at width 128 and one epoch unless they say more.
+"A quarter" is a quarter of that text, at width 160 and 8 epochs.
+"""
+
+import math
+from dataclasses import dataclass
+
+from rnnlm.options.declaration import Settings, as_settings
+
+_MAX_EPOCHS = 40
+
+
+def _clipped(value: float, low: float, high: float) -> float:
+    return float(f"{min(high, max(low, value)):.2g}")
+
+
+def _spread(num_inputs: int) -> str:
+    return f"param-stddev={(3 * num_inputs) ** -0.5:.2g} bias-stddev=0"
+
+
+@dataclass(frozen=True)
+class Preset:
+    dim: int  # of the embedding, with its bias
+    cell_dim: int
+    num_layers: int
+    features: bool
+    # For a text of a million words.
+    epochs: float
+    minibatch_size: int
+    num_samples: int
+    dropout: float = 0.05  # for each doubling of the epochs beyond two
+    hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
+
+    def xconfig(self) -> list[str]:
+        lines = [
+            f"input name=input dim={self.dim}",
+            f"dim-range-component name=vector dim={self.dim - 1}  # the last column is the word's bias",
+            # The same vectors serve as output weights, where they must be small. Rescaling them gains 4 points.
+            "renorm-component name=word",
+        ]
+        for layer in range(1, self.num_layers + 1):
+            residual = f" input=Sum(lstm{layer}, context{layer - 1})" * (layer > 1)
+            lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}")
+            lines.append(f"renorm-component name=context{layer}{residual}")
+        # Seeing the last word directly gains 3 points.
+        seen, width = f"context{self.num_layers}, word", self.cell_dim + self.dim
+        if self.hidden_dim:
+            lines.append(f"relu-layer name=hidden input=Append({seen}) dim={self.hidden_dim} {_spread(width)}")
+            seen, width = f"hidden, {seen}", width + self.hidden_dim
+        lines.append(f"affine-layer name=prediction input=Append({seen}) dim={self.dim - 1} {_spread(width)}")
+        return [*lines, "output name=output input=Append(prediction, Const(1, 1))"]
+
+    def settings(self, num_words: int, vocab_size: int) -> Settings:
+        millions = num_words / 1e6
+        # A small text is read more often, and a large one at least once.
+        epochs = round(min(_MAX_EPOCHS, max(1, self.epochs * millions**-0.6)))
+        # Nothing is overfitted in two epochs, and dropout of 0.1 then costs 4 points. It acts on the inputs of every
+        # matrix, so little is enough: on a quarter, 0.1 is 14 points better than 0.3.
+        dropout = _clipped(self.dropout * math.log2(epochs / 2), 0, 0.35)
+        minibatch_size = int(_clipped(self.minibatch_size * millions**0.5, 200, 3 * self.minibatch_size))
+        return as_settings(
+            {
+                "optimizer": "muon",
+                "num_epochs": epochs,
+                "average": "momentum",
+                "initial_effective_lrate": 0.02,
+                "hold_fraction": 0.4,
+                # Over many epochs, a rate that stays high under a mean of the weights beats one that falls further:
+                # by 4 points on a quarter. Over one, the two are level.
+                "final_effective_lrate": 0.005 if epochs <= 2 else 0.01,
+                "average_fraction": _clipped(0.2 * epochs**0.4, 0.2, 0.6),
+                # Word vectors are what overfits first.
+                "embedding_lrate_factor": _clipped(0.4 * epochs**-0.35, 0.1, 0.4),
+                # A fixed prior on each vector, spread over an epoch's steps: 24 points on a quarter, and 2.5 for
+                # `quick`. Without the floor it would wipe out the vector of a word that has been absent for a while.
+                "embedding_decay": _clipped(18 * minibatch_size**0.5 / num_words, 0, 0.004) if epochs > 1 else 0,
+                "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
+                "minibatch_size": minibatch_size,
+                "num_samples": self.num_samples,
+                "chunk_length": 64,
+                "adam_beta1": 0.85,
+                # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
+                "weight_decay": _clipped((0.15 if epochs <= 2 else 0.07) * millions**-0.45, 0.01, 0.3),
+                "dropout": dropout,
+                "recurrent_dropout": _clipped(1.7 * dropout, 0, 0.5),
+                "word_dropout": _clipped(0.3 * dropout, 0, 1),
+                "normalizer_penalty": _clipped(0.6 * millions**-0.3, 0.6, 2),
+                # A few hundredths of an iteration's work. Scoring a word costs in proportion to the vocabulary.
+                "max_dev_words": int(_clipped(min(num_words * epochs / 200, 4e9 / vocab_size), 5000, 100_000)),
+            }
+        )
+
+
+PRESETS = {
+    "tiny": Preset(80, 80, 1, features=False, epochs=1, minibatch_size=1500, num_samples=384),
+    "quick": Preset(160, 160, 1, features=True, epochs=2, minibatch_size=1800, num_samples=640),
+    "base": Preset(256, 256, 1, True, epochs=8, minibatch_size=2000, num_samples=1024, dropout=0.065, hidden_dim=384),
+    "large": Preset(640, 1024, 2, True, epochs=20, minibatch_size=4000, num_samples=4096, dropout=0.1, hidden_dim=1024),
+}
+
+
+def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, has_word_bias: bool) -> Settings:
+    """`vector_spread` is the typical size of an element of the old word vectors. Kaldi's are a tenth of ours."""
+    settings = PRESETS["quick"].settings(num_words, vocab_size)
+    own: dict[str, object] = {
+        "initial_effective_lrate": 0.015,
+        "final_effective_lrate": 0.005,
+        "embedding_lrate_factor": _clipped(1.8 * vector_spread, 0.005, 0.5),
+        "weight_decay": 0.05,
+        # Decay would wear away the words that the new text lacks.
+        "embedding_decay": 0,
+        "embedding_floor": _clipped(8 / num_words, 0, 0.001),
+        "patience": 6,
+    }
+    # Dropout harmed the networks of Kaldi's that were tried, and without word biases ln Z cannot be moved back.
+    no_dropout = dict.fromkeys(("dropout", "recurrent_dropout", "word_dropout"), 0)
+    return settings | as_settings(own | ({} if has_word_bias else no_dropout))

@@ -1,0 +1,1 @@
+"""The stages that turn text into a working directory."""

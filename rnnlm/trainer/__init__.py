@@ -1,0 +1,1 @@
+"""The stages that train a working directory's model."""

@@ -1,0 +1,1 @@
+"""The methods that update the weights, and the state that they keep."""
