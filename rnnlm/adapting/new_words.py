@@ -15,9 +15,10 @@ from rnnlm.formats.symbols import is_ordinary
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import Model
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.scorer import NetworkStepper, Scorer
+from rnnlm.scoring.stepper import States
 from rnnlm.text.features import Feature
-from rnnlm.text.vocabulary import Encoder
+from rnnlm.text.tokenizer import Tokenizer
 
 _CPU = torch.device("cpu")
 _SENTENCES, _POSITIONS = 64, 32
@@ -60,34 +61,33 @@ def _spelling_regression(teachers: list[str], targets: Tensor, words: list[str])
 
 
 class WordMaker:
-    def __init__(self, model: Model, encoder: Encoder, definitions: list[Feature] | None) -> None:
-        self._model, self._encoder, self._definitions = model, encoder, definitions
-        self._scorer = Scorer(model, encoder.vocabulary.special, _CPU)
+    def __init__(self, model: Model, tokenizer: Tokenizer, definitions: list[Feature] | None) -> None:
+        self._model, self._tokenizer, self._definitions = model, tokenizer, definitions
+        self._scorer = Scorer(model, tokenizer.vocabulary.special, _CPU)
         self._contexts, self._frequencies = self._listen()
-        words = encoder.vocabulary.words[: model.num_words]
-        ordinary = np.flatnonzero([is_ordinary(word) and word != encoder.unknown for word in words])
+        words = tokenizer.vocabulary.words[: model.num_words]
+        ordinary = np.flatnonzero([is_ordinary(word) and word != tokenizer.unknown for word in words])
         # New words are rare ones, so the rarer half teaches what they are like.
         rarer = ordinary[np.argsort(self._frequencies[ordinary], kind="stable")][: max(1, len(ordinary) // 2)]
         self._teachers: Ints = rarer[-_MAX_TEACHERS:]
         self._rare_frequency = float(np.median(self._frequencies[rarer]))
-        self._unknown = encoder.vocabulary.ids.get(encoder.unknown or "", 0)
+        self._unknown = tokenizer.unknown_id or 0
         self._unknown_frequency = float(self._frequencies[self._unknown])
 
     def _listen(self) -> tuple[Tensor, Floats]:
         """[N, D + 1] outputs with their ln Z, along sentences that the model makes up; and [V] mean probabilities."""
-        scorer, eos, rng = self._scorer, self._encoder.vocabulary.special.eos, np.random.default_rng(0)
-        start, dim = scorer.start(normalize=False), self._model.table.shape[1]
-        contexts, heard, frequencies = start.repeat(_SENTENCES, 1), [], np.zeros(self._model.num_words)
+        stepper, rng = NetworkStepper(self._scorer, normalize=True), np.random.default_rng(0)
+        start = stepper.start()
+        states, contexts, frequencies = start.take(np.zeros(_SENTENCES, np.int64)), [], np.zeros(self._model.num_words)
         for _ in range(_POSITIONS):
-            heard.append(scorer.normalized(contexts)[:, : dim + 1])
-            probs = np.exp(scorer.distributions(contexts))
+            contexts.append(np.column_stack(stepper.outputs(states)))
+            probs = np.exp(stepper.distributions(states))
             frequencies += probs.mean(0) / _POSITIONS
             cumulative = probs.cumsum(1)
             words = (cumulative < rng.random((_SENTENCES, 1)) * cumulative[:, -1:]).sum(1)
-            contexts = torch.where(
-                torch.as_tensor(words == eos)[:, None], start, scorer.advance(contexts, words, False)
-            )
-        return torch.cat(heard), frequencies
+            following = States.joined([stepper.advance(states, words), start])
+            states = following.take(np.where(words == stepper.end_id, _SENTENCES, np.arange(_SENTENCES)))
+        return torch.tensor(np.concatenate(contexts)), frequencies
 
     def probabilities(self, words: list[str], counts: Counter[str]) -> Floats:
         """The words that the text lacks share the unknown word's probability, but stay rare."""
@@ -118,7 +118,7 @@ class WordMaker:
 
     def own_rows(self, words: list[str], probs: Floats, defined: SparseRows) -> Floats:
         """[W, D] what to add to the vectors that the `defined` features give."""
-        model, encoder = self._model, self._encoder
+        model, tokenizer = self._model, self._tokenizer
         vectors = Embedding(model.table, model.features, _CPU).all_vectors()
         targets = vectors[self._teachers]
         shared = torch.zeros(len(words), vectors.shape[1])
@@ -128,7 +128,7 @@ class WordMaker:
             of_teachers = model.features.take(self._teachers)
             targets = targets - Embedding(model.table * is_shared, of_teachers, _CPU).all_vectors()
             shared = Embedding(model.table, defined, _CPU).all_vectors()
-        spellings = [encoder.vocabulary.words[index] for index in self._teachers]
+        spellings = [tokenizer.vocabulary.words[index] for index in self._teachers]
         guesses = shared + targets.mean(0) + _spelling_regression(spellings, targets - targets.mean(0), words)
         # If the unknown word was trained, it has been in just the places where these words belong.
         if self._unknown_frequency > 10 * self._rare_frequency:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.symbols import EOS
-from rnnlm.model.final_model import load_encoder
+from rnnlm.model.final_model import load_tokenizer
 from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
@@ -21,13 +20,11 @@ def check_has_text(old: WorkDir) -> None:
 
 def old_sentences(old: WorkDir, num_words: int, seed: int) -> Iterator[str]:
     """At random, and at most all of them. Any one split is an even sample of the whole."""
-    encoder, rng = load_encoder(old), np.random.default_rng(seed)
-    words = np.array(encoder.vocabulary.words, object)
-    words[encoder.vocabulary.special.eos] = EOS
+    tokenizer, rng = load_tokenizer(old), np.random.default_rng(seed)
     for number in range(load_split_counts(old)[0]):
-        split = read_split(old.splits.split(number + 1), encoder.vocabulary)
+        split = read_split(old.splits.split(number + 1), tokenizer.vocabulary)
         for sentence in rng.permutation(len(split)):
             ids = split.targets[split.offsets[sentence] : split.offsets[sentence + 1] - 1]
-            yield " ".join(words[ids[::-1] if encoder.reverse else ids])
+            yield " ".join(tokenizer.decode(ids))
             if (num_words := num_words - len(ids) - 1) <= 0:
                 return

@@ -16,7 +16,8 @@ from rnnlm.formats.text_file import read_lines
 from rnnlm.model.final_model import load_final_model, model_folder, write_text_conf
 from rnnlm.model.storage import Model, in_test_mode, save_model
 from rnnlm.text.features import Feature, defined_features, feature_lines, read_features
-from rnnlm.text.vocabulary import Encoder, extended_vocabulary, read_unigram_probs, unigram_lines
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.vocabulary import extended_vocabulary, read_unigram_probs, unigram_lines
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.records import write_record
 
@@ -28,14 +29,14 @@ class DescribedModel:
     """A model, with as much as its folder tells of how it was made."""
 
     model: Model
-    encoder: Encoder
+    tokenizer: Tokenizer
     definitions: list[Feature] | None
     unigram: list[float] | None
     xconfig: list[str] | None
 
 
 def load_described_model(path: Path) -> DescribedModel:
-    (model, encoder), folder = load_final_model(path), model_folder(path)
+    (model, tokenizer), folder = load_final_model(path), model_folder(path)
     definitions = unigram = xconfig = None
     if model.features is not None and folder.config.features.exists():
         definitions = read_features(folder.config.features)
@@ -48,22 +49,22 @@ def load_described_model(path: Path) -> DescribedModel:
             unigram = read_unigram_probs(folder.unigram_probs, model.num_words)
     if folder.config.xconfig.exists():
         xconfig = [line for _, line in read_lines(folder.config.xconfig)]
-    return DescribedModel(model, encoder, definitions, unigram, xconfig)
+    return DescribedModel(model, tokenizer, definitions, unigram, xconfig)
 
 
-def encoder_for(symbols: list[str], old: Encoder) -> Encoder:
+def tokenizer_for(symbols: list[str], old: Tokenizer) -> Tokenizer:
     """The unknown word may have another spelling among the new symbols."""
     unknown = old.unknown if old.unknown in symbols or not old.unknown else usual_unknown_word(symbols) or old.unknown
     return replace(old, vocabulary=extended_vocabulary(symbols, unknown), unknown=unknown)
 
 
-def _old_ids(old: DescribedModel, new: Encoder) -> Ints:
+def _old_ids(old: DescribedModel, new: Tokenizer) -> Ints:
     """For each new id, the old one whose row it takes, or -1."""
-    was, now = old.encoder.vocabulary, new.vocabulary
+    was, now = old.tokenizer.vocabulary, new.vocabulary
     ids = np.array([was.ids.get(word, -1 if is_ordinary(word) else was.special.bos) for word in now.words])
     ids[list(vars(now.special).values())] = list(vars(was.special).values())
-    if new.unknown and old.encoder.unknown and new.unknown not in was.ids:
-        ids[now.ids[new.unknown]] = was.ids[old.encoder.unknown]
+    if new.unknown and old.tokenizer.unknown and new.unknown not in was.ids:
+        ids[now.ids[new.unknown]] = was.ids[old.tokenizer.unknown]
     return np.where(ids < old.model.num_words, ids, was.special.bos)  # a Vosk model may have no row for <brk>
 
 
@@ -74,12 +75,14 @@ def _defined_features(old: DescribedModel, words: list[str], probs: Floats) -> S
     return rows.take(len(symbols) + np.arange(len(words)))
 
 
-def with_vocabulary(old: DescribedModel, encoder: Encoder, counts: Counter[str]) -> DescribedModel:
+def with_vocabulary(old: DescribedModel, tokenizer: Tokenizer, counts: Counter[str]) -> DescribedModel:
     """`counts` are of some text in which the new words have their due frequencies; it may be empty."""
-    model, ids = old.model, _old_ids(old, encoder)
+    model, ids = old.model, _old_ids(old, tokenizer)
     new_ids = np.flatnonzero(ids < 0)
-    words = [encoder.vocabulary.words[index] for index in new_ids]
-    num_dropped = sum(word not in encoder.vocabulary.ids and is_ordinary(word) for word in old.encoder.vocabulary.words)
+    words = [tokenizer.vocabulary.words[index] for index in new_ids]
+    num_dropped = sum(
+        word not in tokenizer.vocabulary.ids and is_ordinary(word) for word in old.tokenizer.vocabulary.words
+    )
     if words or num_dropped:
         _log.info("%s words are new, and %s are dropped.", f"{len(words):,}", f"{num_dropped:,}")
     table, features, definitions = model.table, model.features, old.definitions
@@ -87,7 +90,7 @@ def with_vocabulary(old: DescribedModel, encoder: Encoder, counts: Counter[str])
     if words:
         from rnnlm.adapting.new_words import WordMaker  # late, since it brings torch
 
-        maker = WordMaker(model, old.encoder, definitions)
+        maker = WordMaker(model, old.tokenizer, definitions)
         probs = maker.probabilities(words, counts)
         defined = _defined_features(old, words, probs)
         own_rows = maker.own_rows(words, probs, defined)
@@ -104,16 +107,16 @@ def with_vocabulary(old: DescribedModel, encoder: Encoder, counts: Counter[str])
             definitions = definitions + [Feature("word", word, 1.0) for word in words if word not in known]
     model = Model(model.nnet, table[ids], None) if features is None else Model(model.nnet, table, features.take(ids))
     unigram = np.append(old.unigram, probs)[ids].tolist() if old.unigram else None
-    return DescribedModel(model, encoder, definitions, unigram, old.xconfig)
+    return DescribedModel(model, tokenizer, definitions, unigram, old.xconfig)
 
 
 def write_description(work: WorkDir, described: DescribedModel) -> None:
     """All but the network and the embedding. What the model lacks is removed."""
-    encoder, features = described.encoder, described.model.features
+    tokenizer, features = described.tokenizer, described.model.features
     files = {
-        work.config.words: encoder.vocabulary.lines(),
-        work.config.oov: filter(None, [encoder.unknown]),
-        work.special_symbol_opts: [encoder.vocabulary.special.options_line()],
+        work.config.words: tokenizer.vocabulary.lines(),
+        work.config.oov: filter(None, [tokenizer.unknown]),
+        work.special_symbol_opts: [tokenizer.vocabulary.special.options_line()],
         work.config.features: described.definitions and feature_lines(described.definitions),
         work.config.xconfig: described.xconfig,
         work.unigram_probs: described.unigram and unigram_lines(described.unigram),
@@ -124,7 +127,7 @@ def write_description(work: WorkDir, described: DescribedModel) -> None:
             write_lines(path, lines)
         else:
             path.unlink(missing_ok=True)
-    write_text_conf(work.config, encoder)
+    write_text_conf(work.config, tokenizer)
 
 
 def check_apart(old: Path, work: WorkDir) -> None:

@@ -1,7 +1,6 @@
 """`change-vocab` and `weigh`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -27,11 +26,11 @@ def change_vocab(text: Path | None, words: Path, old: Path, directory: Path, **v
     from rnnlm.formats.symbols import read_symbols
     from rnnlm.text.counts import count_words
 
-    given, symbols = parse_settings(TextOptions, as_settings(values)), read_symbols(words)
+    symbols = read_symbols(words)
     described = change.load_described_model(old)
-    style = replace(described.encoder.style, encoding=given.encoding, utt_ids=given.utt_ids)
+    style = described.tokenizer.with_text_options(as_settings(values)).style
     counts = count_words(text, style) if text else Counter[str]()
-    changed = change.with_vocabulary(described, change.encoder_for(symbols, described.encoder), counts)
+    changed = change.with_vocabulary(described, change.tokenizer_for(symbols, described.tokenizer), counts)
     change.write_final_model(old, WorkDir(directory), changed)
 
 

@@ -63,32 +63,32 @@ def _check(vosk: VoskDir) -> None:
 def export_vosk(source: Path, vosk: VoskDir, unk_penalty: float | None) -> Iterator[str]:
     """Yields what the user should know."""
     _check(vosk)
-    model, encoder = load_final_model(source)
-    if encoder.reverse:
+    model, tokenizer = load_final_model(source)
+    if tokenizer.reverse:
         raise RnnlmError(f"{source}: this is a backward model, which Vosk cannot use; train one without --reverse.")
     vocabulary = extended_vocabulary(read_symbols(vosk.words), None)
-    word_map = map_words(vocabulary.words, encoder, unk_penalty)
+    word_map = map_words(vocabulary.words, tokenizer, unk_penalty)
     ids, penalties = word_map.ids[:-1].copy(), word_map.penalties[:-1]
-    ids[list(vars(vocabulary.special).values())] = list(vars(encoder.vocabulary.special).values())
+    ids[list(vars(vocabulary.special).values())] = list(vars(tokenizer.vocabulary.special).values())
     if penalties.any():
         # One more feature, which the words that the model lacks have, lowers their bias.
         model = _with_word_bias(model)
         model = replace(model, table=np.pad(model.table, ((0, 1), (0, 0))))
         model.table[-1, -1] = -penalties[np.abs(penalties).argmax()]
-    size = len(encoder.vocabulary)
+    size = len(tokenizer.vocabulary)
     features = model.features or SparseRows(np.arange(size + 1), np.arange(size), np.ones(size, np.float32))
     rows = (
         row | ({len(model.table) - 1: 1.0} if penalty else {})
         for row, penalty in zip(features.take(ids).rows(), penalties)
     )
-    absent = [word for word in encoder.vocabulary.words if word not in vocabulary.ids and is_ordinary(word)]
-    absent = [word for word in absent if word != encoder.unknown]
+    absent = [word for word in tokenizer.vocabulary.words if word not in vocabulary.ids and is_ordinary(word)]
+    absent = [word for word in absent if word != tokenizer.unknown]
 
     staged = WorkDir(vosk.path / ".rnnlm.partial")
     shutil.rmtree(staged.path, ignore_errors=True)
     write_lines(staged.word_feats, sparse_row_lines(rows, exactly))
     write_lines(symbols_file(staged.path), vocabulary.special.options_line().split())
-    unknown = encoder.unknown if encoder.unknown in vocabulary.ids else usual_unknown_word(vocabulary.words)
+    unknown = tokenizer.unknown if tokenizer.unknown in vocabulary.ids else usual_unknown_word(vocabulary.words)
     write_lines(ConfigDir(staged.path).oov, filter(None, [unknown]))
     write_lines(staged.path / "words_not_in_graph.txt", absent)
     save_model(staged, FINAL, replace(model, nnet=in_test_mode(model.nnet)))

@@ -78,16 +78,16 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
     if not 0 < oov_unigram_prob < 1:
         raise RnnlmError(f"--oov-unigram-prob cannot be {oov_unigram_prob}; give a number between 0 and 1.")
     work, described = WorkDir(directory), vocabulary_change.load_described_model(old)
-    encoder = vocabulary_change.encoder_for(read_symbols(words), described.encoder)
+    tokenizer = vocabulary_change.tokenizer_for(read_symbols(words), described.tokenizer)
     if described.definitions:
-        known = dict(zip(described.encoder.vocabulary.words, described.unigram or ()))
-        unigram = [known.get(word, oov_unigram_prob) for word in encoder.vocabulary.words]
-        features = defined_features(encoder.vocabulary, described.definitions, unigram)
+        known = dict(zip(described.tokenizer.vocabulary.words, described.unigram or ()))
+        unigram = [known.get(word, oov_unigram_prob) for word in tokenizer.vocabulary.words]
+        features = defined_features(tokenizer.vocabulary, described.definitions, unigram)
         changed = replace(
-            described, model=replace(described.model, features=features), encoder=encoder, unigram=unigram
+            described, model=replace(described.model, features=features), tokenizer=tokenizer, unigram=unigram
         )
     else:
-        changed = vocabulary_change.with_vocabulary(described, encoder, Counter())
+        changed = vocabulary_change.with_vocabulary(described, tokenizer, Counter())
     vocabulary_change.write_final_model(old, work, changed, may_replace=True)  # as Kaldi does
     if (weights := WorkDir(old).config.data_weights).exists():
         shutil.copyfile(weights, work.config.data_weights)
@@ -116,9 +116,10 @@ def compute_sentence_scores(
 ) -> None:
     """Write the cost of each line `KEY WORD...` of TEXT."""
     scorer, rows = _scorer(directory, False, reverse), list(read_rows(text))
-    keys, encoder = [fields[0] for _, fields in rows], scorer.encoder
+    keys, tokenizer = [fields[0] for _, fields in rows], scorer.tokenizer
     sentences = [
-        encoder.encode(list(map(encoder.spelling, fields[1:])), place(text, number))[0] for number, fields in rows
+        tokenizer.encode(list(map(tokenizer.normalize_word, fields[1:])), place(text, number)).ids
+        for number, fields in rows
     ]
     scores = scorer.scores_as_read(sentences, ensure_normalized_probs)
     write_lines(scratch / "text.int", (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))

@@ -15,8 +15,8 @@ from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.nbest import model_costs
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import Hypothesis, best_paths, joined_paths
+from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.scoring.word_map import WordMap, map_words
 
 Table = dict[str, list[str]]  # by UTTERANCE-RANK
 _PATH_TABLES = ("ali", "words", "words_text", "acwt", "lmwt.withlm", "lmwt.nolm", "lmwt.lmonly")
@@ -38,7 +38,7 @@ def _tables_of_lattices(
 
 
 def _rescored_paths(
-    tables: dict[str, Table], scorer: TextScorer, word_map: WordMap, weight: float
+    tables: dict[str, Table], scorer: TextScorer, stepper: Stepper, weight: float
 ) -> dict[str, Hypothesis]:
     """Adds the tables of the new costs."""
     keys = list(tables["words"])
@@ -47,8 +47,8 @@ def _rescored_paths(
         return np.array([float(tables[name][key][0]) for key in keys])
 
     sentences = [tuple(map(int, tables["words"][key])) for key in keys]
-    name, costs = "lmwt.rnn", model_costs(scorer, word_map, sentences, normalize=False)
-    if scorer.encoder.reverse:
+    name, costs = "lmwt.rnn", model_costs(scorer, stepper, sentences)
+    if scorer.tokenizer.reverse:
         name, costs = "lmwt.rnn_bi", (costs + column("lmwt.rnn")) / 2
     graph = column("lmwt.nolm") + (1 - weight) * column("lmwt.lmonly") + weight * costs
     for table, values in ((name, costs), (f"lmwt.interp.{weight}", graph)):
@@ -64,7 +64,7 @@ def rescore_through_tables(
     source, target, words = DecodeDir(in_decode), DecodeDir(out_decode), lang_words(lang)
     target.check_is_not(source)
     scorer = TextScorer(model, reverse=options.reverse)
-    word_map = map_words(words, scorer.encoder, None)
+    stepper = scorer.word_stepper(words, normalize=False)
     old_lm = None if options.reverse else open_old_lm(lang, words, options)
     for job in source.jobs():
         folder = source.nbest_tables(job)
@@ -77,7 +77,7 @@ def rescore_through_tables(
         if not keep_alignments:
             tables.pop("ali", None)
         try:
-            paths = _rescored_paths(tables, scorer, word_map, options.weight)
+            paths = _rescored_paths(tables, scorer, stepper, options.weight)
         except (KeyError, IndexError, ValueError, OverflowError):
             raise RnnlmError(f"{folder}: its tables are missing or damaged; run lmrescore_nbest.sh first.") from None
         for name, table in tables.items():

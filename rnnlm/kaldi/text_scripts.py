@@ -21,6 +21,7 @@ from rnnlm.preparation import stages as preparation
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
 from rnnlm.text.mistakes import warn_of_form
 from rnnlm.text.sentences import read_sentences, sentences
+from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
 # Kaldi makes the counts in its stage 2, after copying the config folder, and the embedding in a stage of its own.
@@ -77,9 +78,9 @@ def get_unigram_probs(
     text: Path, *, vocab_file: Path, data_weights_file: Path, unk_word: str = "", smooth_unigram_counts: float = 1.0
 ) -> Iterable[str]:
     """Print each word's smoothed unigram probability."""
-    encoder = vocabulary.Encoder(read_vocabulary(vocab_file), unk_word or None)
+    tokenizer = Tokenizer(read_vocabulary(vocab_file), unk_word or None)
     weights = _weights(text, data_weights_file)
-    return vocabulary.unigram_lines(vocabulary.unigram_probs(encoder, _counts(text), weights, smooth_unigram_counts))
+    return vocabulary.unigram_lines(vocabulary.unigram_probs(tokenizer, _counts(text), weights, smooth_unigram_counts))
 
 
 def choose_features(
@@ -182,10 +183,10 @@ def validate_text_dir(text: Path, *, spot_check: bool = True, allow_internal_eos
 def validate_config_dir(text: Path, config_dir: Path) -> None:
     """Check a config folder against the text."""
     config, folder = ConfigDir(config_dir), corpus.find_corpora(text)
-    encoder = preparation.check_config(config, folder)
+    tokenizer = preparation.check_config(config, folder)
     preparation.check_xconfig(config.xconfig)
     for name, of_corpus in _counts(text).items():
-        encoder.check_coverage(folder.files[name], of_corpus)
+        vocabulary.check_coverage(tokenizer, folder.files[name], of_corpus)
 
 
 def validate_features(features_file: Path) -> None:

@@ -19,7 +19,7 @@ from rnnlm.options.declaration import Settings, as_settings, parse_settings
 from rnnlm.options.text import TextOptions
 from rnnlm.preparation.stages import Preparation
 from rnnlm.text import corpus, counts
-from rnnlm.text.vocabulary import Encoder
+from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import counts_file
 
 _OLD_CORPUS = "(old text)"
@@ -47,12 +47,12 @@ class FineTuning(Preparation):
     @property
     def _style(self) -> TextOptions:
         return parse_settings(
-            TextOptions, as_settings(vars(self._old.encoder.style)) | as_settings(vars(super()._style))
+            TextOptions, as_settings(vars(self._old.tokenizer.style)) | as_settings(vars(super()._style))
         )
 
     @property
     def _reverse(self) -> bool:
-        return self._old.encoder.reverse
+        return self._old.tokenizer.reverse
 
     @cached_property
     def _text(self) -> corpus.TextFolder:
@@ -69,7 +69,7 @@ class FineTuning(Preparation):
 
     @cached_property
     def _changed(self) -> vocabulary_change.DescribedModel:
-        return vocabulary_change.with_vocabulary(self._old, self._encoder, self._new_counts)
+        return vocabulary_change.with_vocabulary(self._old, self._tokenizer, self._new_counts)
 
     def validate(self) -> None:
         if self._options.reverse and not self._reverse:
@@ -87,15 +87,15 @@ class FineTuning(Preparation):
             self._counts[_OLD_CORPUS] = counts.count_words(self._work.old_text)
             counts.write_counts(counts_file(self._work.counts, _OLD_CORPUS), self._counts[_OLD_CORPUS])
 
-    def _chosen_vocabulary(self) -> Encoder:
-        options, old = self._options, self._old.encoder
+    def _chosen_vocabulary(self) -> Tokenizer:
+        options, old = self._options, self._old.tokenizer
         if options.vocab:
-            return vocabulary_change.encoder_for(read_symbols(options.vocab), old)
+            return vocabulary_change.tokenizer_for(read_symbols(options.vocab), old)
         frequent = (
             word for word, count in self._new_counts.items() if options.min_count and count >= options.min_count
         )
         added = sorted(word for word in frequent if word not in old.vocabulary.ids and word != EOS)
-        return vocabulary_change.encoder_for(old.vocabulary.words + added, old)
+        return vocabulary_change.tokenizer_for(old.vocabulary.words + added, old)
 
     def write_features(self) -> None:
         vocabulary_change.write_description(self._work, self._changed)
@@ -104,7 +104,7 @@ class FineTuning(Preparation):
         self._save_initial_model(self._changed.model.nnet, self._changed.model.table)
 
     def _tuned_settings(self) -> Settings | None:
-        model, vocab_size = self._old.model, len(self._encoder.vocabulary)
+        model, vocab_size = self._old.model, len(self._tokenizer.vocabulary)
         return presets.fine_tuning_settings(
             self._num_words, vocab_size, _vector_spread(model), Graph(model.nnet).has_word_bias
         )

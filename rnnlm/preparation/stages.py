@@ -35,6 +35,7 @@ from rnnlm.text.feature_choice import FeatureChoice, choose_features
 from rnnlm.text.held_out import hold_out
 from rnnlm.text.mistakes import warn_of_form
 from rnnlm.text.sentences import read_sentences
+from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir import inputs
 from rnnlm.workdir.layout import ConfigDir, WorkDir, counts_file
 
@@ -59,7 +60,7 @@ def _feature_choice(is_for_preset: bool, special_words: list[str]) -> FeatureCho
     )
 
 
-def check_config(config: ConfigDir, text: corpus.TextFolder) -> vocabulary.Encoder:
+def check_config(config: ConfigDir, text: corpus.TextFolder) -> Tokenizer:
     """All but the xconfig, which a preset or an option may replace."""
     words = read_vocabulary(config.words)
     counts.read_data_weights(config.data_weights, text.corpora)
@@ -67,7 +68,7 @@ def check_config(config: ConfigDir, text: corpus.TextFolder) -> vocabulary.Encod
         features.read_features(config.features)
     if config.train_conf.exists():
         read_settings_file(TrainOptions, config.train_conf)
-    return vocabulary.Encoder(words, inputs.load_unknown_word(config, words))
+    return Tokenizer(words, inputs.load_unknown_word(config, words))
 
 
 def check_xconfig(path: Path) -> None:
@@ -138,17 +139,17 @@ class Preparation:
         return counts.read_data_weights(self._work.config.data_weights, self._text.corpora)
 
     @cached_property
-    def _encoder(self) -> vocabulary.Encoder:
+    def _tokenizer(self) -> Tokenizer:
         words = inputs.load_vocabulary(self._work)
-        return vocabulary.Encoder(words, inputs.load_unknown_word(self._work.config, words), self._reverse, self._style)
+        return Tokenizer(words, inputs.load_unknown_word(self._work.config, words), self._reverse, self._style)
 
     @cached_property
     def _unigram(self) -> list[float]:
-        return vocabulary.unigram_probs(self._encoder, self._counts, self._weights)
+        return vocabulary.unigram_probs(self._tokenizer, self._counts, self._weights)
 
     def _splits(self) -> Iterator[splits.Split]:
         for number in range(inputs.load_split_counts(self._work)[0]):
-            yield splits.read_split(self._work.splits.split(number + 1), self._encoder.vocabulary)
+            yield splits.read_split(self._work.splits.split(number + 1), self._tokenizer.vocabulary)
 
     def _given_file(self, name: str) -> Path | None:
         """A file that the config folder may have."""
@@ -186,7 +187,7 @@ class Preparation:
         for name, of_corpus in self._counts.items():
             counts.write_counts(counts_file(self._work.counts, name), of_corpus)
 
-    def _chosen_vocabulary(self) -> vocabulary.Encoder:
+    def _chosen_vocabulary(self) -> Tokenizer:
         options = self._options
         if self._given:
             return check_config(self._given, self._text)
@@ -194,30 +195,30 @@ class Preparation:
             symbols = read_symbols(options.vocab)
             is_covered = set().union(*self._counts.values()) <= {*symbols, EOS}
             unknown = options.unk_word or usual_unknown_word(symbols) or (None if is_covered else "<unk>")
-            return vocabulary.Encoder(vocabulary.extended_vocabulary(symbols, unknown), unknown)
+            return Tokenizer(vocabulary.extended_vocabulary(symbols, unknown), unknown)
         total = sum((self._counts[name] for name in self._text.corpora), Counter[str]())
         unknown = options.unk_word or usual_unknown_word(total) or "<unk>"
         min_count = options.min_count or (1 if unknown in total else 2)
-        return vocabulary.Encoder(vocabulary.vocabulary_by_count(total, unknown, min_count, options.max_vocab), unknown)
+        return Tokenizer(vocabulary.vocabulary_by_count(total, unknown, min_count, options.max_vocab), unknown)
 
     def write_vocabulary(self) -> None:
         work, corpora = self._work, self._text.corpora
-        encoder = self._chosen_vocabulary()
+        tokenizer = self._chosen_vocabulary()
         for name, path in self._text.files.items():
-            replace(encoder, style=self._text.style_of(path)).check_coverage(path, self._counts[name])
+            vocabulary.check_coverage(replace(tokenizer, style=self._text.style_of(path)), path, self._counts[name])
         if not (self._given and self._given.path.resolve() == work.config.path.resolve()):
-            write_lines(work.config.words, encoder.vocabulary.lines())
-            write_lines(work.config.oov, filter(None, [encoder.unknown]))
+            write_lines(work.config.words, tokenizer.vocabulary.lines())
+            write_lines(work.config.oov, filter(None, [tokenizer.unknown]))
         if self._given and not self._options.data_weights:
             _copy_text(self._given.data_weights, work.config.data_weights)
         else:
             weights = dict.fromkeys(corpora, counts.DataWeight()) | self._given_weights
             write_lines(work.config.data_weights, counts.data_weight_lines(weights))
-        write_lines(work.special_symbol_opts, [encoder.vocabulary.special.options_line()])
-        _log.info("The vocabulary has %d ids.", len(encoder.vocabulary))
+        write_lines(work.special_symbol_opts, [tokenizer.vocabulary.special.options_line()])
+        _log.info("The vocabulary has %d ids.", len(tokenizer.vocabulary))
 
     def write_features(self) -> None:
-        work, words, given = self._work, self._encoder.vocabulary, self._given_file("features")
+        work, words, given = self._work, self._tokenizer.vocabulary, self._given_file("features")
         wanted = self._options.features
         if wanted is None:
             wanted = bool(given) if self._given else bool(self._preset and self._preset.features)
@@ -237,7 +238,7 @@ class Preparation:
         write_lines(work.word_feats, sparse_row_lines(features.word_features(words, definitions, self._unigram)))
 
     def _chosen_features(self, words: Vocabulary) -> list[features.Feature]:
-        special = [words.words[index] for index in vars(words.special).values()] + [self._encoder.unknown or ""]
+        special = [words.words[index] for index in vars(words.special).values()] + [self._tokenizer.unknown or ""]
         return choose_features(words, self._unigram, _feature_choice(self._preset is not None, special))
 
     def write_splits(self) -> None:
@@ -251,18 +252,18 @@ class Preparation:
             self._text,
             self._weights,
             work.config.words,
-            self._encoder.unknown,
+            self._tokenizer.unknown,
             num_splits,
             work.splits,
             self._reverse,
         )
-        write_text_conf(work.config, self._encoder)
+        write_text_conf(work.config, self._tokenizer)
         write_lines(work.splits.num_splits, [str(num_splits)])
         write_lines(work.splits.num_repeats, [str(num_repeats)])
         _log.info("There are %s words in %d splits.", f"{num_words:,}", num_splits)
 
     def write_initial_model(self) -> None:
-        work, words = self._work, self._encoder.vocabulary
+        work, words = self._work, self._tokenizer.vocabulary
         if path := self._xconfig_path:
             _copy_text(path, work.config.xconfig)
         elif self._preset:
@@ -288,7 +289,7 @@ class Preparation:
             self._write_train_conf()
 
     def _tuned_settings(self) -> Settings | None:
-        return self._preset.settings(self._num_words, len(self._encoder.vocabulary)) if self._preset else None
+        return self._preset.settings(self._num_words, len(self._tokenizer.vocabulary)) if self._preset else None
 
     def _write_train_conf(self) -> None:
         target, given = self._work.config.train_conf, self._given_file("train_conf")
@@ -304,5 +305,5 @@ class Preparation:
         if not self._options.sampling:
             self._work.sampling_lm.unlink(missing_ok=True)
             return
-        lm = estimate_sampling_lm(self._splits(), self._encoder.vocabulary, self._options.unigram_factor)
+        lm = estimate_sampling_lm(self._splits(), self._tokenizer.vocabulary, self._options.unigram_factor)
         write_sampling_lm(self._work.sampling_lm, lm)

@@ -14,7 +14,7 @@ from rnnlm.scoring.perplexity import evaluation_of, fixed_subset
 from rnnlm.scoring.scorer import Scorer, Scores
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import Split, read_split
-from rnnlm.text.vocabulary import Encoder
+from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.records import finite
@@ -50,11 +50,11 @@ def _ranges(values: Ints, edges: tuple[int, ...]) -> dict[str, Any]:
     return members
 
 
-def _frequency_ranks(work: WorkDir, encoder: Encoder, left_out: list[int]) -> Ints:
-    counts = np.zeros(len(encoder.vocabulary), np.int64)
+def _frequency_ranks(work: WorkDir, tokenizer: Tokenizer, left_out: list[int]) -> Ints:
+    counts = np.zeros(len(tokenizer.vocabulary), np.int64)
     for number in range(load_split_counts(work)[0]):
         if counts.sum() < _WORDS_FOR_FREQUENCIES:
-            split = read_split(work.splits.split(number + 1), encoder.vocabulary)
+            split = read_split(work.splits.split(number + 1), tokenizer.vocabulary)
             counts += np.bincount(split.targets, minlength=len(counts))
     counts[left_out] = -1
     return np.argsort(np.argsort(-counts, kind="stable"))
@@ -72,17 +72,17 @@ def _overlap(work: WorkDir, dev: Split, on_progress: Callable[[int], None]) -> d
     return {"sentences": len(lines), "in_training_text": sum(line not in unseen for line in lines)}
 
 
-def _hardest(dev: Split, scores: Floats, encoder: Encoder) -> list[dict[str, Any]]:
+def _hardest(dev: Split, scores: Floats, tokenizer: Tokenizer) -> list[dict[str, Any]]:
     means = np.add.reduceat(scores, dev.offsets[:-1]) / dev.lengths
     is_telling = (dev.lengths >= _TELLING_LENGTHS[0]) & (dev.lengths <= _TELLING_LENGTHS[1])
     hardest = []
     for sentence in np.lexsort([means, ~is_telling])[:_NUM_HARDEST]:
         at = np.arange(dev.offsets[sentence], dev.offsets[sentence + 1])
-        at = (np.roll(at[::-1], -1) if encoder.reverse else at)[: _TELLING_LENGTHS[1]]
+        at = (np.roll(at[::-1], -1) if tokenizer.reverse else at)[: _TELLING_LENGTHS[1]]
         hardest.append(
             {
                 "perplexity": finite(perplexity_of(float(means[sentence]))),
-                "words": [encoder.vocabulary.words[word] for word in dev.targets[at]],
+                "words": [tokenizer.vocabulary.words[word] for word in dev.targets[at]],
                 "scores": [finite(round(score, 2)) for score in scores[at].tolist()],
             }
         )
@@ -90,13 +90,13 @@ def _hardest(dev: Split, scores: Floats, encoder: Encoder) -> list[dict[str, Any
 
 
 def _analysis(
-    work: WorkDir, scorer: Scorer, encoder: Encoder, dev: Split, scores: Scores, on_progress: Callable[[int], None]
+    work: WorkDir, scorer: Scorer, tokenizer: Tokenizer, dev: Split, scores: Scores, on_progress: Callable[[int], None]
 ) -> dict[str, Any]:
     """`scores` are the normalised ones of `dev`."""
-    vocabulary, normalized = encoder.vocabulary, scores.normalized.astype(np.float64)
-    eos, unknown = vocabulary.special.eos, vocabulary.ids.get(encoder.unknown or "", 0)
+    vocabulary, normalized = tokenizer.vocabulary, scores.normalized.astype(np.float64)
+    eos, unknown = vocabulary.special.eos, tokenizer.unknown_id or 0
     is_end, is_unknown = dev.targets == eos, dev.targets == unknown
-    ranks = np.where(is_end | is_unknown, -1, _frequency_ranks(work, encoder, [eos, unknown])[dev.targets])
+    ranks = np.where(is_end | is_unknown, -1, _frequency_ranks(work, tokenizer, [eos, unknown])[dev.targets])
     positions = np.arange(len(dev.targets)) - np.repeat(dev.offsets[:-1], dev.lengths)
     beaten_by = scorer.score(fixed_subset(dev, _WORDS_FOR_RANKS), False, ranks=True, on_progress=on_progress).ranks
     histogram, _ = np.histogram(np.clip(np.nan_to_num(scores.log_normalizers), -1, 1), _NORMALIZER_EDGES)
@@ -107,7 +107,7 @@ def _analysis(
         "accuracy": {f"top_{n}": float((beaten_by < n).mean()) for n in (1, 5, 10)} | {"words": len(beaten_by)},
         "log_normalizers": {"edges": _NORMALIZER_EDGES.round(2).tolist(), "words": histogram.tolist()},
         "overlap": _overlap(work, dev, on_progress),
-        "hardest": _hardest(dev, normalized, encoder),
+        "hardest": _hardest(dev, normalized, tokenizer),
     }
 
 
@@ -118,10 +118,10 @@ def evaluate_in_depth(
     found = {"model": model.sizes, "machine": describe_machine(), "dev": None, "analysis": None}
     if not (work.splits.dev.exists() and work.splits.num_splits.exists()):
         return found
-    dev = scored[0] if scored else read_split(work.splits.dev, model.encoder.vocabulary)
+    dev = scored[0] if scored else read_split(work.splits.dev, model.tokenizer.vocabulary)
     scores = scored[1] if scored else model.scorer.score(dev, normalize=True)
-    unknown = model.encoder.vocabulary.ids.get(model.encoder.unknown or "", 0)
+    unknown = model.tokenizer.unknown_id or 0
     return found | {
         "dev": evaluation_of(dev, scores, int((dev.targets == unknown).sum())).summary(),
-        "analysis": _analysis(work, model.scorer, model.encoder, dev, scores, on_progress),
+        "analysis": _analysis(work, model.scorer, model.tokenizer, dev, scores, on_progress),
     }

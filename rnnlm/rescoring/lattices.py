@@ -15,9 +15,8 @@ from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import Ordered, ordered, reversed_lattice
 from rnnlm.rescoring.search import Composed, Search
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.scoring.word_map import WordMap, map_words
 
 _log = logging.getLogger(__name__)
 # A batch is full at either. More would take more memory and give the network no larger a share of the time.
@@ -37,7 +36,7 @@ def _batches(graphs: Iterable[Ordered]) -> Iterator[list[Ordered]]:
 
 
 def rescore_batch(
-    graphs: list[Ordered], old_lm: OldLm, new_lm: tuple[Scorer, WordMap], options: LatticeOptions, backward: bool
+    graphs: list[Ordered], old_lm: OldLm, new_lm: Stepper, options: LatticeOptions, backward: bool
 ) -> list[Composed]:
     old_lm.forget()
     guides = [graph.lattice.graph + options.acoustic_scale * graph.lattice.acoustic for graph in graphs]
@@ -59,12 +58,12 @@ def rescore_lattices(lang: Path, model: Path, in_decode: Path, out_decode: Path,
     jobs, words = source.jobs(), lang_words(lang)
     old_lm = open_old_lm(lang, words, options)
     text_scorer = TextScorer(model, reverse=options.reverse)
-    new_lm = text_scorer.scorer, map_words(words, text_scorer.encoder, options.unk_penalty)
+    new_lm = text_scorer.word_stepper(words, options.normalize, options.unk_penalty)
 
     def rescored(job: int) -> Iterator[Lattice]:
         count = empty = limited = 0
         for batch in _batches(source.lattices(job, len(words))):
-            for result in rescore_batch(batch, old_lm, new_lm, options, text_scorer.encoder.reverse):
+            for result in rescore_batch(batch, old_lm, new_lm, options, text_scorer.tokenizer.reverse):
                 count, empty, limited = count + 1, empty + (not len(result.lattice.words)), limited + result.was_limited
                 yield result.lattice
         summary = f"{target.archive(job)}: rescored {count} lattices, taking out {old_lm.path}."

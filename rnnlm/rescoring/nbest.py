@@ -20,8 +20,8 @@ from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.paths import best_paths
 from rnnlm.rescoring.wer import count_errors
+from rnnlm.scoring.stepper import Stepper, scores_sharing_prefixes
 from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.scoring.word_map import WordMap, map_words
 from rnnlm.text.sentences import unwrapped
 
 _WEIGHTS = [tenths / 10 for tenths in range(11)]
@@ -81,11 +81,9 @@ def nbest_of_lattices(decode: DecodeDir, num_words: int, old_lm: OldLm, acwt: fl
     return candidates
 
 
-def model_costs(model: TextScorer, word_map: WordMap, sentences: list[tuple[int, ...]], normalize: bool) -> Floats:
-    ids, penalties = word_map.ids.tolist(), word_map.penalties.tolist()
-    mapped = [[ids[word] for word in sentence][:: -1 if model.encoder.reverse else 1] for sentence in sentences]
-    extra = np.array([sum(penalties[word] for word in sentence) for sentence in sentences])
-    return extra - model.scorer.totals_sharing_prefixes(mapped, normalize)
+def model_costs(model: TextScorer, stepper: Stepper, sentences: list[tuple[int, ...]]) -> Floats:
+    as_read = list(map(model.tokenizer.in_reading_order, sentences))
+    return np.array([-scores.sum() for scores in scores_sharing_prefixes(stepper, as_read)])
 
 
 class NbestLists:
@@ -144,10 +142,8 @@ def rescore_nbest(model: Path, source: Path, out: Path, options: NbestOptions) -
         old_lm = open_old_lm(lang, words, options)
         candidates = nbest_of_lattices(DecodeDir(source), len(words), old_lm, options.acoustic_scale, options.n)
     scorer = TextScorer(model, reverse=options.reverse)
-    word_map = map_words(words, scorer.encoder, options.unk_penalty)
-    lists = NbestLists(
-        candidates, words, model_costs(scorer, word_map, [one.words for one in candidates], options.normalize)
-    )
+    stepper = scorer.word_stepper(words, options.normalize, options.unk_penalty)
+    lists = NbestLists(candidates, words, model_costs(scorer, stepper, [one.words for one in candidates]))
     weights, lines = Weights(options.weight, options.acoustic_scale, options.word_penalty), []
     if references is not None:
         weights, table = lists.tune(references, weights)

@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.formats.lattices import Lattice
@@ -17,8 +16,7 @@ from rnnlm.formats.ngrams import END
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.old_lm import OldLm
 from rnnlm.rescoring.paths import Ordered
-from rnnlm.scoring.scorer import Scorer
-from rnnlm.scoring.word_map import WordMap
+from rnnlm.scoring.stepper import States, Stepper
 
 _HASH_FACTOR = 6364136223846793005
 _ROUNDING = 1e-6
@@ -40,7 +38,7 @@ class _Ways:
     history: Ints  # [N, K] the last words, or a hash of them all
     old_state: Ints
     context: Ints  # a row of the network's contexts, before `word`
-    word: Ints  # the model's id of a word still to be read, or 0
+    word: Ints  # a word still to be read, or 0
     arc: Ints  # the output arc by which it came
 
     def take(self, chosen: np.ndarray) -> "_Ways":
@@ -58,7 +56,7 @@ class Search:
         graphs: list[Ordered],
         guides: list[Floats],
         old_lm: OldLm | None,
-        new_lm: tuple[Scorer, WordMap] | None,
+        new_lm: Stepper | None,
         options: LatticeOptions,
     ) -> None:
         """`guides` are the arcs' costs as first decoded, from which the cost of a path's remainder is estimated."""
@@ -82,7 +80,7 @@ class Search:
         self._arcs: list[tuple[Ints, Ints, Floats]] = []  # source token, input arc, change of graph cost
         self._arrivals: list[tuple[Ints, Ints]] = []  # output arc, target token
         self._num_tokens, self._num_arcs = 0, 0
-        self._contexts = new_lm[0].start(options.normalize) if new_lm else torch.zeros(1, 0)
+        self._contexts = new_lm.start() if new_lm else States(())
 
     def run(self) -> list[Composed]:
         count, order = len(self._lattices), self._options.max_ngram_order
@@ -138,10 +136,10 @@ class Search:
         if not self._new_lm:
             return tokens.context, waiting
         reads = tokens.word > 0
-        old = self._contexts[torch.as_tensor(tokens.context[reads])]
-        new = self._new_lm[0].advance(old, tokens.word[reads], self._options.normalize)
+        old = self._contexts.take(tokens.context[reads])
+        new = self._new_lm.advance(old, tokens.word[reads])
         live = np.unique(np.append(waiting.context, tokens.context[~reads]))
-        self._contexts = torch.cat([self._contexts[torch.as_tensor(live)], new])
+        self._contexts = States.joined([self._contexts.take(live), new])
         rows = np.where(reads, len(live) + np.cumsum(reads) - 1, np.searchsorted(live, tokens.context))
         return rows, replace(waiting, context=np.searchsorted(live, waiting.context))
 
@@ -157,10 +155,8 @@ class Search:
             old_costs, ways.old_state[said] = self._old_lm.step(ways.old_state[said], words[said])
             changes[said] -= old_costs
         if self._new_lm:
-            scorer, word_map = self._new_lm
-            ids = word_map.ids[words[said]]
-            changes[said] += word_map.penalties[words[said]] - scorer.next_scores(self._contexts, contexts[said], ids)
-            to_read[said] = ids * (words[said] != END)
+            changes[said] -= self._new_lm.scores(self._contexts, contexts[said], words[said])
+            to_read[said] = np.where(words[said] == END, 0, words[said])
             if self._options.max_ngram_order:
                 ways.history[said] = np.column_stack([ways.history[said], words[said]])[:, 1:]
             else:

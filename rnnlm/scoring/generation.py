@@ -11,18 +11,19 @@ _SENTENCES_AT_ONCE = 32
 
 def generate(model: TextScorer, count: int, max_words: int, seed: int) -> Iterator[list[str]]:
     """The unknown word is never drawn, since it would tell a reader nothing."""
-    scorer, vocabulary, rng = model.scorer, model.encoder.vocabulary, np.random.default_rng(seed)
-    unspeakable = model.unspeakable_ids()
+    stepper, tokenizer, rng = model.stepper(normalize=False), model.tokenizer, np.random.default_rng(seed)
+    unspeakable = tokenizer.unspeakable_ids()
     for first in range(0, count, _SENTENCES_AT_ONCE):
-        sentences: list[list[str]] = [[] for _ in range(min(_SENTENCES_AT_ONCE, count - first))]
-        unfinished, contexts = np.arange(len(sentences)), scorer.start(False).expand(len(sentences), -1)
+        sentences: list[list[int]] = [[] for _ in range(min(_SENTENCES_AT_ONCE, count - first))]
+        unfinished = np.arange(len(sentences))
+        states = stepper.start().take(np.zeros_like(unfinished))
         while len(unfinished) and len(sentences[unfinished[0]]) < max_words:
-            scores = scorer.distributions(contexts)
+            scores = stepper.distributions(states)
             scores[:, unspeakable] = -np.inf
-            words = (scores + rng.gumbel(size=scores.shape)).argmax(1)
-            goes_on = np.flatnonzero(words != vocabulary.special.eos)
-            unfinished, words = unfinished[goes_on], words[goes_on]
-            for sentence, word in zip(unfinished, words):
-                sentences[sentence].append(vocabulary.words[word])
-            contexts = scorer.advance(contexts[goes_on.tolist()], words, False)
-        yield from (sentence[::-1] if model.encoder.reverse else sentence for sentence in sentences)
+            ids = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+            goes_on = np.flatnonzero(ids != stepper.end_id)
+            unfinished, ids = unfinished[goes_on], ids[goes_on]
+            for sentence, index in zip(unfinished, ids):
+                sentences[sentence].append(index)
+            states = stepper.advance(states.take(goes_on), ids)
+        yield from map(tokenizer.decode, sentences)

@@ -32,17 +32,17 @@ def _ngram_scores(arpa: Path, text: list[list[str]], unknown: str | None) -> tup
 
 def compare_with_ngrams(model: TextScorer, path: Path, arpa: Path) -> tuple[Evaluation, dict[str, float]]:
     """A word that only one of them knows would be a different event for each, so it is left out of the comparison."""
-    encoder = model.encoder
-    if encoder.reverse:
+    tokenizer = model.tokenizer
+    if tokenizer.reverse:
         raise RnnlmError("a backward model cannot be mixed word by word with an n-gram; leave out --arpa.")
     text, our_scores, total = [], [], Evaluation()
     for block, scores, evaluation in model.scored_blocks(path):
-        text += [words for _, words in sentences(block, encoder.style)]
+        text += [words for _, words in sentences(block, tokenizer.style)]
         our_scores.append(scores.normalized)
         total += evaluation
-    theirs, they_know = _ngram_scores(arpa, text, encoder.unknown)
+    theirs, they_know = _ngram_scores(arpa, text, tokenizer.unknown)
     spoken = (word for words in text for word in (*words, EOS))
-    we_know = [word == EOS or (word in encoder.vocabulary.ids and word != encoder.unknown) for word in spoken]
+    we_know = [word == EOS or (word in tokenizer.vocabulary.ids and word != tokenizer.unknown) for word in spoken]
     both = np.stack([np.concatenate(our_scores), theirs])[:, np.equal(we_know, they_know) & np.isfinite(theirs)]
     if not both.size:
         raise RnnlmError(f"{arpa}: it has none of the text's words; give an n-gram model for this text.")

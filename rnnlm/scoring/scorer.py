@@ -14,10 +14,10 @@ from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
+from rnnlm.scoring.stepper import States
 from rnnlm.text.splits import Split
 
 _POSITIONS_AT_ONCE = 2048
-_SENTENCES_AT_ONCE = 4096
 _SAFE_LOG_NORMALIZER = 60  # beyond this a sum of float32 exponentials may have overflowed or lost its terms
 _WORDS_AT_ONCE = 512  # so that a block of scores stays in the cache between its product and its sum
 _LONGEST_SHARED_PREFIX = 64
@@ -53,13 +53,10 @@ def _first_with_same_history(text: Split) -> Ints:
 
 
 class Scorer:
-    """For a word at a time it offers contexts: rows of the network's output, ln Z or 0, and the network's state."""
-
     def __init__(self, model: Model, special: SpecialIds, device: torch.device) -> None:
         self._network = Network(model.nnet, device)
         self._vectors = Embedding(model.table, model.features, device).all_vectors()
         self._special = special
-        self._dim = self._vectors.shape[1]
 
     @torch.inference_mode()
     def score(
@@ -96,69 +93,6 @@ class Scorer:
                 outputs, state = self._network.advance(self._embedded(inputs[at]), state)
                 yield at[is_word], outputs[torch.as_tensor(is_word)]
 
-    @torch.inference_mode()
-    def start(self, normalize: bool) -> Tensor:
-        """One context, at the start of a sentence."""
-        return self.after([], normalize)
-
-    @torch.inference_mode()
-    def after(self, words: list[int], normalize: bool = False) -> Tensor:
-        inputs = self._embedded(np.array([self._special.bos, *words])[:, None])
-        return self._contexts(*self._network.advance(inputs, self._network.initial_state(1)), normalize)
-
-    @torch.inference_mode()
-    def advance(self, contexts: Tensor, words: Ints, normalize: bool) -> Tensor:
-        """[N] contexts, each followed by its word."""
-        if not len(words):
-            return contexts
-        return self._contexts(
-            *self._network.advance(self._embedded(words[None]), contexts[:, self._dim + 1 :]), normalize
-        )
-
-    def _contexts(self, outputs: Tensor, state: Tensor, normalize: bool) -> Tensor:
-        contexts = torch.cat([outputs[-1], state.new_zeros(len(state), 1), state], 1)
-        return self.normalized(contexts) if normalize else contexts
-
-    @torch.inference_mode()
-    def normalized(self, contexts: Tensor) -> Tensor:
-        contexts = contexts.clone()
-        for some in contexts.split(_POSITIONS_AT_ONCE):
-            some[:, self._dim] = self._normalizers(some[:, : self._dim])[0]
-        return contexts
-
-    @torch.inference_mode()
-    def next_scores(self, contexts: Tensor, rows: Ints, words: Ints) -> Floats:
-        """The score of each word after the context in its row."""
-        scores = []
-        for start in range(0, len(rows), _POSITIONS_AT_ONCE):
-            some = slice(start, start + _POSITIONS_AT_ONCE)
-            heads = contexts[:, : self._dim + 1][torch.as_tensor(rows[some])]
-            scores.append(((heads[:, :-1] * self._embedded(words[some])).sum(1) - heads[:, -1]).cpu().numpy())
-        return np.concatenate([np.zeros(0), *scores])
-
-    @torch.inference_mode()
-    def distributions(self, contexts: Tensor) -> Floats:
-        """[N, V] normalised scores of every next word."""
-        scores = contexts[:, : self._dim] @ self._vectors.T
-        scores[:, 0] = -torch.inf
-        return scores.log_softmax(1).cpu().numpy()
-
-    def totals_sharing_prefixes(self, sentences: list[list[int]], normalize: bool) -> Floats:
-        """Each sentence's score. The network reads a beginning that neighbours have in common only once."""
-        totals = np.zeros(len(sentences))
-        for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
-            text = Split.of(sentences[first : first + _SENTENCES_AT_ONCE], self._special.eos)
-            active, lengths = np.arange(len(text)), text.lengths
-            contexts, rows = self.start(normalize), np.zeros(len(text), np.int64)
-            for position in range(lengths.max()):
-                words = text.targets[text.offsets[active] + position]
-                totals[first + active] += self.next_scores(contexts, rows, words)
-                goes_on = lengths[active] > position + 1
-                prefixes, rows = np.unique((rows * len(self._vectors) + words)[goes_on], return_inverse=True)
-                parents, words = np.divmod(prefixes, len(self._vectors))
-                active, contexts = active[goes_on], self.advance(contexts[torch.as_tensor(parents)], words, normalize)
-        return totals
-
     def _embedded(self, words: Ints) -> Tensor:
         return self._vectors[torch.as_tensor(words)]
 
@@ -188,3 +122,55 @@ class Scorer:
             of_blocks = [scores.logsumexp(1) for scores in self._blocks(outputs[far])]
             sums[0, far] = torch.stack(of_blocks).logsumexp(0).double()
         return sums.float()
+
+
+class NetworkStepper:
+    """Over the model's own ids. A state is the network's output [D], its ln Z or 0, and the network's state [S]."""
+
+    def __init__(self, scorer: Scorer, normalize: bool) -> None:
+        self._scorer, self._normalize = scorer, normalize
+        self.end_id = scorer._special.eos
+
+    def start(self) -> States:
+        return self._read(np.array([self._scorer._special.bos]), self._scorer._network.initial_state(1))
+
+    def advance(self, states: States, ids: Ints) -> States:
+        if not len(ids):
+            return states
+        return self._read(ids, self._on_device(states.arrays[2]))
+
+    def _on_device(self, array: Floats) -> Tensor:
+        return torch.tensor(array, device=self._scorer._network.device)
+
+    @torch.inference_mode()
+    def _read(self, ids: Ints, state: Tensor) -> States:
+        outputs, state = self._scorer._network.advance(self._scorer._embedded(ids[None]), state)
+        states = States((outputs[0].cpu().numpy(), np.zeros(len(ids), np.float32), state.cpu().numpy()))
+        return self.normalized(states) if self._normalize else states
+
+    @torch.inference_mode()
+    def normalized(self, states: States) -> States:
+        """The same states, after which scores are normalised."""
+        outputs, _, recurrent = states.arrays
+        logs = [self._scorer._normalizers(some)[0] for some in self._on_device(outputs).split(_POSITIONS_AT_ONCE)]
+        return States((outputs, torch.cat(logs).cpu().numpy(), recurrent))
+
+    @torch.inference_mode()
+    def scores(self, states: States, rows: Ints, ids: Ints) -> Floats:
+        outputs, log_normalizers, _ = states.arrays
+        raw = np.zeros(len(rows))
+        for start in range(0, len(rows), _POSITIONS_AT_ONCE):
+            some = slice(start, start + _POSITIONS_AT_ONCE)
+            raw[some] = (self._on_device(outputs[rows[some]]) * self._scorer._embedded(ids[some])).sum(1).cpu().numpy()
+        return raw - log_normalizers[rows]
+
+    @torch.inference_mode()
+    def distributions(self, states: States) -> Floats:
+        """[N, V] normalised scores of every next id."""
+        scores = self._on_device(states.arrays[0]) @ self._scorer._vectors.T
+        scores[:, 0] = -torch.inf
+        return scores.log_softmax(1).cpu().numpy()
+
+    def outputs(self, states: States) -> tuple[Floats, Floats]:
+        """The network's [N, D] outputs, and what scores after them are lowered by: their [N] ln Z, or zeros."""
+        return states.arrays[0], states.arrays[1]

@@ -21,7 +21,7 @@ from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight
 from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import sentences
-from rnnlm.text.vocabulary import Encoder
+from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import read_cached
 from rnnlm.workdir.layout import SplitDir
 
@@ -38,22 +38,22 @@ def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
     return num_splits, words_per_split // (num_words // num_splits)
 
 
-def _read_written_ids(words_path: Path) -> tuple[Encoder, dict[str, str]]:
+def _read_written_ids(words_path: Path) -> tuple[Tokenizer, dict[str, str]]:
     """Looking up an id as text takes half the time of looking it up and printing it."""
     vocabulary = read_vocabulary(words_path)
     ids = vocabulary.ids | {EOS: vocabulary.special.eos}
-    return Encoder(vocabulary, None), {word: str(index) for word, index in ids.items()}
+    return Tokenizer(vocabulary, None), {word: str(index) for word, index in ids.items()}
 
 
 def _convert_block(
     words_path: Path, unknown: str | None, reverse: bool, style: TextOptions, weight: str, block: Block
 ) -> list[str]:
-    encoder, written_ids = read_cached(_read_written_ids, words_path)
-    encoder, lines = replace(encoder, unknown=unknown, reverse=reverse), []
+    tokenizer, written_ids = read_cached(_read_written_ids, words_path)
+    tokenizer, lines = replace(tokenizer, unknown=unknown, reverse=reverse), []
     unknown_id = written_ids.get(unknown or "")
     for number, words in sentences(block, style):
         if unknown_id is None:
-            encoder.encode(words, place(block.source, number))  # for its error
+            tokenizer.encode(words, place(block.source, number))  # for its error
         ids = map(written_ids.get, words[::-1] if reverse else words, repeat(unknown_id))
         lines.append(f"{weight} {' '.join(ids)}\n")  # type: ignore[arg-type]
     return lines

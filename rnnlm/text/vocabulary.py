@@ -1,19 +1,18 @@
-"""Choosing a vocabulary, turning words into ids, and unigram probabilities."""
+"""Choosing a vocabulary, and unigram probabilities."""
 
 import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
-from rnnlm.formats.text_file import Block, read_blocks, read_rows
-from rnnlm.options.text import PLAIN_TEXT, TextOptions
+from rnnlm.formats.text_file import read_blocks, read_rows
 from rnnlm.text.counts import DataWeight
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import sentences
+from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -41,57 +40,23 @@ def extended_vocabulary(words: list[str], unknown: str | None) -> Vocabulary:
     return Vocabulary(words + missing)
 
 
-@dataclass(frozen=True)
-class Encoder:
-    vocabulary: Vocabulary
-    unknown: str | None
-    reverse: bool = False  # for a backward model
-    style: TextOptions = PLAIN_TEXT
-
-    def __post_init__(self) -> None:
-        if self.unknown is not None and self.unknown not in self.vocabulary.ids:
-            raise RnnlmError(f"the unknown word {quoted(self.unknown)} is not in the vocabulary; name one that is.")
-
-    def encode(self, words: list[str], where: str) -> tuple[list[int], int]:
-        """The ids of a sentence in the order in which the model reads them, and how many of its words are unknown."""
-        words = words[::-1] if self.reverse else words
-        ids = list(map(self.vocabulary.ids.get, words))
-        if None not in ids:
-            return ids, 0  # type: ignore[return-value]
-        # Text always spells the end of a turn `</s>`, even where the vocabulary has `</S>`.
-        ids = [self.vocabulary.special.eos if word == EOS else index for word, index in zip(words, ids)]
-        if self.unknown is None and None in ids:
-            raise RnnlmError(
-                f"{where}: {quoted(words[ids.index(None)])} is not in the vocabulary, which has no word for unknown "
-                "words; name one in oov.txt."
-            )
-        stand_in = self.vocabulary.ids.get(self.unknown or "", 0)
-        return [stand_in if index is None else index for index in ids], ids.count(None)
-
-    def encode_block(self, block: Block, keep_blank: bool = False) -> list[tuple[list[int], int]]:
-        found = sentences(block, self.style, keep_blank)
-        return [self.encode(words, place(block.source, number)) for number, words in found]
-
-    def spelling(self, word: str) -> str:
-        """Of a word that does not come from a line of text."""
-        return word.lower() if self.style.lowercase and word not in self.vocabulary.ids else word
-
-    def check_coverage(self, path: Path, counts: Counter[str]) -> None:
-        """Fail at the first word that cannot be encoded, and warn if many are unknown."""
-        warn_of_unknown_words(path, counts, self.vocabulary)
-        if self.unknown is None and any(word not in self.vocabulary.ids and word != EOS for word in counts):
-            for block in read_blocks(path, self.style.encoding):
-                self.encode_block(block)
+def check_coverage(tokenizer: Tokenizer, path: Path, counts: Counter[str]) -> None:
+    """Fail at the first word that cannot be encoded, and warn if many are unknown."""
+    warn_of_unknown_words(path, counts, tokenizer.vocabulary)
+    if tokenizer.unknown is None and not all(map(tokenizer.knows, counts)):
+        for block in read_blocks(path, tokenizer.style.encoding):
+            for number, words in sentences(block, tokenizer.style):
+                tokenizer.encode(words, place(block.source, number))
 
 
 def unigram_probs(
-    encoder: Encoder, counts: dict[str, Counter[str]], weights: dict[str, DataWeight], smoothing: float = 1.0
+    tokenizer: Tokenizer, counts: dict[str, Counter[str]], weights: dict[str, DataWeight], smoothing: float = 1.0
 ) -> list[float]:
     """Kaldi's smoothed unigram. Sums run in id order, so that the printed digits are Kaldi's too."""
-    vocabulary = encoder.vocabulary
+    vocabulary = tokenizer.vocabulary
     totals = [0.0] * len(vocabulary)
     for name, weight in weights.items():
-        ids, _ = encoder.encode(list(counts[name]), f"the corpus {name}")
+        ids = tokenizer.encode(list(counts[name]), f"the corpus {name}").ids
         for index, count in zip(ids, counts[name].values()):
             totals[index] += weight.repeats * weight.weight * count
     excluded = vocabulary.never_predicted

@@ -55,7 +55,7 @@ def _records(work: WorkDir) -> list[Metrics]:
 
     def evaluated(record: Metrics) -> Metrics:
         model = TextScorer(work.path, name=record.iteration)
-        dev = fixed_subset(read_split(work.splits.dev, model.encoder.vocabulary), _WORDS_FOR_A_CURVE)
+        dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), _WORDS_FOR_A_CURVE)
         return replace(record, dev_perplexity=evaluation_of(dev, model.scorer.score(dev, True)).summary()["perplexity"])
 
     return [evaluated(record) if work.has_model(record.iteration) else record for record in records]

@@ -51,7 +51,7 @@ def _evaluate(work: WorkDir, task: dict[str, Any], device: torch.device, log: Te
             reported_at = time.monotonic()
 
     model = TextScorer(work.path, device.type == "cuda", name=task["model"])
-    text = fixed_subset(read_split(work.splits.dev, model.encoder.vocabulary), task["max_dev_words"])
+    text = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), task["max_dev_words"])
     scores = model.scorer.score(text, normalize=True, bounded=True, on_progress=show_life)
     evaluation = evaluation_of(text, scores)
     in_depth = evaluate_in_depth(work, model, show_life, (text, scores)) if task["in_depth"] else None

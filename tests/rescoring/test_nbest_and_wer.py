@@ -3,9 +3,6 @@ import json
 import pytest
 from support import invoke, kaldi_paths, refusal, rnnlm, shell
 
-from rnnlm.model.nnet3.network import Network
-from rnnlm.scoring.text_scorer import TextScorer
-
 
 def spelt_best(golden, name, acwt=0.1):
     words = (golden / "lattice/lang_fst/words.txt").read_text().split()[::2]
@@ -69,16 +66,6 @@ def test_bad_lists_are_refused(golden, tmp_path):
     assert "line 2: expected an utterance, 2 scores" in refusal("rescore-nbest", model, lists, tmp_path / "out")
     assert "would overwrite" in refusal("rescore-nbest", model, lists, lists)
     assert "--lang" in refusal("rescore-nbest", model, golden / "lattice/decode", tmp_path / "out")
-
-
-@pytest.mark.parametrize("normalize", [False, True])
-def test_common_prefixes_are_read_once(golden, monkeypatch, normalize):
-    model, rows, advance = TextScorer(golden / "tdnn_lstm/exp"), [], Network.advance
-    sentences = [[5, 6, 7], [5, 6, 8, 9], [], [5], [6, 6], [5, 6, 7]]
-    expected = [scores.sum() for scores in model.word_scores(sentences, normalize)]
-    monkeypatch.setattr(Network, "advance", lambda self, x, state: rows.append(x.shape[1]) or advance(self, x, state))
-    assert model.scorer.totals_sharing_prefixes(sentences, normalize) == pytest.approx(expected, abs=1e-4)
-    assert rows == [1, 2, 2, 2, 1]
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ import math
 
 import numpy as np
 import pytest
-import torch
 from support import copy, numbers, refusal, rnnlm
 
 from rnnlm.formats.matrix import read_matrix, write_matrix
 from rnnlm.scoring import scorer
+from rnnlm.scoring.scorer import NetworkStepper
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import Split
 
@@ -87,8 +87,13 @@ def test_shared_histories_and_the_bounded_normaliser_against_a_plain_sum(golden)
     scorer._vectors[100:110] *= -0.2  # so that some scores are over 0
     sentences = [[5, 6, 7, 8], [5, 6, 9], [5, 6, 7, 8], [], [6, 6, 7]]
     scores = scorer.score(Split.of(sentences, 2), normalize=True, bounded=True)
-    contexts = torch.cat([scorer.after(ids[:n]) for ids in sentences for n in range(len(ids) + 1)])
-    every = (contexts[:, : scorer._dim] @ scorer._vectors[1:].T).numpy()
+    stepper, outputs = NetworkStepper(scorer, normalize=False), []
+    for ids in sentences:
+        states = stepper.start()
+        for index in (*ids, 2):
+            outputs.append(stepper.outputs(states)[0][0])
+            states = stepper.advance(states, np.array([index]))
+    every = np.array(outputs) @ scorer._vectors[1:].T.numpy()
     assert every.max() > 0
     np.testing.assert_allclose(scores.log_normalizers, np.log(np.exp(every).sum(1)), atol=1e-4)
     np.testing.assert_allclose(scores.bounded_normalizers, np.where(every > 0, 1 + every, np.exp(every)).sum(1), 1e-4)
