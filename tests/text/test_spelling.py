@@ -11,7 +11,7 @@ from rnnlm.text.spelling import SpellingModel, rare_words
 
 
 def test_one_word_worked_by_hand():
-    # Two letters are seen, "a" and the end, once each. Each longer context is seen once, with the right letter after it.
+    # "a" and the end are seen once each. Each longer context is seen once, with the right letter after it.
     probability = (0.2 + 0.8 * 2 / 102) / 2
     for _ in range(3):
         probability = 0.2 + 0.8 * probability
