@@ -13,6 +13,7 @@ from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.text_file import read_lines
 from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.typed_json import Record, from_json
 
 FORMAT_VERSION = 1
 NOT_EVALUATED = -1  # in place of `Metrics.max_dev_words`
@@ -40,6 +41,10 @@ def write_record(path: Path, content: dict[str, Any]) -> None:
     write_lines(path, [json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)])
 
 
+def _damaged(path: Path) -> RnnlmError:
+    return RnnlmError(f"{path}: the file is damaged; delete it and run the command again.")
+
+
 def read_record(path: Path) -> dict[str, Any] | None:
     """None if the file is absent."""
     if not path.exists():
@@ -47,11 +52,22 @@ def read_record(path: Path) -> dict[str, Any] | None:
     try:
         content = json.loads("\n".join(line for _, line in read_lines(path)))
         is_newer = content.pop("format_version") > FORMAT_VERSION
-    except (ValueError, KeyError, AttributeError, TypeError):
-        raise RnnlmError(f"{path}: the file is damaged; delete it and run the command again.") from None
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
+        raise _damaged(path) from None
     if is_newer:
         raise RnnlmError(f"{path}: a newer rnnlm-kit wrote this directory; upgrade to open it.")
     return content
+
+
+def read_typed_record(path: Path, kind: type[Record]) -> Record | None:
+    """As the dataclass `kind`. None if the file is absent."""
+    content = read_record(path)
+    if content is None:
+        return None
+    try:
+        return from_json(kind, content)
+    except ValueError:
+        raise _damaged(path) from None
 
 
 def finite(value: float) -> float | None:
@@ -76,18 +92,16 @@ class Metrics:
     trained_on: str  # the device, or "Kaldi"
     checksums: dict[str, str]  # of the model's files, by name
 
+    @property
+    def is_evaluated(self) -> bool:
+        return self.max_dev_words != NOT_EVALUATED
+
 
 def _parsed_metrics(line: bytes) -> Metrics | None:
     try:
-        content = json.loads(line)
-        values = {field.name: content[field.name] for field in dataclasses.fields(Metrics)}
-    except (ValueError, KeyError, TypeError, RecursionError):
+        return from_json(Metrics, json.loads(line))
+    except (ValueError, RecursionError):
         return None
-    for field in dataclasses.fields(Metrics):
-        kind: Any = dict if field.name == "checksums" else field.type
-        if not isinstance(values[field.name], kind | int if isinstance(0.0, kind) else kind):
-            return None
-    return Metrics(**values)
 
 
 def read_metrics(work: WorkDir) -> dict[int, Metrics]:
@@ -102,10 +116,15 @@ def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:
 
 def ranked(metrics: Iterable[Metrics]) -> list[Metrics]:
     """Best first, the earliest on a tie; models with no finite perplexity are left out."""
-    return sorted(
-        (record for record in metrics if record.dev_perplexity), key=lambda record: record.dev_perplexity or 0
-    )
+    measured = [record for record in metrics if record.dev_perplexity]
+    return sorted(measured, key=lambda record: record.dev_perplexity or math.inf)
 
 
 def best_model(work: WorkDir, metrics: Iterable[Metrics]) -> Metrics | None:
+    """Among those whose files are still there."""
     return next((record for record in ranked(metrics) if work.has_model(record.iteration)), None)
+
+
+def best_model_so_far(work: WorkDir) -> Metrics | None:
+    """Of a run that has stopped or is still going. It needs no lock, since a model is recorded only once it is whole."""
+    return best_model(work, read_metrics(work).values())
