@@ -1,0 +1,1 @@
+"""Back-off n-gram models in arrays: look-up, smoothing, mixing and pruning."""

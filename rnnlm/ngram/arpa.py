@@ -1,0 +1,26 @@
+"""A back-off model to and from an ARPA file."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from rnnlm.errors import RnnlmError, located
+from rnnlm.formats.arpa import read_ngrams, write_ngrams
+from rnnlm.formats.symbols import BOS, EOS
+from rnnlm.formats.text_file import source_name
+from rnnlm.ngram.model import NgramModel
+
+
+def read_arpa(path: Path) -> NgramModel:
+    words, orders = read_ngrams(path)
+    with located(source_name(path)):
+        for mark in (BOS, EOS):
+            if mark not in words:
+                remedy = f"respell {mark.upper()} so" if mark.upper() in words else "make it again with sentence marks"
+                raise RnnlmError(f"{mark} is missing from its 1-grams; {remedy}.")
+        return NgramModel.from_ngrams(words, orders)
+
+
+def write_arpa(file: BinaryIO, model: NgramModel) -> None:
+    orders = range(1, model.order + 1)
+    parts = ((model.ngrams(order, nodes) for nodes in model.batches_of_order(order)) for order in orders)
+    write_ngrams(file, model.words, model.counts, parts)
