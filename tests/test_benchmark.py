@@ -1,11 +1,12 @@
 """The benchmark's own parts, as far as they can be checked quickly and with no GPU."""
 
 import importlib
+import math
 import sys
+from dataclasses import replace
 
 import pytest
-import torch
-from support import ROOT, metrics
+from support import ROOT
 
 
 @pytest.fixture
@@ -14,15 +15,37 @@ def module(monkeypatch):
     return importlib.import_module
 
 
-def test_the_gpu_benchmark_runs_with_a_cpu_in_the_gpus_place(module, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"trained_on": "cpu (2 threads)"}, "not on a CPU and a GPU"),
+        ({"perplexity": 104.0}, "disagrees"),
+        ({"perplexity": math.nan}, "disagrees"),
+        ({"scores": [-1.0, -2.01]}, "disagrees"),
+        ({"scores": [-1.0, math.nan]}, "disagrees"),
+    ],
+)
+def test_the_gpu_benchmark_stops_unless_a_real_gpu_agrees_with_the_cpu(module, change, complaint):
     on_gpu = module("on_gpu")
-    monkeypatch.setattr(on_gpu, "_PLAIN_STEPS", 1)
-    monkeypatch.setattr(on_gpu, "_AGREEMENT_WORDS", 4000)
-    monkeypatch.setitem(on_gpu.PRESETS, "base", on_gpu.PRESETS["tiny"])
-    assert "scores differ by" in on_gpu._agreement(tmp_path)
-    assert len(metrics(tmp_path / "agreement_true")) == 4
-    monkeypatch.setattr(torch, "autocast", lambda device: torch.enable_grad())  # most CPUs have no half LSTM
-    assert on_gpu._plain_speed(50, torch.device("cpu")) > 0
+    cpu = on_gpu.Outcome("cpu (2 threads)", 100.0, [-1.0, -2.0])
+    gpu = on_gpu.Outcome("cuda:0 (H100)", 101.0, [-1.0, -2.0001])
+    assert "scores differ by 1.0e-04" in on_gpu.check_agreement(cpu, gpu)
+    with pytest.raises(SystemExit, match=complaint):
+        on_gpu.check_agreement(cpu, replace(gpu, **change))
+
+
+def test_the_gpu_benchmark_notices_that_it_was_given_no_gpu(module, tmp_path, monkeypatch):
+    on_gpu = module("on_gpu")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(on_gpu, "_AGREEMENT_WORDS", 2000)
+    with pytest.raises(SystemExit, match="trained on cpu .* and cpu"):
+        on_gpu._agreement(tmp_path)
+
+
+def test_every_part_has_its_place_in_the_page(module):
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    for name, part in module("main").PARTS.items():
+        assert f"<!-- {name} -->" in page and callable(module(part).measure) and callable(module(part).table)
 
 
 @pytest.mark.parametrize("old", ["", "old\n"])

@@ -4,6 +4,7 @@ import lzma
 import os
 import re
 import shlex
+import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -16,7 +17,12 @@ from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Left out: installing, the recipes, and what needs a cluster.
-ELSEWHERE = re.compile(r"pip install|egs/\w+/run\.sh|utils/test\.sh|rnnlm check --cmd")
+ELSEWHERE = re.compile(r"pip install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd")
+# Of Slurm, torchrun, pip and Kaldi's scripts.
+FOREIGN_FLAGS = {
+    *("--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--no-deps"),
+    *("--oov-unigram-prob", "--top-word-features"),
+}
 
 
 def commands(page):
@@ -45,6 +51,10 @@ def users_files(golden, tmp_path_factory):
         copy(source, folder / name)
     copy(golden / "vosk-toy/model", folder / "vosk-model")
     (folder / "kaldi/egs/swbd/s5c").mkdir(parents=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(presets, "_MAX_EPOCHS", 1)
+        rnnlm("prepare", folder / "corpus.txt", folder / "exp/rnnlm")
+        rnnlm("train", folder / "exp/rnnlm")
     return folder
 
 
@@ -56,9 +66,9 @@ def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     # The text is too small for the splits that the pages suggest.
     lines = [line.replace("--words-per-split 30000", "--words-per-split 3000") for line in commands(page)]
     lines = [line.replace("--standalone", "--standalone --local-addr 127.0.0.1") for line in lines]
-    if not any(re.match(r"rnnlm prepare .* exp/rnnlm\b(?!_)\s*(#|$)", line) for line in lines):
-        lines = ["rnnlm prepare corpus.txt exp/rnnlm", "rnnlm train exp/rnnlm", *lines]
     with chdir(copy(users_files, tmp_path / "home")):
+        if any(re.match(r"rnnlm prepare .* exp/rnnlm\s*(#|$)", line) for line in lines):
+            shutil.rmtree("exp/rnnlm")
         for line in lines:
             words = shlex.split(line, comments=True)
             if words[0] == "rnnlm" and not {"|", ">"} & set(words):
@@ -76,11 +86,40 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text))
+
+
+def wrong_flags(page):
+    """A flag must belong to the last command that its line of code names before it, or else to any."""
+    of_commands = {
+        name: {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
+        for name, command in main.commands.items()
+    }
+    for recipe in ROOT.glob("egs/*/run.sh"):
+        source = recipe.with_name("main.py") if recipe.parent.name == "benchmark" else recipe
+        of_commands[str(recipe.relative_to(ROOT))] = flags_in(source.read_text()) | {"--help"}
+    wrong = flags_in(page) - FOREIGN_FLAGS.union(*of_commands.values())
+    code = re.findall(r"`([^`\n]+)`", page) + "".join(re.findall(r"```\w*\n(.*?)```", page, re.DOTALL)).splitlines()
+    for line in code:
+        # What is in quotes is the value of an option, and a comment may speak of any command.
+        words = re.sub(r"'[^']*'|\"[^\"]*\"| #.*", "", line).split()
+        command = None
+        for previous, word in zip(["rnnlm", *words], words):
+            if word in of_commands and (previous == "rnnlm" or word.startswith("egs/")):
+                command = word
+            elif word in ("|", "&&", ";"):
+                command = None
+            elif command:
+                wrong |= {f"{command} {flag}" for flag in flags_in(word) - of_commands[command]}
+    return wrong
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_options_that_a_page_names_exist(page):
-    ours = {flag for command in main.commands.values() for one in command.params for flag in one.opts}
-    others = "".join(path.read_text() for path in [*ROOT.glob("egs/*/run.sh"), ROOT / "egs/benchmark/main.py"])
-    foreign = {"--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--help"}
-    foreign |= {"--oov-unigram-prob", "--top-word-features"}
-    for flag in set(re.findall(r"(?<![\w-])--[a-z][\w-]*", page.read_text())) - ours - foreign:
-        assert flag in others
+def test_the_options_that_a_page_names_belong_to_their_commands(page):
+    assert wrong_flags(page.read_text()) == set()
+
+
+def test_a_flag_under_the_wrong_command_is_noticed():
+    page = "`prepare --reverse true`, `train --reverse true`, `--no-such`\n```sh\nrnnlm wer --json --beam 3 a b\n```"
+    assert wrong_flags(page) == {"train --reverse", "--no-such", "wer --beam"}

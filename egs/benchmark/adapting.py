@@ -2,29 +2,31 @@
 
 import math
 import shutil
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import other_texts
-from measuring import RNNLM, timed
+from parts import Benchmark
+from tables import Figures, cells, markdown
 
 import rnnlm
 from rnnlm.formats.symbols import EOS
 from rnnlm.text.counts import count_words
 from rnnlm.workdir.layout import WorkDir
 
-Figures = dict[str, Any]
-
 
 def _perplexities(scores: list[float], is_new: list[bool]) -> Figures:
     return {"dev": math.exp(-np.mean(scores)), "new_words": math.exp(-np.mean(scores, where=is_new))}
 
 
-def adapting(out: Path, old: Path, ptb_dev: Path) -> Figures:
+def measure(benchmark: Benchmark) -> Figures:
     def run(*arguments: object) -> float:
-        return timed([*RNNLM, *arguments], out / "last.log").seconds
+        return benchmark.rnnlm(*arguments).seconds
 
+    out, old, ptb_dev = (
+        benchmark.out,
+        benchmark.trained(benchmark.data / "text", "quick").path,
+        benchmark.data / "text/dev.txt",
+    )
     text, folder = out / "gospels.txt", out / "adapting"
     text.write_text(other_texts.gospels(out / "packages"), encoding="ascii")
     shutil.rmtree(folder, ignore_errors=True)
@@ -66,3 +68,12 @@ def adapting(out: Path, old: Path, ptb_dev: Path) -> Figures:
         rows[name] = _perplexities([one.score for line in dev for one in model.word_scores(line)], is_new)
         rows[name] |= {"old_dev": model.perplexity(news), "seconds": seconds[name]}
     return {"new_words": len(added), "share_of_dev": float(np.mean(is_new)), "rows": rows}
+
+
+def table(figures: Figures) -> str:
+    layouts = {"dev": ".1f", "new_words": ",.0f", "old_dev": ",.1f", "seconds": ".0f"}
+    rows = [[name, *cells(one, **layouts)] for name, one in figures["rows"].items()]
+    return (
+        markdown("model | the Gospels' dev | its new words alone | PTB dev | seconds", rows)
+        + f"\n\nThere are {figures['new_words']:,} new words, which are {figures['share_of_dev']:.0%} of dev."
+    )

@@ -5,9 +5,12 @@ The conda package has no scripts, so `rnnlm prepare` makes the directory. Its fi
 
 import shlex
 import shutil
+from functools import cache
 from pathlib import Path
 
-from measuring import RNNLM, Command, timed
+import joblib
+from measuring import RNNLM, SECONDS_OF_STEADY_SPEED, Command, steady_speed, timed
+from parts import Benchmark
 
 from rnnlm.formats.matrix import read_matrix, write_matrix
 from rnnlm.text.counts import count_words
@@ -104,3 +107,28 @@ def rescoring_command(work: WorkDir, lang: Path, decode: Path, out: Path, weight
 def use_model(work: WorkDir, iteration: int) -> Path:
     link_final(work, iteration)
     return work.path
+
+
+@cache
+def directory(benchmark: Benchmark, network: str) -> WorkDir:
+    words = benchmark.lattices / "lang/words.txt" if benchmark.lattices else None
+    return prepare(benchmark.data / "text", network, benchmark.out / f"kaldi_{network}", words)
+
+
+def speed(benchmark: Benchmark, network: str, threads: int) -> float:
+    work = directory(benchmark, network)
+    log = work.path / "speed.log"
+    return steady_speed(training_command(work, 0), log, log, SECONDS_OF_STEADY_SPEED, threads)[0]
+
+
+@cache
+def best_threads(benchmark: Benchmark, network: str) -> int:
+    counts = sorted({2**power for power in range(joblib.cpu_count().bit_length())} | {joblib.cpu_count()})
+    return max(counts, key=lambda threads: speed(benchmark, network, threads))
+
+
+def trained(benchmark: Benchmark) -> WorkDir | None:
+    """The model that was given, or else the one that `--full` trains."""
+    if benchmark.kaldi_model:
+        return WorkDir(benchmark.kaldi_model)
+    return directory(benchmark, "TDNN") if benchmark.full else None

@@ -1,5 +1,6 @@
 """The benchmark's command line. `run.sh` starts it."""
 
+import importlib
 import json
 import shutil
 import subprocess
@@ -14,7 +15,19 @@ from parts import Benchmark
 from rnnlm.report.machine import processor
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("training", "method", "scoring", "rescoring", "texts", "adapting", "jobs", "corpus", "vocabulary", "costs")
+# Each part's module.
+PARTS = {
+    "training": "training_time",
+    "method": "kaldi_method",
+    "scoring": "scoring_speed",
+    "rescoring": "lattices",
+    "texts": "other_texts",
+    "adapting": "adapting",
+    "jobs": "jobs",
+    "corpus": "corpus",
+    "vocabulary": "vocabulary",
+    "costs": "costs",
+}
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -30,6 +43,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
     "--lattices", type=FOLDER, help="For rescoring: lang/, and dev/ with PTB lattices and references in text."
 )
 @click.option("--kaldi-model", type=FOLDER, help="For rescoring without --full: a PTB model with lang's vocabulary.")
+@click.option("--speech", type=FOLDER, help="For error rates on real speech: text/ and nbest/; see docs/benchmarks.md.")
 @click.option("--out", type=FOLDER, default=ROOT / "egs/benchmark/exp", help="Where the models and the JSON go.")
 @click.option("--docs/--no-docs", default=True, help="Whether to rewrite the tables and the plot in docs/.")
 def main(
@@ -40,34 +54,32 @@ def main(
     gpu: bool,
     lattices: Path | None,
     kaldi_model: Path | None,
+    speech: Path | None,
     out: Path,
     docs: bool,
 ) -> None:
-    """Measure rnnlm-kit and real Kaldi in turn. Run nothing else meanwhile."""
+    """Measure rnnlm-kit and its peers in turn. Run nothing else meanwhile."""
     out.mkdir(parents=True, exist_ok=True)
-    if gpu:
-        import on_gpu
-
-        measures = {"gpu": lambda: on_gpu.measure(out)}
-    else:
+    benchmark = Benchmark(out, ROOT / "egs/ptb/data", runs, full, presets, lattices, kaldi_model, speech)
+    if not gpu:
         if not shutil.which("rnnlm-train"):
             raise click.ClickException("Kaldi's programs are not on PATH; install micromamba or conda, and run again.")
-        data = ROOT / "egs/ptb/data"
-        subprocess.run([sys.executable, ROOT / "utils/get_ptb.py", data], check=True)
-        benchmark = Benchmark(out, data, runs, full, presets, lattices, kaldi_model)
-        measures = {name: getattr(benchmark, name) for name in parts or PARTS}
-    for name, measure in measures.items():
+        subprocess.run([sys.executable, ROOT / "utils/get_ptb.py", benchmark.data], check=True)
+    modules = {"gpu": "on_gpu"} if gpu else {name: PARTS[name] for name in parts or PARTS}
+    for name, module in modules.items():
         click.echo(f"Measuring: {name}", err=True)
-        if not (figures := measure()):
-            click.echo("Left out, since it needs --lattices.", err=True)
+        part = importlib.import_module(module)
+        if not (figures := part.measure(benchmark)):
+            click.echo("Left out, since it needs --lattices or --speech.", err=True)
             continue
-        result = {"machine": f"{processor()}, with torch {version('torch')}", "figures": figures}
-        (out / f"{name}.json").write_text(json.dumps(result, indent=1), encoding="utf-8")
-        click.echo(f"{tables.section(name, result)}\n")
+        machine = f"{processor()}, with torch {version('torch')}"
+        (out / f"{name}.json").write_text(json.dumps({"machine": machine, "figures": figures}, indent=1), "utf-8")
+        section = f"{part.table(figures)}\n\nMeasured on {machine}."
+        click.echo(f"{section}\n")
         if docs:
-            tables.update_page(ROOT / "docs/benchmarks.md", name, tables.section(name, result))
+            tables.update_page(ROOT / "docs/benchmarks.md", name, section)
         if name == "training":
-            tables.plot(figures, (ROOT / "docs" if docs else out) / "benchmark.png")
+            part.plot(figures, (ROOT / "docs" if docs else out) / "benchmark.png")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ Command = Sequence[object]
 RNNLM = [sys.executable, "-P", "-m", "rnnlm"]
 # Kaldi's preconditioners learn at every one of a job's first 11 minibatches, which makes those slower.
 _WARM_UP_WORDS = 45_000
+SECONDS_OF_STEADY_SPEED = 8
 # A process inherits the peak memory of the one that starts it, so a small one stands between us and the command.
 _REPORT_PEAK = """\
 import os, sys

@@ -3,12 +3,14 @@
 import shutil
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from measuring import RNNLM, timed
+from parts import Benchmark
+from tables import Figures, markdown
 
 from rnnlm.options.presets import PRESETS
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
@@ -60,21 +62,45 @@ def _trained(out: Path, name: str, vocabulary: int, num_words: int, preset: str,
     return work
 
 
-def _agreement(out: Path) -> str:
-    cpu, gpu = (_trained(out, f"agreement_{use}", 2000, _AGREEMENT_WORDS, "quick", use) for use in ("false", "true"))
-    on_cpu, on_gpu = (list(read_metrics(work).values())[-1].dev_perplexity or np.nan for work in (cpu, gpu))
-    score = [*RNNLM, "score", gpu.path, gpu.held_out / "dev.txt"]
-    outputs = [timed([*prefix, *score], out / "last.log").output for prefix in ([], ["env", "CUDA_VISIBLE_DEVICES="])]
-    difference = np.abs(np.subtract(*(np.array(output.split(), float) for output in outputs))).max()
-    summary = f"Training gave perplexity {on_gpu:.1f}, and {on_cpu:.1f} on the CPU; scores differ by {difference:.1e}."
-    if not (abs(on_gpu / on_cpu - 1) < 0.03 and difference < 1e-3):
+@dataclass(frozen=True)
+class Outcome:
+    """Of training on one device, and of scoring one model's dev text there."""
+
+    trained_on: str
+    perplexity: float
+    scores: list[float]
+
+
+def check_agreement(cpu: Outcome, gpu: Outcome) -> str:
+    """Returns a summary, or else ends the benchmark."""
+    if not (cpu.trained_on.startswith("cpu") and gpu.trained_on.startswith("cuda")):
+        sys.exit(f"The two models were trained on {cpu.trained_on} and {gpu.trained_on}, not on a CPU and a GPU.")
+    difference = np.abs(np.subtract(cpu.scores, gpu.scores)).max()
+    summary = (
+        f"Training gave perplexity {gpu.perplexity:.1f}, and {cpu.perplexity:.1f} on the CPU; "
+        f"scores differ by {difference:.1e}."
+    )
+    if not (abs(gpu.perplexity / cpu.perplexity - 1) < 0.03 and difference < 1e-3):
         sys.exit(f"The GPU disagrees with the CPU. {summary}")
     return summary
 
 
-def measure(out: Path) -> dict[str, Any]:
+def _agreement(out: Path) -> str:
+    works = {use: _trained(out, f"agreement_{use}", 2000, _AGREEMENT_WORDS, "quick", use) for use in ("false", "true")}
+    scored = works["true"]
+    outcomes = []
+    for use_gpu, work in works.items():
+        last = list(read_metrics(work).values())[-1]
+        command = [*RNNLM, "score", "--use-gpu", use_gpu, scored.path, scored.held_out / "dev.txt"]
+        scores = list(map(float, timed(command, out / "last.log").output.split()))
+        outcomes.append(Outcome(last.trained_on, last.dev_perplexity or np.nan, scores))
+    return check_agreement(*outcomes)
+
+
+def measure(benchmark: Benchmark) -> Figures:
     if not torch.cuda.is_available():
         sys.exit("torch finds no GPU; run this where there is one, with a CUDA build of torch.")
+    out = benchmark.out
     agreement, speeds = _agreement(out), []
     for vocabulary in _VOCABULARIES:
         # Whole iterations, with saving and evaluation; the first is left out, since it starts CUDA.
@@ -82,3 +108,12 @@ def measure(out: Path) -> dict[str, Any]:
         ours = (last.words - first.words) / (last.seconds - first.seconds)
         speeds.append({"vocabulary": vocabulary, "ours": ours, "plain": _plain_speed(vocabulary, torch.device("cuda"))})
     return {"device": torch.cuda.get_device_name(), "agreement": agreement, "speeds": speeds}
+
+
+def table(figures: Figures) -> str:
+    rows = [
+        [f"{one['vocabulary']:,}", f"{one['plain']:,.0f}", f"{one['ours']:,.0f}", f"{one['ours'] / one['plain']:.1f}"]
+        for one in figures["speeds"]
+    ]
+    table = markdown("vocabulary | plain PyTorch, words/s | `base`, words/s | ratio", rows)
+    return f"{table}\n\nOn {figures['device']}. {figures['agreement']}"

@@ -8,6 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from parts import Benchmark
+from tables import Figures, cells, markdown
+
+from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
+from rnnlm.workdir.layout import WorkDir
+
 Ngram = tuple[str, ...]
 
 
@@ -75,3 +81,26 @@ def kneser_ney_perplexity(train: Iterable[Path], dev: Path, vocab_size: int) -> 
 
     logs = [math.log(probability(ngram)) for ngram in _trigrams([dev])]
     return math.exp(-sum(logs) / len(logs))
+
+
+def measure(benchmark: Benchmark) -> Figures:
+    figures = {}
+    for name, fetch in {"the Gospels": gospels, "GCIDE": dictionary}.items():
+        text, work = benchmark.out / f"{fetch.__name__}.txt", WorkDir(benchmark.out / fetch.__name__)
+        text.write_text(fetch(benchmark.out / "packages"), encoding="ascii")
+        figures[name] = benchmark.train(text, work.path.name)
+        splits = [work.splits.split(number + 1) for number in range(load_split_counts(work)[0])]
+        size = len(load_vocabulary(work))
+        figures[name] |= {
+            "training_words": sum(len(split.read_bytes().split()) for split in splits),
+            "vocabulary": size,
+            "trigram": kneser_ney_perplexity(splits, work.splits.dev, size - 3),
+        }
+    return figures
+
+
+def table(figures: Figures) -> str:
+    layouts = {"training_words": ",", "vocabulary": ",", "trigram": ".1f", "dev": ".1f"}
+    layouts |= {"log_normalizer_rms": ".3f", "seconds": ".0f", "megabytes": ",.0f"}
+    rows = [[name, *cells(one, **layouts)] for name, one in figures.items()]
+    return markdown("text | words | vocabulary | Kneser-Ney trigram | `quick` | rms of ln Z | seconds | peak MB", rows)

@@ -1,0 +1,82 @@
+"""Time to a good model on the Penn Treebank: the presets against Kaldi's recipe."""
+
+import math
+import statistics
+from pathlib import Path
+
+import kaldi_recipe as kaldi
+from measuring import flops_per_word, matmul_limit, spread, timed
+from parts import Benchmark
+from tables import Figures, markdown, with_range
+
+
+def _kaldi_curve(benchmark: Benchmark, speed: float) -> list[list[float]]:
+    if not benchmark.full:
+        objectives = enumerate(kaldi.PUBLISHED_OBJECTIVES, 1)
+        return [[number * kaldi.WORDS_PER_ITERATION / speed, math.exp(-value)] for number, value in objectives]
+    work, curve, seconds = kaldi.directory(benchmark, "TDNN"), [], 0.0
+    for iteration in range(len(kaldi.PUBLISHED_OBJECTIVES)):
+        command = kaldi.training_command(work, iteration)
+        seconds += timed(command, work.train_log(iteration, 1), kaldi.best_threads(benchmark, "TDNN")).seconds
+        directory = kaldi.use_model(work, iteration + 1)
+        curve.append([seconds, benchmark.perplexity(directory, benchmark.data / "text/dev.txt")["perplexity"]])
+    return curve
+
+
+def measure(benchmark: Benchmark) -> Figures:
+    threads, limit, speeds = kaldi.best_threads(benchmark, "TDNN"), matmul_limit(), []
+    runs: dict[str, list[Figures]] = {preset: [] for preset in benchmark.presets}
+    for run in range(benchmark.runs):
+        speeds.append(kaldi.speed(benchmark, "TDNN", threads))
+        for preset in benchmark.presets:
+            if run == 0 or preset in ("tiny", "quick"):
+                runs[preset].append(benchmark.train(benchmark.data / "text", preset, "--preset", preset))
+    presets = {}
+    for preset, results in runs.items():
+        seconds = spread([result["seconds"] for result in results])
+        presets[preset] = results[-1] | {
+            "seconds": seconds,
+            "megabytes": max(result["megabytes"] for result in results),
+            "test": benchmark.perplexity(benchmark.out / preset, benchmark.data / "test.txt")["perplexity"],
+            "share_of_limit": results[-1]["words"] * flops_per_word(benchmark.out / preset) / seconds["median"] / limit,
+        }
+    curve = _kaldi_curve(benchmark, statistics.median(speeds))
+    kaldis = {"is_full": benchmark.full, "threads": threads, "words_per_second": spread(speeds), "curve": curve}
+    return {"matmul_limit": limit, "kaldi": kaldis, "presets": presets}
+
+
+def table(figures: Figures) -> str:
+    kaldi = figures["kaldi"]
+    kaldi_seconds, kaldi_dev = kaldi["curve"][-1]
+    rows = [["Kaldi's recipe", f"{kaldi_dev:.1f}", "", f"{kaldi_seconds:,.0f}", "1", "", "", ""]]
+    for name, one in figures["presets"].items():
+        rows.append([f"`{name}`", f"{one['dev']:.1f}", f"{one['test']:.1f}", with_range(one["seconds"], ".1f")])
+        rows[-1] += [f"{kaldi_seconds / one['seconds']['median']:.1f}", f"{one['megabytes']:,.0f}"]
+        rows[-1] += [f"{one['log_normalizer_rms']:.3f}", f"{one['share_of_limit']:.0%}"]
+    how = "was trained to its best"
+    if not kaldi["is_full"]:
+        how = "was not trained to its best: its perplexity is the recipe's published one, and its time is 13.9 million "
+        how += "words at its measured speed"
+    return (
+        markdown("model | dev | test | seconds | times sooner | peak MB | rms of ln Z | share of the limit", rows)
+        + f"\n\nKaldi {how}. On {kaldi['threads']} threads, its best, it read {with_range(kaldi['words_per_second'])} "
+        f"words/s. The matmul limit was {figures['matmul_limit'] / 1e9:.0f} GFLOP/s."
+    )
+
+
+def plot(figures: Figures, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    kaldi = figures["kaldi"]
+    label = "Kaldi" if kaldi["is_full"] else "Kaldi (published perplexities,\nmeasured speed)"
+    axes.plot(*zip(*kaldi["curve"]), "o-", color="0.35", label=label)
+    axes.axhline(kaldi["curve"][-1][1], color="0.35", linewidth=0.8, linestyle=":")
+    for name, one in figures["presets"].items():
+        axes.plot(*zip(*one["curve"]), ".-", label=f"rnnlm-kit {name}")
+    axes.set(xscale="log", xlabel="wall time (s)", ylabel="dev perplexity", title="Penn Treebank", ylim=(None, 240))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.58, 1.02))
+    figure.savefig(path, dpi=110)
