@@ -2,26 +2,37 @@
 
 import io
 import math
-import re
 import struct
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.openfst import MAGIC, Header, header_bytes, read_header, unpack
+from rnnlm.formats.openfst import MAGIC, read_header, unpack
 from rnnlm.formats.text_file import DAMAGE, open_bytes
 
-MAX_STATES = 50_000_000
-_MAX_KEY = 4096
-_MAX_ALIGNMENT = 50_000_000
-_WEIGHTS = {"compactlattice44": "<ffi", "compactlattice84": "<ddi", "lattice4": "<ff", "lattice8": "<dd"}
-_END = -1
-Arc = tuple[int, int, int, float, float, bytes]  # source, target, word, graph cost, acoustic cost, alignment
+FINAL = -1  # the target of an arc that stands for a final weight
+KEY_ERRORS = "surrogateescape"  # Kaldi's ids are bytes in any encoding, and must come back unchanged
+_NO_START = -1
+_MAX_ID = 2**31 - 1
+_MAX_KEY_BYTES = 4096
+_MAX_FRAMES = 10_000_000
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_COST_LAYOUTS = {"compactlattice44": "<ff", "compactlattice84": "<dd", "lattice4": "<ff", "lattice8": "<dd"}
+
+
+class Arc(NamedTuple):
+    source: int
+    target: int
+    word: int = 0  # 0 for none
+    graph: float = 0.0
+    acoustic: float = 0.0
+    alignment: bytes = b""  # transition ids, as int32
 
 
 @dataclass(frozen=True)
@@ -33,138 +44,176 @@ class Lattice:
     end: int
     sources: Ints
     targets: Ints
-    words: Ints  # 0 for none
+    words: Ints
     graph: Floats
     acoustic: Floats
-    alignments: np.ndarray  # of `bytes`: transition ids as int32
+    alignments: np.ndarray  # of `bytes`
 
     @classmethod
     def of(cls, key: str, start: int, arcs: list[Arc]) -> "Lattice":
-        """From arcs whose target is -1 for a final weight."""
-        columns = [np.array(column, kind) for column, kind in zip(zip(*arcs) if arcs else [()] * 6, "qqqddO")]
-        sources, targets, *rest = columns
-        end = int(max(start, sources.max(initial=0), targets.max(initial=0))) + 1
-        return cls(key, max(0, start), end, sources, np.where(targets == _END, end, targets), *rest)
+        """States are numbered again without gaps, so that memory never depends on how high their numbers were."""
+        sources = np.array([arc.source for arc in arcs], np.int64)
+        targets = np.array([arc.target for arc in arcs], np.int64)
+        is_final = targets == FINAL
+        states = np.unique(np.concatenate([[start], sources, targets[~is_final]]))
+        return cls(
+            key,
+            start=int(np.searchsorted(states, start)),
+            end=len(states),
+            sources=np.searchsorted(states, sources),
+            targets=np.where(is_final, len(states), np.searchsorted(states, targets)),
+            words=np.array([arc.word for arc in arcs], np.int64),
+            graph=np.array([arc.graph for arc in arcs], np.float64),
+            acoustic=np.array([arc.acoustic for arc in arcs], np.float64),
+            alignments=np.array([arc.alignment for arc in arcs], object),
+        )
+
+    @property
+    def num_states(self) -> int:
+        return self.end + 1
+
+    @property
+    def num_arcs(self) -> int:
+        return len(self.sources)
+
+    def costs(self, acoustic_scale: float) -> Floats:
+        return self.graph + acoustic_scale * self.acoustic
 
     def take(self, arcs: Ints) -> "Lattice":
-        key, start, end, *columns = vars(self).values()
-        return Lattice(key, start, end, *(column[arcs] for column in columns))
+        return replace(
+            self,
+            sources=self.sources[arcs],
+            targets=self.targets[arcs],
+            words=self.words[arcs],
+            graph=self.graph[arcs],
+            acoustic=self.acoustic[arcs],
+            alignments=self.alignments[arcs],
+        )
 
     def arcs(self) -> Iterator[Arc]:
-        return zip(*(column.tolist() for column in list(vars(self).values())[3:]))
+        columns = (self.sources, self.targets, self.words, self.graph, self.acoustic, self.alignments)
+        return map(Arc._make, zip(*(column.tolist() for column in columns)))
 
 
-def _read_binary(file: io.BufferedReader) -> tuple[int, list[Arc]]:
-    header, read = read_header(file.read), file.read
-    weight_layout = struct.Struct(_WEIGHTS[header.arc_type])
+def _read_binary_weight(file: io.BufferedReader, costs: struct.Struct, is_compact: bool) -> tuple[float, float, bytes]:
+    """The graph cost, the acoustic cost and the alignment."""
+    graph, acoustic = costs.unpack(file.read(costs.size))
+    if not is_compact:
+        return graph, acoustic, b""
+    (frames,) = struct.unpack("<i", file.read(4))
+    if not 0 <= frames <= _MAX_FRAMES:
+        raise ValueError("not an alignment")
+    return graph, acoustic, file.read(4 * frames)
+
+
+def _read_binary(file: io.BufferedReader, key: str) -> Lattice:
+    header = read_header(file.read)
+    costs = struct.Struct(_COST_LAYOUTS[header.arc_type])
     is_compact = header.arc_type.startswith("compact")
-    arcs: list[Arc] = []
-
-    def weight() -> tuple[float, float, bytes]:
-        graph, acoustic, *length = weight_layout.unpack(read(weight_layout.size))
-        if length and not 0 <= length[0] <= _MAX_ALIGNMENT:
-            raise ValueError("not an alignment")
-        return graph, acoustic, read(4 * length[0]) if length else b""
-
+    arcs = []
     for state in range(header.num_states):
-        if (final := weight())[0] != math.inf:
-            arcs.append((state, _END, 0, *final))
-        for _ in range(unpack(read, "<q")[0]):
-            label, word = struct.unpack("<4si", read(8))
-            graph, acoustic, alignment = weight()
-            (target,) = struct.unpack("<i", read(4))
+        graph, acoustic, alignment = _read_binary_weight(file, costs, is_compact)
+        if graph != math.inf:
+            arcs.append(Arc(state, FINAL, 0, graph, acoustic, alignment))
+        (num_arcs,) = unpack(file.read, "<q")
+        for _ in range(num_arcs):
+            input_label, word = struct.unpack("<ii", file.read(8))
+            graph, acoustic, alignment = _read_binary_weight(file, costs, is_compact)
+            (target,) = struct.unpack("<i", file.read(4))
             if not 0 <= target < header.num_states:
                 raise ValueError("no such state")
-            arcs.append((state, target, word, graph, acoustic, alignment if is_compact or not any(label) else label))
-    return header.start, arcs if header.start >= 0 else []
+            if not is_compact and input_label != 0:  # the label is a transition id
+                alignment = struct.pack("<i", input_label)
+            arcs.append(Arc(state, target, word, graph, acoustic, alignment))
+    if header.start == _NO_START:
+        return Lattice.of(key, 0, [])
+    return Lattice.of(key, header.start, arcs)
 
 
-def _text_arc(fields: list[bytes]) -> Arc:
-    graph, acoustic, *ids = fields.pop().split(b",") if b"," in fields[-1] else (b"0", b"0")
-    alignment = [int(value) for value in b"".join(ids).split(b"_") if value]
-    source, *rest = numbers = list(map(int, fields))
-    if len(rest) == 3:  # not compact: a transition id comes before the word
-        alignment += filter(None, [rest.pop(1)])
-    if min(numbers) < 0 or max(numbers) >= 2**31 or max(numbers[:2]) >= MAX_STATES:
-        raise ValueError("no such state")
-    target, word = rest or (_END, 0)
-    return source, target, word, float(graph), float(acoustic), array("i", alignment).tobytes()
+def _parse_weight(field: bytes) -> tuple[float, float, list[int]]:
+    """`GRAPH,ACOUSTIC`, and in a compact lattice then `,ID_ID_ID`."""
+    graph, _, rest = field.partition(b",")
+    acoustic, _, ids = rest.partition(b",")
+    return float(graph), float(acoustic), [int(index) for index in ids.split(b"_") if index]
 
 
-def _read_text(file: io.BufferedReader) -> tuple[int, list[Arc]]:
+def _parse_arc(fields: list[bytes]) -> Arc:
+    """`STATE` if it is final, `SOURCE TARGET WORD`, or `SOURCE TARGET TRANSITION_ID WORD`; then the weight, if any."""
+    if b"," in fields[-1]:
+        labels, weight = fields[:-1], fields[-1]
+    else:
+        labels, weight = fields, b"0,0"
+    graph, acoustic, alignment = _parse_weight(weight)
+    numbers = [int(label) for label in labels]
+    if not all(0 <= number <= _MAX_ID for number in numbers):
+        raise ValueError("not a state or a label")
+    if len(numbers) == 1:
+        source, target, word = numbers[0], FINAL, 0
+    elif len(numbers) == 3:
+        source, target, word = numbers
+    else:
+        source, target, transition_id, word = numbers
+        if transition_id != 0:
+            alignment.append(transition_id)
+    return Arc(source, target, word, graph, acoustic, array("i", alignment).tobytes())
+
+
+def _has_no_loose_end(arcs: list[Arc]) -> bool:
+    """Whether every arc leads to a state that is final or has arcs, as it would not if lines had been lost."""
+    described = {arc.source for arc in arcs}
+    return bool(arcs) and all(arc.target == FINAL or arc.target in described for arc in arcs)
+
+
+def _read_text(file: io.BufferedReader, key: str) -> Lattice:
+    """A blank line ends it. Some tools leave out the last one of an archive."""
     arcs = []
-    while fields := (line := file.readline()).split():
-        arcs.append(_text_arc(fields))
-    if not line:
-        raise ValueError("no blank line at the end")
-    return arcs[0][0] if arcs else -1, arcs
+    for line in file:
+        if line.isspace():
+            break
+        if not line.endswith(b"\n"):
+            raise ValueError("it ends in the middle of a line")
+        arcs.append(_parse_arc(line.split()))
+    else:
+        if not _has_no_loose_end(arcs):
+            raise ValueError("it ends in the middle of a lattice")
+    start = arcs[0].source if arcs else 0
+    return Lattice.of(key, start, arcs)
 
 
 def _read_key(file: io.BufferedReader) -> bytes:
-    """With the white space that ends it."""
+    """With the one character of white space that ends it. At the end of the archive it is empty."""
     key = b""
-    while (character := file.read(1)) and len(key) < _MAX_KEY:
-        key = (key + character).lstrip()
-        if key and character.isspace():
+    while not key[-1:].isspace():
+        character = file.read(1)
+        if not character:
             break
-    return key.removeprefix(b"\xef\xbb\xbf")
+        key = (key + character).removeprefix(_BYTE_ORDER_MARK).lstrip()
+        if len(key) > _MAX_KEY_BYTES:
+            raise ValueError("not an utterance id")
+    return key
+
+
+def _read_lattice(file: io.BufferedReader, key: str, key_ends_line: bool) -> Lattice:
+    if file.peek(1).startswith(MAGIC[:1]):
+        lattice = _read_binary(file, key)
+    elif key_ends_line or file.readline(_MAX_KEY_BYTES).isspace():
+        lattice = _read_text(file, key)
+    else:
+        raise ValueError("not a lattice")
+    # An infinite cost only closes its arc. NaN fails the comparison too.
+    if not (np.all(lattice.words >= 0) and np.all(lattice.graph > -math.inf) and np.all(lattice.acoustic > -math.inf)):
+        raise ValueError("not a word or a cost")
+    return lattice
 
 
 def read_lattices(path: Path) -> Iterator[Lattice]:
     with open_bytes(path) as file:
-        name = ""
-        while True:
-            where = f"after utterance {quoted(name, 80)}" if name else "before its first utterance"
-            try:
-                if not (key := _read_key(file)):
-                    return
-                name = key.strip().decode(errors="surrogateescape")
-                where = f"in utterance {quoted(name, 80)}"
-                if file.peek(1)[:1] == MAGIC[:1]:
-                    start, arcs = _read_binary(file)
-                elif key.endswith(b"\n") or re.fullmatch(rb"\s*\n", file.readline(_MAX_KEY)):
-                    start, arcs = _read_text(file)
-                else:
-                    raise ValueError("not a lattice")
-                lattice = Lattice.of(name, start, arcs)
-                if (lattice.words < 0).any() or not (lattice.graph + lattice.acoustic > -math.inf).all():
-                    raise ValueError("not a word or a cost")
-            except (*DAMAGE, ValueError, KeyError, OverflowError, struct.error):
-                raise RnnlmError(
-                    f"{path}: the archive is cut short or damaged {where}; decode that job again."
-                ) from None
-            yield lattice
-
-
-def _by_state(lattice: Lattice) -> list[tuple[list[Arc], Arc | None]]:
-    """Each state's arcs and final weight."""
-    arcs: list[list[Arc]] = [[] for _ in range(lattice.end if len(lattice.words) else 0)]
-    finals: dict[int, Arc] = {}
-    for arc in lattice.arcs():
-        if arc[1] == lattice.end:
-            finals[arc[0]] = arc
-        else:
-            arcs[arc[0]].append(arc)
-    return [(outgoing, finals.get(state)) for state, outgoing in enumerate(arcs)]
-
-
-def lattice_bytes(lattice: Lattice, binary: bool) -> bytes:
-    """One entry of an archive, as a CompactLattice. The start must be state 0, and a state has one final weight."""
-    states = _by_state(lattice)
-    parts = [f"{lattice.key} ".encode(errors="surrogateescape")]
-    if not binary:
-        for outgoing, final in states:
-            for source, target, word, graph, acoustic, alignment in [*outgoing, *filter(None, [final])]:
-                head = source if target == lattice.end else f"{source}\t{target}\t{word}"
-                parts.append(
-                    f"\n{head}\t{graph:.7g},{acoustic:.7g},{'_'.join(map(str, array('i', alignment)))}".encode()
-                )
-        return b"".join(parts) + b"\n\n"
-    parts.append(header_bytes(Header("compactlattice44", 0 if states else -1, len(states))))
-    for outgoing, final in states:
-        graph, acoustic, alignment = final[3:] if final else (math.inf, math.inf, b"")
-        parts += struct.pack("<ffi", graph, acoustic, len(alignment) // 4), alignment, struct.pack("<q", len(outgoing))
-        for _, target, word, graph, acoustic, alignment in outgoing:
-            parts.append(struct.pack("<iiffi", word, word, graph, acoustic, len(alignment) // 4))
-            parts += alignment, struct.pack("<i", target)
-    return b"".join(parts)
+        where = "before its first utterance"
+        try:
+            while raw_key := _read_key(file):
+                key = raw_key.strip().decode(errors=KEY_ERRORS)
+                where = f"in utterance {quoted(key, 80)}"
+                yield _read_lattice(file, key, key_ends_line=raw_key.endswith(b"\n"))
+                where = f"after utterance {quoted(key, 80)}"
+        except (*DAMAGE, ValueError, KeyError, OverflowError, struct.error):
+            raise RnnlmError(f"{path}: the archive is cut short or damaged {where}; decode that job again.") from None

@@ -14,7 +14,7 @@ from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.nbest import model_costs
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
-from rnnlm.rescoring.paths import Hypothesis, best_paths, joined_paths
+from rnnlm.rescoring.paths import LatticePath, best_paths, joined_paths
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
 
@@ -39,7 +39,7 @@ def _tables_of_lattices(
 
 def _rescored_paths(
     tables: dict[str, Table], scorer: TextScorer, stepper: Stepper, weight: float
-) -> dict[str, Hypothesis]:
+) -> dict[str, LatticePath]:
     """Adds the tables of the new costs."""
     keys = list(tables["words"])
 
@@ -54,7 +54,7 @@ def _rescored_paths(
     for table, values in ((name, costs), (f"lmwt.interp.{weight}", graph)):
         tables[table] = {key: [f"{value:.7g}"] for key, value in zip(keys, values)}
     alignments = [array("i", map(int, tables.get("ali", {}).get(key, []))).tobytes() for key in keys]
-    return dict(zip(keys, map(Hypothesis, sentences, graph, column("acwt"), alignments)))
+    return dict(zip(keys, map(LatticePath, sentences, graph, column("acwt"), alignments)))
 
 
 def rescore_through_tables(
@@ -82,7 +82,7 @@ def rescore_through_tables(
             raise RnnlmError(f"{folder}: its tables are missing or damaged; run lmrescore_nbest.sh first.") from None
         for name, table in tables.items():
             write_lines(target.nbest_tables(job) / name, (" ".join([key, *row]) for key, row in table.items()))
-        by_utterance: dict[str, list[Hypothesis]] = {}
+        by_utterance: dict[str, list[LatticePath]] = {}
         for key, path in paths.items():
             by_utterance.setdefault(key.rpartition("-")[0], []).append(path)
         keys = (lattice.key for lattice in read_lattices(source.archive(job)))

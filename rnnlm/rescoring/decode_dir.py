@@ -7,9 +7,10 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, quoted
 from rnnlm.formats.atomic import atomic_file, write_lines
-from rnnlm.formats.lattices import Lattice, lattice_bytes, read_lattices
+from rnnlm.formats.lattice_writer import lattice_bytes
+from rnnlm.formats.lattices import Lattice, read_lattices
 from rnnlm.formats.symbols import read_symbols
-from rnnlm.rescoring.paths import Ordered, ordered
+from rnnlm.rescoring.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
 
 
@@ -49,7 +50,7 @@ class DecodeDir:
                 raise RnnlmError(f"{self.archive(job)}: this file is missing; give a folder that a decoder finished.")
         return range(1, count + 1)
 
-    def lattices(self, job: int, num_words: int) -> Iterator[Ordered]:
+    def lattices(self, job: int, num_words: int) -> Iterator[SortedLattice]:
         for lattice in read_lattices(self.archive(job)):
             with located(self.archive(job)):
                 if (highest := lattice.words.max(initial=0)) >= num_words:
@@ -57,10 +58,10 @@ class DecodeDir:
                         f"utterance {quoted(lattice.key, 80)} has word {highest}, which words.txt lacks; "
                         "give the lang folder that it was decoded with."
                     )
-                result = ordered(lattice)
+                result = sort_lattice(lattice)
             yield result
 
-    def all_lattices(self, num_words: int) -> Iterator[Ordered]:
+    def all_lattices(self, num_words: int) -> Iterator[SortedLattice]:
         return (graph for job in self.jobs() for graph in self.lattices(job, num_words))
 
     def check_is_not(self, source: "DecodeDir") -> None:

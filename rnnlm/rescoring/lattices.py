@@ -12,9 +12,10 @@ from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattices import Lattice
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
+from rnnlm.rescoring.lattice_batch import LatticeBatch, RescoredLattice
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
-from rnnlm.rescoring.paths import Ordered, ordered, reversed_lattice
-from rnnlm.rescoring.search import Composed, Search
+from rnnlm.rescoring.paths import SortedLattice, reversed_lattice, sort_lattice
+from rnnlm.rescoring.search import Search
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
 
@@ -24,31 +25,47 @@ _LATTICES_AT_ONCE = 32
 _ARCS_AT_ONCE = 30_000
 
 
-def _batches(graphs: Iterable[Ordered]) -> Iterator[list[Ordered]]:
-    batch: list[Ordered] = []
+def _batches(graphs: Iterable[SortedLattice]) -> Iterator[list[SortedLattice]]:
+    batch: list[SortedLattice] = []
     for graph in graphs:
         batch.append(graph)
-        if len(batch) == _LATTICES_AT_ONCE or sum(len(one.origins) for one in batch) >= _ARCS_AT_ONCE:
+        if len(batch) == _LATTICES_AT_ONCE or sum(one.lattice.num_arcs for one in batch) >= _ARCS_AT_ONCE:
             yield batch
             batch = []
     if batch:
         yield batch
 
 
-def rescore_batch(
-    graphs: list[Ordered], old_lm: OldLm, new_lm: Stepper, options: LatticeOptions, backward: bool
-) -> list[Composed]:
-    old_lm.forget()
-    guides = [graph.lattice.graph + options.acoustic_scale * graph.lattice.acoustic for graph in graphs]
-    if not backward:
-        return Search(graphs, guides, old_lm, new_lm, options).run()
-    # The old LM reads forwards, so it comes out in a pass of its own.
-    bare = Search(graphs, guides, old_lm, None, replace(options, beam=math.inf)).run()
-    turned = [ordered(reversed_lattice(one.lattice)) for one in bare]
-    guides = [np.append(guide[one.origins], 0)[graph.origins] for guide, one, graph in zip(guides, bare, turned)]
+def _rescore_forwards(
+    graphs: list[SortedLattice], old_lm: OldLm, new_lm: Stepper, weight: float, options: LatticeOptions
+) -> list[RescoredLattice]:
+    first_pass_costs = [graph.lattice.costs(options.acoustic_scale) for graph in graphs]
+    return Search(LatticeBatch(graphs, first_pass_costs, options.acoustic_scale), old_lm, new_lm, weight, options).run()
+
+
+def _rescore_backwards(
+    graphs: list[SortedLattice], old_lm: OldLm, new_lm: Stepper, weight: float, options: LatticeOptions
+) -> list[RescoredLattice]:
+    """The old LM reads forwards, so it comes out in a pass of its own."""
+    first_pass_costs = [graph.lattice.costs(options.acoustic_scale) for graph in graphs]
+    batch = LatticeBatch(graphs, first_pass_costs, options.acoustic_scale)
+    without_lm = Search(batch, old_lm, None, weight, replace(options, beam=math.inf)).run()
+
+    reversed_graphs, reversed_costs = [], []
+    for result, costs in zip(without_lm, first_pass_costs):
+        graph = sort_lattice(reversed_lattice(result.lattice))
+        with_final_weight = np.append(costs[result.input_arcs], 0)
+        reversed_graphs.append(graph)
+        reversed_costs.append(with_final_weight[graph.input_arcs])
+    batch = LatticeBatch(reversed_graphs, reversed_costs, options.acoustic_scale)
+    with_lm = Search(batch, None, new_lm, weight, options).run()
     return [
-        Composed(ordered(reversed_lattice(one.lattice)).lattice, one.origins, one.was_limited or first.was_limited)
-        for first, one in zip(bare, Search(turned, guides, None, new_lm, options).run())
+        replace(
+            second,
+            lattice=sort_lattice(reversed_lattice(second.lattice)).lattice,
+            reached_max_arcs=first.reached_max_arcs or second.reached_max_arcs,
+        )
+        for first, second in zip(without_lm, with_lm)
     ]
 
 
@@ -63,8 +80,14 @@ def rescore_lattices(lang: Path, model: Path, in_decode: Path, out_decode: Path,
     def rescored(job: int) -> Iterator[Lattice]:
         count = empty = limited = 0
         for batch in _batches(source.lattices(job, len(words))):
-            for result in rescore_batch(batch, old_lm, new_lm, options, text_scorer.tokenizer.reverse):
-                count, empty, limited = count + 1, empty + (not len(result.lattice.words)), limited + result.was_limited
+            old_lm.forget()
+            rescore = _rescore_backwards if text_scorer.tokenizer.reverse else _rescore_forwards
+            for result in rescore(batch, old_lm, new_lm, options.weight, options):
+                count, empty, limited = (
+                    count + 1,
+                    empty + (not len(result.lattice.words)),
+                    limited + result.reached_max_arcs,
+                )
                 yield result.lattice
         summary = f"{target.archive(job)}: rescored {count} lattices, taking out {old_lm.path}."
         summary += f" {empty} have no path, and stay empty." * bool(empty)

@@ -3,34 +3,36 @@
 import heapq
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.lattices import Arc, Lattice
+from rnnlm.formats.lattices import FINAL, Arc, Lattice
 
 
 def _levels(lattice: Lattice) -> Ints:
     """For each state, the length of the longest path into it."""
-    successors: list[list[int]] = [[] for _ in range(lattice.end + 1)]
+    successors: list[list[int]] = [[] for _ in range(lattice.num_states)]
     for source, target in zip(lattice.sources.tolist(), lattice.targets.tolist()):
         successors[source].append(target)
-    unseen_arcs = np.bincount(lattice.targets, minlength=len(successors)).tolist()
-    levels = [0] * len(successors)
-    ready = [state for state, count in enumerate(unseen_arcs) if not count]
-    for state in ready:
+    unseen_arcs = np.bincount(lattice.targets, minlength=lattice.num_states).tolist()
+    levels = [0] * lattice.num_states
+    ready = [state for state, count in enumerate(unseen_arcs) if count == 0]
+    while ready:
+        state = ready.pop()
         for target in successors[state]:
             levels[target] = max(levels[target], levels[state] + 1)
             unseen_arcs[target] -= 1
-            if not unseen_arcs[target]:
+            if unseen_arcs[target] == 0:
                 ready.append(target)
-    if len(ready) < len(successors):
+    if any(unseen_arcs):
         raise RnnlmError(f"the lattice of utterance {quoted(lattice.key, 80)} has a cycle; decode it again.")
     return np.array(levels)
 
 
-def _cheapest(sources: Ints, targets: Ints, costs: Floats, origin: int, num_states: int) -> Floats:
+def _least_costs(sources: Ints, targets: Ints, costs: Floats, origin: int, num_states: int) -> Floats:
     """The least cost from `origin` to each state, over arcs in topological order."""
     best = [math.inf] * num_states
     best[origin] = 0.0
@@ -40,88 +42,135 @@ def _cheapest(sources: Ints, targets: Ints, costs: Floats, origin: int, num_stat
     return np.array(best)
 
 
+def _costs_from_start(lattice: Lattice, costs: Floats) -> Floats:
+    return _least_costs(lattice.sources, lattice.targets, costs, lattice.start, lattice.num_states)
+
+
+def _costs_to_end(lattice: Lattice, costs: Floats) -> Floats:
+    return _least_costs(lattice.targets[::-1], lattice.sources[::-1], costs[::-1], lattice.end, lattice.num_states)
+
+
 @dataclass(frozen=True)
-class Ordered:
+class SortedLattice:
     """A lattice with only the states that lie on complete paths, numbered by level, and its arcs sorted by source."""
 
     lattice: Lattice
-    levels: Ints  # [end + 1], rising
-    origins: Ints  # for each arc, its number before ordering
+    levels: Ints  # [states], rising
+    input_arcs: Ints  # for each arc, its number before sorting
 
     def costs_to_end(self, costs: Floats) -> Floats:
-        lattice = self.lattice
-        return _cheapest(lattice.targets[::-1], lattice.sources[::-1], costs[::-1], lattice.end, lattice.end + 1)
+        """[arcs] costs -> [states] the least cost from each to the end."""
+        return _costs_to_end(self.lattice, costs)
 
 
-def ordered(lattice: Lattice) -> Ordered:
-    levels, size = _levels(lattice), lattice.end + 1
-    arcs = np.argsort(levels[lattice.sources] * size + lattice.sources, kind="stable")
-    sources, targets, costs = lattice.sources[arcs], lattice.targets[arcs], (lattice.graph + lattice.acoustic)[arcs]
-    forward = _cheapest(sources, targets, costs, lattice.start, size)
-    backward = _cheapest(targets[::-1], sources[::-1], costs[::-1], lattice.end, size)
-    useful = np.isfinite(forward[sources] + costs + backward[targets])
-    if not useful.any():
-        return Ordered(Lattice.of(lattice.key, 0, []), np.arange(2), arcs[:0])
-    states = np.flatnonzero(np.isfinite(forward + backward))
+def sort_lattice(lattice: Lattice) -> SortedLattice:
+    levels = _levels(lattice)
+    arc_order = np.lexsort([lattice.sources, levels[lattice.sources]])
+    in_order = lattice.take(arc_order)
+    costs = in_order.costs(acoustic_scale=1)
+    from_start, to_end = _costs_from_start(in_order, costs), _costs_to_end(in_order, costs)
+    is_on_a_path = np.isfinite(from_start[in_order.sources] + costs + to_end[in_order.targets])
+    kept_arcs = arc_order[is_on_a_path]
+    if len(kept_arcs) == 0:
+        return SortedLattice(Lattice.of(lattice.key, 0, []), levels=np.arange(2), input_arcs=kept_arcs)
+
+    states = np.flatnonzero(np.isfinite(from_start + to_end))
     states = states[np.argsort(levels[states], kind="stable")]
-    numbers = np.zeros(size, np.int64)
-    numbers[states] = np.arange(len(states))
-    renumbered = {"sources": numbers[sources[useful]], "targets": numbers[targets[useful]]}
-    result = replace(lattice.take(arcs[useful]), start=0, end=len(states) - 1, **renumbered)  # type: ignore[arg-type]
-    return Ordered(result, levels[states] - levels[states[0]], arcs[useful])
+    new_numbers = np.zeros(lattice.num_states, np.int64)
+    new_numbers[states] = np.arange(len(states))
+    kept = lattice.take(kept_arcs)
+    renumbered = replace(
+        kept, start=0, end=len(states) - 1, sources=new_numbers[kept.sources], targets=new_numbers[kept.targets]
+    )
+    return SortedLattice(renumbered, levels[states] - levels[states[0]], kept_arcs)
 
 
 def reversed_lattice(lattice: Lattice) -> Lattice:
     """The same arcs in the same order, turned round, and then one final weight. Alignments stay as they are."""
-    arcs: list[Arc] = [(target, source, *rest) for source, target, *rest in lattice.arcs()]  # type: ignore[misc]
-    return Lattice.of(lattice.key, lattice.end, [*arcs, (lattice.start, -1, 0, 0.0, 0.0, b"")])
+    arcs = [arc._replace(source=arc.target, target=arc.source) for arc in lattice.arcs()]
+    return Lattice.of(lattice.key, lattice.end, [*arcs, Arc(lattice.start, FINAL)])
 
 
 @dataclass(frozen=True)
-class Hypothesis:
+class LatticePath:
     words: tuple[int, ...]
     graph: float
     acoustic: float
     alignment: bytes
 
 
-def best_paths(graph: Ordered, acoustic_scale: float, count: int) -> list[Hypothesis]:
-    """The best path of each of the `count` best word sequences, best first."""
-    lattice = graph.lattice
-    costs = lattice.graph + acoustic_scale * lattice.acoustic
+class _PartialPath(NamedTuple):
+    """Its last arc and a link to the rest, so that it takes the same room however long it is."""
+
+    extra_cost: float  # of its best completion, over that of the best path
+    minus_length: int  # among equal costs the longest goes on first, so that ties cannot make the search broad
+    arc: int
+    prefix: int  # a number for the sequence of words before the arc
+    previous: int  # the rest, as a position in the list of expanded paths
+
+
+def _traced_back(lattice: Lattice, expanded: list[_PartialPath]) -> LatticePath:
+    """The path that was expanded last."""
+    arcs = []
+    position = len(expanded) - 1
+    while position > 0:
+        arcs.append(expanded[position].arc)
+        position = expanded[position].previous
+    path = lattice.take(np.array(arcs[::-1]))
+    words = tuple(word for word in path.words.tolist() if word != 0)
+    return LatticePath(words, float(path.graph.sum()), float(path.acoustic.sum()), b"".join(path.alignments))
+
+
+def best_paths(graph: SortedLattice, acoustic_scale: float, count: int) -> list[LatticePath]:
+    """The best path of each of the `count` best word sequences, best first, by an A* search."""
+    if graph.lattice.num_arcs == 0:
+        return []
+    costs = graph.lattice.costs(acoustic_scale)
     to_end = graph.costs_to_end(costs)
-    # What each arc loses against the best way on from its source.
-    regrets = (costs + to_end[lattice.targets] - to_end[lattice.sources]).tolist()
-    first_arcs = np.searchsorted(lattice.sources, np.arange(lattice.end + 2)).tolist()
-    targets, words = lattice.targets.tolist(), lattice.words.tolist()
-    found: list[Hypothesis] = []
-    visited: set[tuple[int, tuple[int, ...]]] = set()
-    # Among equal costs the longest path goes on first, so that ties cannot make the search broad.
-    queue: list[tuple[float, int, int, tuple[int, ...], tuple[int, ...]]] = [(0.0, 0, 0, (), ())]
+    arc_extra_costs = costs + to_end[graph.lattice.targets] - to_end[graph.lattice.sources]
+    # With each state's best arc first, an arc need not be queued until the one before it has been tried.
+    order = np.lexsort([arc_extra_costs, graph.lattice.sources])
+    lattice, extra_costs = graph.lattice.take(order), arc_extra_costs[order].tolist()
+    first_arcs = np.searchsorted(lattice.sources, np.arange(lattice.num_states + 1)).tolist()
+    sources, targets, words = lattice.sources.tolist(), lattice.targets.tolist(), lattice.words.tolist()
+
+    expanded = [_PartialPath(0.0, 0, arc=-1, prefix=0, previous=0)]  # the empty path
+    queue = [_PartialPath(0.0, -1, arc=first_arcs[lattice.start], prefix=0, previous=0)]
+    longer_prefixes: dict[tuple[int, int], int] = {}
+    visited: set[tuple[int, int]] = set()
+    found: list[LatticePath] = []
     while queue and len(found) < count:
-        regret, _, state, said, arcs = heapq.heappop(queue)
-        if (state, said) in visited:
+        path = heapq.heappop(queue)
+        sibling = path.arc + 1
+        if sibling < first_arcs[sources[path.arc] + 1]:
+            extra_cost = expanded[path.previous].extra_cost + extra_costs[sibling]
+            heapq.heappush(queue, _PartialPath(extra_cost, path.minus_length, sibling, path.prefix, path.previous))
+
+        state, prefix = targets[path.arc], path.prefix
+        if words[path.arc] != 0:
+            prefix = longer_prefixes.setdefault((prefix, words[path.arc]), len(longer_prefixes) + 1)
+        if (state, prefix) in visited:
             continue
-        visited.add((state, said))
+        visited.add((state, prefix))
+        expanded.append(path)
         if state == lattice.end:
-            path = lattice.take(np.array(arcs))
-            found.append(Hypothesis(said, path.graph.sum(), path.acoustic.sum(), b"".join(path.alignments)))
-        for arc in range(first_arcs[state], first_arcs[state + 1]):
-            longer = (*said, words[arc]) if words[arc] else said
-            heapq.heappush(queue, (regret + regrets[arc], -len(arcs), targets[arc], longer, (*arcs, arc)))
+            found.append(_traced_back(lattice, expanded))
+        else:
+            onward = _PartialPath(path.extra_cost, path.minus_length - 1, first_arcs[state], prefix, len(expanded) - 1)
+            heapq.heappush(queue, onward)
     return found
 
 
-def joined_paths(key: str, hypotheses: list[Hypothesis]) -> Lattice:
+def joined_paths(key: str, paths: list[LatticePath]) -> Lattice:
     """A prefix tree, with each path's whole weight at its end."""
-    states: dict[tuple[int, int], int] = {}
-    arcs: list[Arc] = []
-    for hypothesis in hypotheses:
+    children: dict[tuple[int, int], int] = {}
+    arcs = []
+    for path in paths:
         state = 0
-        for word in hypothesis.words:
-            if (state, word) not in states:
-                states[state, word] = len(states) + 1
-                arcs.append((state, len(states), word, 0.0, 0.0, b""))
-            state = states[state, word]
-        arcs.append((state, -1, 0, hypothesis.graph, hypothesis.acoustic, hypothesis.alignment))
+        for word in path.words:
+            if (state, word) not in children:
+                children[state, word] = len(children) + 1
+                arcs.append(Arc(state, children[state, word], word))
+            state = children[state, word]
+        arcs.append(Arc(state, FINAL, 0, path.graph, path.acoustic, path.alignment))
     return Lattice.of(key, 0, arcs)

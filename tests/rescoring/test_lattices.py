@@ -12,7 +12,7 @@ import rnnlm
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.lattices import read_lattices
 from rnnlm.rescoring import lattices
-from rnnlm.rescoring.paths import best_paths, ordered
+from rnnlm.rescoring.paths import best_paths, sort_lattice
 
 EXACT = ["--max-ngram-order", 0, "--beam", "inf"]
 
@@ -134,7 +134,7 @@ def test_a_huge_lattice_is_bounded_by_max_arcs(rescore, tmp_path):
     sausage = "".join(f"{state}\t{state + 1}\t{word}\t1,1,\n" for state in range(40) for word in range(20, 30))
     result = rescore(*EXACT, "--max-arcs", 5000, archive=f"big\n{sausage}40\n\n", call=invoke)
     (lattice,) = read_lattices(tmp_path / "out/lat.1.gz")
-    assert len(lattice.words) <= 5000 and len(best_paths(ordered(lattice), 0.1, 1)[0].words) == 40
+    assert len(lattice.words) <= 5000 and len(best_paths(sort_lattice(lattice), 0.1, 1)[0].words) == 40
     assert "1 were pruned further" in result.stderr
 
 
@@ -162,7 +162,7 @@ def test_a_mutated_archive_gives_our_error_and_no_other(golden, tmp_path_factory
     path.write_bytes(data[:where] + inserted + data[where + removed :])
     with contextlib.suppress(RnnlmError):
         for lattice in read_lattices(path):
-            assert len(best_paths(ordered(lattice), 0.1, 2)) <= 2
+            assert len(best_paths(sort_lattice(lattice), 0.1, 2)) <= 2
 
 
 @pytest.mark.parametrize(("options", "penalty"), [([], math.log(2)), (["--unk-penalty", 5], 5)])
