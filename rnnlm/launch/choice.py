@@ -10,15 +10,18 @@ from rnnlm.launch.local import LocalLauncher
 from rnnlm.launch.slurm import SlurmLauncher
 
 
-def choose_launcher(cmd: str) -> Launcher:
+def choose_launcher(cmd: str, has_parallel_jobs: bool = False) -> Launcher:
     words = cmd.split()
-    if words[:1] == ["slurm"]:
+    if not words:
+        return LocalLauncher(has_parallel_jobs)
+    runner = words[0]
+    if runner == "slurm":
         try:
             return SlurmLauncher(shlex.split(cmd)[1:])
         except ValueError:
             raise RnnlmError("--cmd has a quote that is never closed; close it.") from None
-    if words and shutil.which(words[0]):
+    if shutil.which(runner):
         return CommandLauncher(words)
-    if words and words[0] != LOCAL_RUNNER:
-        raise RnnlmError(f"--cmd names {quoted(words[0])}, which is not on PATH; source path.sh, or give its path.")
-    return LocalLauncher()
+    if runner == LOCAL_RUNNER:  # we can do its work without it
+        return LocalLauncher(has_parallel_jobs)
+    raise RnnlmError(f"--cmd names {quoted(runner)}, which is not on PATH; source path.sh, or give its path.")

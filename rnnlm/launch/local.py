@@ -1,77 +1,111 @@
-"""Running jobs on this machine: a lone one in this process, others in joblib's workers, which last from job to job."""
+"""Running jobs on this machine: a lone one in this process, others in workers, which last from job to job.
+
+Only calls that Windows has too are used here.
+"""
 
 import importlib
+import itertools
 import os
 import time
 import traceback
 from concurrent.futures import Future
-from typing import Any
 
 import joblib
+import torch
 from joblib.externals.loky import ProcessPoolExecutor
 
 from rnnlm.launch.job import End, Job, Launcher
-from rnnlm.launch.orphans import exit_with_parent
+from rnnlm.launch.memory import keep_freed_memory
+from rnnlm.launch.workers import single_worker
+
+_VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+
+
+def _visible_gpus() -> list[str]:
+    """As CUDA_VISIBLE_DEVICES names them. Counting them takes no memory on any."""
+    count = torch.cuda.device_count()
+    if _VISIBLE_GPUS in os.environ:
+        return os.environ[_VISIBLE_GPUS].split(",")[:count]
+    return [str(index) for index in range(count)]
 
 
 class LocalLauncher(Launcher):
-    """Each worker has a pool of its own, since one worker's death ends all the jobs of its pool."""
+    """Each worker is a pool of its own, since one worker's death ends all the jobs of its pool.
 
-    def __init__(self) -> None:
-        self._idle: list[Any] = []
-        self._running: dict[Job, tuple[Any, Future[End]]] = {}
+    A process holds memory on every GPU that it has ever used, and in exclusive mode keeps others off it. So worker n
+    sees only GPU n, counted round, and in a run with parallel jobs this process leaves the GPUs to the workers.
+    """
+
+    def __init__(self, has_parallel_jobs: bool = False) -> None:
+        self._num_cores = joblib.cpu_count()
+        self._gpus = _visible_gpus()
+        self._leaves_gpus_to_workers = has_parallel_jobs and bool(self._gpus)
+        self._workers: dict[int, ProcessPoolExecutor] = {}
+        self._running: dict[Job, tuple[int, Future[End]]] = {}  # with the number of the worker
         self._ended: dict[Job, End] = {}
 
     def capacity(self, threads: int) -> int:
-        return max(1, joblib.cpu_count() // threads)
+        return max(1, self._num_cores // threads)
 
     def start(self, job: Job, must_be_apart: bool) -> None:
-        if not must_be_apart:
+        if not (must_be_apart or self._leaves_gpus_to_workers):
             self._ended[job] = run_logged(job)
             return
-        pool = (
-            self._idle.pop()
-            if self._idle
-            else ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()])
-        )
+        number = self._idle_worker()
         try:
-            self._running[job] = pool, pool.submit(run_logged, job)
+            self._running[job] = number, self._workers[number].submit(_run_in_worker, job)
         except RuntimeError:  # the worker died while it was idle
+            self._end_worker(number)
             self._ended[job] = End.FAILED
 
     def poll(self, job: Job) -> End | None:
         if job in self._ended:
             return self._ended.pop(job)
-        pool, future = self._running[job]
+        _, future = self._running[job]
         if not future.done():
             return None
         if future.exception():
             self.stop(job)
             return End.FAILED
         del self._running[job]
-        self._idle.append(pool)
         return future.result()
 
     def stop(self, job: Job) -> None:
         self._ended.pop(job, None)
         if job in self._running:
-            self._running.pop(job)[0].shutdown(kill_workers=True)
+            number, _ = self._running.pop(job)
+            self._end_worker(number)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().shutdown(kill_workers=True)
+        for number in list(self._workers):
+            self._end_worker(number)
+
+    def _idle_worker(self) -> int:
+        """The lowest number that has no job. Its worker is started if need be."""
+        busy = {number for number, _ in self._running.values()}
+        number = next(number for number in itertools.count() if number not in busy)
+        if number not in self._workers:
+            environment = {_VISIBLE_GPUS: self._gpus[number % len(self._gpus)]} if self._gpus else {}
+            self._workers[number] = single_worker(environment)
+        return number
+
+    def _end_worker(self, number: int) -> None:
+        self._workers.pop(number).shutdown(kill_workers=True)
 
 
-def _start_worker(parent: int) -> None:
-    os.setpgid(0, 0)  # Ctrl-C is for the trainer, which then stops its workers without their tracebacks
-    exit_with_parent(parent)
+def _run_in_worker(job: Job) -> End:
+    keep_freed_memory()
+    return run_logged(job)
 
 
 def run_logged(job: Job) -> End:
     """The log is framed as `run.pl` frames it; Kaldi's cleanup looks for the last line."""
     start = time.monotonic()
     with job.log.open("w", encoding="utf-8", errors="replace", buffering=1) as log:
-        log.write(f"# {job.module} {job.task}\n# Started at {time.ctime()} in process {os.getpid()}\n#\n")
+        log.write(f"# {job.module} {job.task}\n# Started at {time.ctime()} in process {os.getpid()}\n")
+        if os.environ.get(_VISIBLE_GPUS):
+            log.write(f"# {_VISIBLE_GPUS}={os.environ[_VISIBLE_GPUS]}\n")
+        log.write("#\n")
         try:
             code = importlib.import_module(job.module).run(job.task, log)
         except Exception:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rnnlm.launch.job import SECONDS_FOR_LATE_FILES
+from rnnlm.launch.memory import keep_freed_memory
 from rnnlm.launch.orphans import exit_with_lease
 
 
@@ -33,6 +34,7 @@ def main(module: str, task: Path, lease: Path) -> int:
         print(f"Error: {lease}: the trainer has stopped, or this machine does not share its files.", file=sys.stderr)
         return 1
     exit_with_lease(lease)
+    keep_freed_memory()
     return importlib.import_module(module).run(task, sys.stderr, is_remote=True)
 
 

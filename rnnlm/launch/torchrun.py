@@ -14,6 +14,7 @@ from torch import distributed
 from rnnlm.errors import RnnlmError
 from rnnlm.launch.job import End, Job, Launcher
 from rnnlm.launch.local import run_logged
+from rnnlm.launch.memory import keep_freed_memory
 from rnnlm.launch.orphans import exit_with_parent
 from rnnlm.launch.remote import wait_for_files
 
@@ -78,6 +79,7 @@ class TorchrunLauncher(Launcher):
 
 def follow() -> None:
     """The whole life of every process but the first."""
+    keep_freed_memory()
     messages = _join()
     try:
         while message := _broadcast(messages, []):

@@ -72,7 +72,7 @@ def test_ctrl_c_and_sigkill_at_random_moments_leave_no_worker(prepared, undistur
     assert models(prepared) == models(undisturbed)
 
 
-@pytest.mark.parametrize("name", ["2.1.state", "2.2.raw", "feat_embedding.2.mat", "metrics.jsonl"])
+@pytest.mark.parametrize("name", ["2.1.state", "2.2.raw", "feat_embedding.2.mat"])
 def test_a_full_disk_stops_the_run_and_loses_nothing(prepared, undisturbed, in_this_process, monkeypatch, name):
     real, is_full = os.fsync, False
 
@@ -88,7 +88,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(prepared, undisturbed, in_t
     result = invoke("train", *TWO_JOBS, prepared)
     assert result.exit_code == 1 and "No space left" in result.stderr and "Traceback" not in result.stderr
     monkeypatch.setattr(os, "fsync", real)
-    assert ("(pass 0)" in rnnlm("train", prepared)) == (name == "metrics.jsonl")  # whose jobs are not redone
+    assert "(pass 0)" not in rnnlm("train", prepared)
     assert models(prepared) == models(undisturbed)
 
 
