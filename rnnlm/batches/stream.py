@@ -1,4 +1,4 @@
-"""A job's egs: its share of a split, as minibatches with their samples."""
+"""A job's egs: its shard of a split, as minibatches with their samples."""
 
 import math
 from collections.abc import Iterator
@@ -7,20 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnlm.arrays import Ints
-from rnnlm.batches.batching import like_length_minibatches, packed_minibatches
-from rnnlm.batches.pieces import Minibatch, cut_pieces
-from rnnlm.batches.sampler import Sampler, Samples, distinct
+from rnnlm.batches.layouts import KaldiLayout, Layout, LikeLengthLayout
+from rnnlm.batches.pieces import Minibatch
+from rnnlm.batches.sampler import Sampler, Samples
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_sampling_lm, load_vocabulary
 from rnnlm.workdir.layout import WorkDir
 
-_KALDI_ROWS = 128
+# The last number of a seed says what it is for, so that no two uses draw the same values.
+_FOR_SHUFFLING, _FOR_MINIBATCHES, _FOR_DROPOUT = range(3)
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A stretch of the endless series of shuffled passes over one split, measured in passes."""
+    """What one job reads. From 0.5 to 2 is the second half of one shuffled pass over the split, and all of the next."""
 
     split: int
     start: float
@@ -34,50 +35,43 @@ class Eg:
 
 
 class EgStream:
-    """The same egs for the same files, options and reading. No two jobs of a run have the same reading."""
+    """The same egs for the same files, options and shard. No two jobs of a run have the same shard."""
 
-    def __init__(self, work: WorkDir, options: TrainOptions, reading: Shard) -> None:
+    def __init__(self, work: WorkDir, options: TrainOptions, shard: Shard, layout: type[Layout] | None = None) -> None:
+        layout = layout or (KaldiLayout if options.is_kaldi_method else LikeLengthLayout)
         vocabulary = load_vocabulary(work)
-        lm = load_sampling_lm(work) if options.num_samples else None
-        self._options = options
-        self._special = vocabulary.special
-        self._split = read_split(work.splits.split(reading.split), vocabulary)
-        self._sampler = Sampler(lm, vocabulary.special) if lm else None
-        self._passes = [self._pass(reading, number) for number in range(int(reading.start), math.ceil(reading.end))]
-        self.seed = options.seed, reading.split, round(reading.start * 2**20)
+        sampling_lm = load_sampling_lm(work) if options.num_samples else None
+        self._sampler = Sampler(sampling_lm, vocabulary.special) if sampling_lm else None
+        self._layout = layout(options, vocabulary.special)
+        self._split = read_split(work.splits.split(shard.split), vocabulary)
+        self._seed = options.seed, shard.split, round(shard.start * 2**20)
+        self._passes = [
+            self._sentences_of_pass(shard, number, options.seed)
+            for number in range(int(shard.start), math.ceil(shard.end))
+        ]
         self.num_words = sum(int(self._split.lengths[sentences].sum()) for sentences in self._passes)
 
-    def _pass(self, reading: Shard, number: int) -> Ints:
+    @property
+    def dropout_seed(self) -> int:
+        return int(np.random.default_rng([*self._seed, _FOR_DROPOUT]).integers(2**62))
+
+    def _sentences_of_pass(self, shard: Shard, number: int, seed: int) -> Ints:
+        """Those that fall within the shard, and at least one."""
         # The order depends on the pass alone, so that the jobs that share a pass read each sentence once.
-        order = np.random.default_rng([self._options.seed, reading.split, number, 0]).permutation(len(self._split))
-        first = min(int(max(0, reading.start - number) * len(order)), len(order) - 1)
-        return order[first : max(first + 1, int((reading.end - number) * len(order)))]
+        order = np.random.default_rng([seed, shard.split, number, _FOR_SHUFFLING]).permutation(len(self._split))
+        first = min(int(max(0, shard.start - number) * len(order)), len(order) - 1)
+        end = int((shard.end - number) * len(order))
+        return order[first : max(first + 1, end)]
 
     def __iter__(self) -> Iterator[Eg]:
-        rng = np.random.default_rng([*self.seed, 1])
-        for minibatch in self._minibatches(rng):
+        rng = np.random.default_rng([*self._seed, _FOR_MINIBATCHES])
+        for minibatch in self._layout.minibatches(self._split, self._passes, rng):
             yield Eg(minibatch, self._samples(minibatch, rng))
-
-    def _minibatches(self, rng: np.random.Generator) -> Iterator[Minibatch]:
-        split, options = self._split, self._options
-        if options.is_kaldi_method:
-            rows = max(1, options.minibatch_size // options.chunk_length) if options.minibatch_size else _KALDI_ROWS
-            pieces = cut_pieces(split, np.concatenate(self._passes), options.chunk_length, rng)
-            yield from packed_minibatches(split, pieces, (options.chunk_length, rows), self._special)
-            return
-        for sentences in self._passes:
-            pieces = cut_pieces(split, sentences, options.chunk_length, rng)
-            yield from like_length_minibatches(split, pieces, options.minibatch_size, self._special, rng)
 
     def _samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
         if self._sampler is None:
             return None
-        positions, rows = minibatch.inputs.shape
-        size = self._options.num_samples
-        if self._options.is_kaldi_method:
-            positions = self._options.sample_group_size
-            # Kaldi's count includes the targets, and it aborts if they leave no room.
-            size += positions * rows if size <= positions * rows else 0
-        else:
-            size += len(distinct(minibatch.targets))
-        return self._sampler.sample(minibatch, positions, size, rng) if size < self._sampler.num_words else None
+        set_size = self._layout.sample_set_size(minibatch)
+        if set_size >= self._sampler.num_words:
+            return None
+        return self._sampler.sample(minibatch, self._layout.sample_group_size(minibatch), set_size, rng)

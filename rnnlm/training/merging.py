@@ -5,8 +5,9 @@ from rnnlm.model.averaging import average_models
 from rnnlm.model.storage import load_model, save_model
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.calibration import calibrate
-from rnnlm.training.job import TrainingJob
+from rnnlm.training.optimizers.choice import METHODS
 from rnnlm.training.optimizers.state import OptimizerState, read_state, write_state
+from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import WorkDir, job_model
 
 
@@ -26,10 +27,8 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) ->
     names = [job_model(number, job.number) for job in jobs]
     model = average_models(load_model(work, name) for name in names)
     state = _merged_state(work, names)
-    is_as_trained = len(jobs) == 1 and not (
-        options.dropout or options.word_dropout or options.recurrent_dropout or options.average_fraction
-    )
-    if not (options.is_kaldi_method or is_as_trained):
-        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].reading))
+    method_class = METHODS[options.optimizer]
+    if method_class.needs_calibration(options, len(jobs)):
+        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shard, method_class.layout))
     write_state(work.optimizer_state(number), state)
     save_model(work, number, model)

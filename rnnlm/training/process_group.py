@@ -1,6 +1,7 @@
 """The processes that share each minibatch of one job. Without torchrun there is only this one."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, distributed
@@ -21,13 +22,15 @@ class ProcessGroup:
             return cls(distributed.get_rank(), distributed.get_world_size(), parts_each)
         return cls(parts_each=parts_each)
 
-    def my_rows(self, num_rows: int) -> list[slice]:
-        """Some may be empty."""
-        count, first = self.size * self.parts_each, self.rank * self.parts_each
-        return [
-            slice(part * num_rows // count, (part + 1) * num_rows // count)
-            for part in range(first, first + self.parts_each)
-        ]
+    @property
+    def num_parts(self) -> int:
+        return self.size * self.parts_each
+
+    def own_rows(self, num_rows: int) -> list[slice]:
+        """This process's parts of a minibatch. If that has few rows, there may be none."""
+        first = self.rank * self.parts_each
+        bounds = [part * num_rows // self.num_parts for part in range(first, first + self.parts_each + 1)]
+        return [slice(start, end) for start, end in pairwise(bounds) if start < end]
 
     def add_up(self, tensors: list[Tensor]) -> None:
         """Replace each by its sum over the processes, in one exchange."""

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rnnlm.batches.batching import like_length_minibatches, packed_minibatches
+from rnnlm.batches.layouts import KaldiLayout, LikeLengthLayout
 from rnnlm.batches.pieces import cut_pieces
 from rnnlm.batches.prefetch import prefetched
 from rnnlm.batches.stream import EgStream, Shard
@@ -62,21 +63,21 @@ def targets_of(stream):
     return [word for eg in stream for word in eg.minibatch.targets[eg.minibatch.weights > 0].tolist()]
 
 
-@pytest.mark.parametrize("optimizer", ["muon", "natural-gradient"])
-def test_readings_share_out_a_pass_and_every_pass_is_shuffled_anew(prepared, optimizer):
+@pytest.mark.parametrize("layout", [LikeLengthLayout, KaldiLayout])
+def test_shards_share_out_a_pass_and_every_pass_is_shuffled_anew(prepared, layout):
     def read(start, end, split=1):
-        return EgStream(WorkDir(prepared), train_options({"optimizer": optimizer}), Shard(split, start, end))
+        return EgStream(WorkDir(prepared), train_options({"minibatch_size": "1500"}), Shard(split, start, end), layout)
 
     whole = targets_of(read(0, 1))
     assert len(whole) == read(0, 1).num_words == len((prepared / "text/1.txt").read_text().split())
     assert sorted(targets_of(read(0, 0.3)) + targets_of(read(0.3, 1))) == sorted(whole)
     assert whole == targets_of(read(0, 1)) != targets_of(read(1, 2))
     assert sorted(targets_of(read(1, 3))) == sorted(whole * 2)
-    assert read(0, 1).seed != read(0, 1, split=2).seed
+    assert read(0, 1).dropout_seed != read(0, 1, split=2).dropout_seed
 
 
 def test_more_targets_than_samples_does_not_abort(prepared):
-    egs = list(EgStream(WorkDir(prepared), train_options({"num_samples": "8"}), Shard(1, 0, 1)))
+    egs = list(EgStream(WorkDir(prepared), train_options({"num_samples": "8"}), Shard(1, 0, 1), KaldiLayout))
     assert egs[0].samples.words.shape == (16, 256 + 8)
 
 

@@ -1,106 +1,160 @@
 """Training with Muon or AdamW on the network, and a row-wise Adam on the embedding rows in use."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from rnnlm.model.embedding import Embedding
+from rnnlm.batches.layouts import LikeLengthLayout
+from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.operations import Training
+from rnnlm.model.storage import Model
+from rnnlm.options.schedule import job_rate, warmup_factor
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
+from rnnlm.training.learner import Learner
+from rnnlm.training.method import Method
 from rnnlm.training.objective import SoftmaxLoss
+from rnnlm.training.optimizers.kaldi_start import adapt_kaldi_start
 from rnnlm.training.optimizers.muon import orthogonalized
-from rnnlm.training.optimizers.precision import LossScale, half_type
+from rnnlm.training.optimizers.precision import HalfPrecision, half_type
 from rnnlm.training.optimizers.row_adam import RowAdam
 from rnnlm.training.optimizers.state import OptimizerState
-from rnnlm.training.process_group import ProcessGroup
+from rnnlm.training.records import TrainingJob
 
 _EPSILON = 1e-10
 _VECTOR_RATE_UNDER_MUON = 0.15  # Adam's rate for biases and scales, over Muon's
 
 
-class AdaptiveMethod:
-    def __init__(
-        self,
-        network: Network,
-        embedding: Embedding,
-        options: TrainOptions,
-        state: OptimizerState,
-        generator: torch.Generator,
-        team: ProcessGroup,
-    ) -> None:
-        self._team = team
-        self._network, self._embedding, self._options, self._state = network, embedding, options, state
+@dataclass(frozen=True)
+class _Parameter:
+    name: str
+    weight: Tensor
+    rate_factor: float
+    is_matrix: bool
+    block_widths: list[int]  # the groups of columns that Muon treats as matrices of their own
+
+
+def _input_widths_in_loops(graph: Graph) -> dict[str, list[int]]:
+    """By component. In a loop, what is read from outside and what is fed back are two matrices in one.
+
+    Muon takes them apart, which is also several times cheaper.
+    """
+    widths = {}
+    for loop in filter(graph.is_recurrent, graph.groups):
+        for node in loop:
+            widths[graph.nnet.nodes[node].component] = [graph.descriptor_dim(part) for part in graph.parts[node]]
+    return widths
+
+
+def _trained_parameters(network: Network) -> list[_Parameter]:
+    widths_in_loops = _input_widths_in_loops(network.graph)
+    parameters = []
+    for name, operation in network.operations.items():
+        rate_factor = operation.component.learning_rate_factor
+        if not rate_factor:
+            continue
+        for key, weight in operation.weights.items():
+            is_matrix = operation.is_affine and weight.ndim == 2
+            widths = widths_in_loops.get(name, [weight.shape[-1]])
+            parameters.append(_Parameter(f"{name}/{key}", weight.requires_grad_(), rate_factor, is_matrix, widths))
+    return parameters
+
+
+class AdaptiveMethod(Method):
+    layout = LikeLengthLayout
+
+    def __init__(self, learner: Learner, options: TrainOptions, state: OptimizerState, num_jobs: int) -> None:
+        super().__init__(learner, options, state, num_jobs)
+        network, device = learner.network, learner.network.device
         self.training = Training(
-            generator, network.device, options.dropout, options.word_dropout, options.recurrent_dropout
+            learner.generator, device, options.dropout, options.word_dropout, options.recurrent_dropout
         )
-        dtype = half_type(network.device)
-        self._half = (dtype, LossScale(state, network.device)) if dtype else None
+        dtype = half_type(device)
+        self._half = HalfPrecision(dtype, state, device) if dtype else None
         self._loss = SoftmaxLoss(options.normalizer_penalty)
-        self._rows = RowAdam(embedding, options, state, network.graph.has_word_bias)
-        self._steps = int(state.first.get("steps", 0))
-        self._parameters = {
-            f"{name}/{key}": (weight.requires_grad_(), operation)
-            for name, operation in network.operations.items()
-            for key, weight in operation.weights.items()
-            if operation.component.learning_rate_factor
-        }
-        # In a loop, what is read from outside and what is fed back are two matrices in one. Muon takes them apart,
-        # which is also several times cheaper.
-        graph = network.graph
-        self._column_blocks = {
-            graph.nnet.nodes[name].component: [graph.descriptor_dim(part) for part in graph.parts[name]]
-            for group in filter(graph.is_recurrent, graph.groups)
-            for name in group
-        }
+        self._row_adam = RowAdam(learner.embedding, options, state, network.graph.has_word_bias)
+        self._parameters = _trained_parameters(network)
+
+    @staticmethod
+    def adapt_initial_model(model: Model, options: TrainOptions) -> None:
+        adapt_kaldi_start(model, options.seed)
+
+    @staticmethod
+    def needs_calibration(options: TrainOptions, num_jobs: int) -> bool:
+        has_dropout = any((options.dropout, options.word_dropout, options.recurrent_dropout))
+        return has_dropout or options.average_fraction > 0 or num_jobs > 1
+
+    @property
+    def average_fraction(self) -> float:
+        return self._options.average_fraction
+
+    def rate(self, job: TrainingJob, progress: float) -> float:
+        options = self._options
+        return job_rate(options, progress, job.num_jobs, job.share_of_run) * warmup_factor(options, progress)
+
+    def step(self, batch: Batch, rate: float) -> Tensor:
+        return self.train(batch, rate)
 
     def train(self, batch: Batch, rate: float) -> Tensor:
-        """One step. Returns the sums of the objective."""
         options = self._options
-        half = (self._half[0], self._half[1].value) if self._half else None
-        row_gradient, sums = backpropagate(
-            self._network, self._embedding, batch, self._loss, self.training, self._team, half
-        )
-        gradients = {name: weight.grad for name, (weight, _) in self._parameters.items() if weight.grad is not None}
-        norm = torch.stack([gradient.norm() for gradient in (row_gradient, *gradients.values())]).norm()
-        scale = torch.full_like(norm, 1 / options.minibatch_size)
-        if self._half:
-            scale /= self._half[1].value
-            norm = self._half[1].drop_overflow([row_gradient, *gradients.values()], norm)
-        if options.grad_clip:
-            scale = torch.minimum(scale, options.grad_clip / norm)
+        row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._half)
+        updates = [(one, one.weight.grad) for one in self._parameters if one.weight.grad is not None]
+        scale = self._gradient_scale([row_gradient, *(gradient for _, gradient in updates)])
         self._steps += 1
         with torch.no_grad():
-            for name, gradient in gradients.items():
-                self._update(name, gradient.mul_(scale), rate)
-            correction = 1 - options.adam_beta2**self._steps
-            self._rows.step(
-                batch.lookup.rows, row_gradient.mul_(scale), rate * options.embedding_lrate_factor, correction
-            )
+            for parameter, gradient in updates:
+                self._update(parameter, gradient.mul_(scale), rate * parameter.rate_factor)
+                parameter.weight.grad = None
+            embedding_rate = rate * options.embedding_lrate_factor
+            self._row_adam.step(batch.lookup.rows, row_gradient.mul_(scale), embedding_rate, self._square_correction)
         return sums
 
-    def _update(self, name: str, gradient: Tensor, rate: float) -> None:
-        options = self._options
-        weight, operation = self._parameters[name]
-        weight.grad = None
-        rate *= operation.component.learning_rate_factor
-        momentum = self._state.moment(f"{name}/momentum", weight).lerp_(gradient, 1 - options.adam_beta1)
-        is_matrix = operation.is_affine and weight.ndim == 2
-        if is_matrix and options.weight_decay:
-            weight *= 1 - rate * options.weight_decay
-        if is_matrix and options.optimizer == "muon":
-            blocks = self._column_blocks.get(operation.name, [weight.shape[1]])
-            look_ahead = gradient.lerp_(momentum, options.adam_beta1)
-            for block, direction in zip(weight.split(blocks, 1), look_ahead.split(blocks, 1)):
-                block.sub_(orthogonalized(direction), alpha=rate)
-            return
-        rate *= _VECTOR_RATE_UNDER_MUON if options.optimizer == "muon" else 1
-        squares = self._state.moment(f"{name}/squares", weight).lerp_(gradient.square_(), 1 - options.adam_beta2)
-        spread = (squares / (1 - options.adam_beta2**self._steps)).sqrt_().add_(_EPSILON)
-        weight.addcdiv_(momentum, spread, value=-rate / (1 - options.adam_beta1**self._steps))
-
     def finish(self) -> None:
-        """Bring the state up to date."""
-        self._rows.finish()
-        self._state.first["steps"] = torch.tensor(self._steps)
+        super().finish()
+        self._row_adam.finish()
+
+    @property
+    def _square_correction(self) -> float:
+        """Adam's correction of mean squares for having started at 0."""
+        return 1 - self._options.adam_beta2**self._steps
+
+    def _gradient_scale(self, gradients: list[Tensor]) -> Tensor:
+        """The factor that turns sums over words into clipped means. Gradients that have overflowed are zeroed."""
+        norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
+        scale = torch.full_like(norm, 1 / self._options.minibatch_size)
+        if self._half:
+            scale /= self._half.loss_scale
+            norm = self._half.drop_overflow(gradients, norm)
+        if self._options.grad_clip:
+            scale = torch.minimum(scale, self._options.grad_clip / norm)
+        return scale
+
+    def _update(self, parameter: _Parameter, gradient: Tensor, rate: float) -> None:
+        """Overwrites the gradient."""
+        options = self._options
+        momentum = self._state.moment(f"{parameter.name}/momentum", parameter.weight)
+        momentum.lerp_(gradient, 1 - options.adam_beta1)
+        if parameter.is_matrix and options.weight_decay:
+            parameter.weight.mul_(1 - rate * options.weight_decay)
+        if options.optimizer == "adamw":
+            self._adam_update(parameter, gradient, momentum, rate)
+        elif parameter.is_matrix:
+            self._muon_update(parameter, gradient, momentum, rate)
+        else:
+            self._adam_update(parameter, gradient, momentum, rate * _VECTOR_RATE_UNDER_MUON)
+
+    def _muon_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: float) -> None:
+        nesterov = gradient.lerp_(momentum, self._options.adam_beta1)
+        widths = parameter.block_widths
+        for block, direction in zip(parameter.weight.split(widths, 1), nesterov.split(widths, 1)):
+            block.sub_(orthogonalized(direction), alpha=rate)
+
+    def _adam_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: float) -> None:
+        squares = self._state.moment(f"{parameter.name}/squares", parameter.weight)
+        squares.lerp_(gradient.square_(), 1 - self._options.adam_beta2)
+        root_mean_square = (squares / self._square_correction).sqrt_().add_(_EPSILON)
+        momentum_correction = 1 - self._options.adam_beta1**self._steps
+        parameter.weight.addcdiv_(momentum, root_mean_square, value=-rate / momentum_correction)

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-_EPSILON, _DELTA = 1e-10, 5e-4
+from rnnlm.training.optimizers.state import OptimizerState
+
+_EPSILON = 1e-10
+_DELTA = 5e-4  # no variance falls below this share of the largest
 _CALLS_THAT_ALWAYS_LEARN = 10
 
 
@@ -37,7 +40,7 @@ class Preconditioner:
     spectrum: Tensor | None = None  # [R + 1] in float64: d, then rho
 
     def observe(self, rows: Tensor, frozen: bool = False) -> Transform:
-        """The map for these [N, D] rows, scaled to keep their norm. Then the estimate learns from them."""
+        """The map for these [N, D] rows, scaled to keep their norm. Unless frozen, the estimate learns from them."""
         dim = rows.shape[1]
         if dim == 1:
             return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(()))
@@ -58,9 +61,23 @@ class Preconditioner:
         return transform
 
     def apply(self, rows: Tensor, frozen: bool = False) -> Tensor:
-        return self.observe(rows, frozen)(rows)
+        transform = self.observe(rows, frozen)
+        return transform(rows)
+
+    def store(self, state: OptimizerState, key: str) -> None:
+        if self.basis is not None and self.spectrum is not None:
+            state.first[f"{key}/calls"] = torch.tensor(self.calls)
+            state.first[f"{key}/basis"] = self.basis
+            state.first[f"{key}/spectrum"] = self.spectrum
+
+    def restore(self, state: OptimizerState, key: str, device: torch.device) -> None:
+        if f"{key}/basis" in state.first:
+            self.calls = int(state.first[f"{key}/calls"])
+            self.basis = state.first[f"{key}/basis"].to(device)
+            self.spectrum = state.first[f"{key}/spectrum"].to(device)
 
     def _first_estimate(self, rows: Tensor, squared_norm: Tensor) -> tuple[Tensor, Tensor]:
+        """Kaldi's fixed orthonormal start, refined on the first rows."""
         dim = rows.shape[1]
         rank = max(1, min(self.rank, dim - 1))
         columns = torch.arange(dim, device=rows.device)
@@ -68,7 +85,8 @@ class Preconditioner:
         basis[columns % rank, columns] = torch.where(columns < rank, 1.1, 1.0)
         basis /= basis.norm(dim=1, keepdim=True)
         spectrum = rows.new_full((rank + 1,), _EPSILON, dtype=torch.float64)
-        for _ in range(3 if len(rows) > rank else 1):
+        num_refinements = 3 if len(rows) > rank else 1
+        for _ in range(num_refinements):
             basis, spectrum = self._learned(rows, rows @ basis.T, squared_norm, basis, spectrum)
         return basis, spectrum
 
@@ -76,14 +94,17 @@ class Preconditioner:
         self, rows: Tensor, projected: Tensor, squared_norm: Tensor, basis: Tensor, spectrum: Tensor
     ) -> tuple[Tensor, Tensor]:
         """One step of subspace iteration on the updated covariance."""
-        (count, dim), rank = rows.shape, len(basis)
+        count, dim = rows.shape
+        rank = len(basis)
+        # The weight of these rows against the estimate so far.
         eta = 0.1 if self.history is None else min(0.9, 1 - math.exp(-count / self.history))
         d, rho = spectrum[:-1], spectrum[-1]
         # In float64, because the Gram matrix holds fourth powers of the data.
         image = eta / count * (projected.T @ rows).double() + (1 - eta) * (d + rho)[:, None] * basis
         if not image.isfinite().all():
             return basis, spectrum
-        values, vectors = (part.flip(-1) for part in torch.linalg.eigh(image @ image.T))
+        values, vectors = torch.linalg.eigh(image @ image.T)
+        values, vectors = values.flip(-1), vectors.flip(-1)  # the largest first
         lowest = ((1 - eta) * rho) ** 2
         is_ill_conditioned = bool(values[-1] < lowest or values[0] > 1e6 * values[-1])
         roots = values.clamp_min(lowest).sqrt()

@@ -13,10 +13,11 @@ from rnnlm.options.schedule import decayed_rate, warmup_factor
 from rnnlm.options.training import train_options
 from rnnlm.training import objective
 from rnnlm.training.batch import BatchMaker
+from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers import adaptive
 from rnnlm.training.optimizers.adaptive import AdaptiveMethod
 from rnnlm.training.optimizers.muon import orthogonalized
-from rnnlm.training.optimizers.precision import LossScale
+from rnnlm.training.optimizers.precision import HalfPrecision
 from rnnlm.training.optimizers.row_adam import RowAdam
 from rnnlm.training.optimizers.state import OptimizerState
 from rnnlm.training.process_group import ProcessGroup
@@ -38,7 +39,8 @@ def test_the_hand_worked_gradient_is_autograds(golden, name, monkeypatch):
 
     factors = torch.ones(128, 60) * (torch.arange(60) > 0)
     if eg.samples:
-        factors = torch.zeros(8, 60).scatter(1, *map(torch.tensor, vars(eg.samples).values())).repeat_interleave(16, 0)
+        factors = torch.zeros(8, 60).scatter(1, torch.tensor(eg.samples.words), torch.tensor(eg.samples.inverse_probs))
+        factors = factors.repeat_interleave(16, 0)
     scores = outputs.requires_grad_() @ table.requires_grad_().T
     log_z = (scores.exp() * factors).sum(1).log()
     (batch.weights @ (log_z + 0.7 * log_z**2 - scores[range(128), eg.minibatch.targets.ravel()])).backward()
@@ -51,11 +53,10 @@ def one_job(directory, steps, **settings):
     options = train_options({"minibatch_size": "40", "num_samples": "10"} | settings)
     model = load_model(WorkDir(directory), 0)
     network, embedding = Network(model.nnet, CPU), Embedding(model.table.copy(), model.features, CPU)
-    method = AdaptiveMethod(
-        network, embedding, options, OptimizerState(options.optimizer), torch.Generator(), ProcessGroup()
-    )
-    for _, eg in zip(range(steps), EgStream(WorkDir(directory), options, Shard(1, 0, 1))):
-        yield model, eg, network, embedding, lambda eg=eg: method.train(BatchMaker(embedding)(eg), 0.01)
+    learner = Learner(network, embedding, torch.Generator(), ProcessGroup())
+    method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
+    for _, eg in zip(range(steps), EgStream(WorkDir(directory), options, Shard(1, 0, 1), method.layout)):
+        yield model, eg, network, embedding, lambda eg=eg: method.step(BatchMaker(embedding)(eg), 0.01)
 
 
 def test_a_step_touches_only_the_rows_of_its_words_and_samples(prepared):
@@ -117,9 +118,10 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch
     dropouts = dict.fromkeys(("dropout", "word_dropout", "recurrent_dropout"), "0.1")
     options = train_options({"optimizer": "muon", "minibatch_size": "40", "num_samples": "10"} | dropouts)
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
-    method = AdaptiveMethod(network, embedding, options, OptimizerState("muon"), torch.Generator(), ProcessGroup())
-    eg = next(iter(EgStream(WorkDir(prepared), options, Shard(1, 0, 1))))
-    assert method.train(BatchMaker(embedding)(eg), 0.01).device == device
+    learner = Learner(network, embedding, torch.Generator(), ProcessGroup())
+    method = AdaptiveMethod(learner, options, OptimizerState("muon"), num_jobs=1)
+    eg = next(iter(EgStream(WorkDir(prepared), options, Shard(1, 0, 1), method.layout)))
+    assert method.step(BatchMaker(embedding)(eg), 0.01).device == device
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -135,7 +137,7 @@ def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared,
 
     state = OptimizerState("muon", first={"loss_scale": torch.tensor(8.0)})
     gradients = [torch.tensor([1.0, torch.inf]), torch.ones(2)]
-    assert LossScale(state, CPU).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
+    assert HalfPrecision(dtype, state, CPU).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
     assert not torch.cat(gradients).any() and state.first["loss_scale"] == 4
 
 

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.batch import BatchMaker
+from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers.natural_gradient import KaldiMethod
 from rnnlm.training.optimizers.preconditioner import Preconditioner
 from rnnlm.training.optimizers.state import OptimizerState
@@ -41,8 +43,8 @@ def train(case, egs, state, start=None):
     nnet, table = start or initial(case)
     features = read_sparse_rows(UPDATE / "word_feats.txt") if case["embedding"] == "feat" else None
     network, embedding = Network(nnet, CPU), Embedding(table, features, CPU)
-    method = KaldiMethod(network, embedding, options, state, torch.Generator(), num_jobs, ProcessGroup())
-    sums = sum(method.train(batch, float(case["lr"])) for batch in map(BatchMaker(embedding), egs))
+    method = KaldiMethod(Learner(network, embedding, torch.Generator(), ProcessGroup()), options, state, num_jobs)
+    sums = sum(method.step(batch, float(case["lr"])) for batch in map(BatchMaker(embedding), egs))
     method.finish()
     return (network.to_nnet(), embedding.table.numpy()), sums
 
@@ -80,7 +82,7 @@ def plain_backstitch(parameters, phi, egs, rate, scale, interval, l2):
     for_embedding = Preconditioner(80, 4, 4.0, None)
     weights, table = parameters
     for number, eg in enumerate(egs, 1):
-        inputs, targets, counts = (torch.tensor(part).flatten() for part in vars(eg.minibatch).values())
+        inputs, targets, counts = (torch.tensor(part).flatten() for part in astuple(eg.minibatch))
         passes = [(-scale, 0), (1 + scale, l2 / (1 + scale))] if number % interval == 0 else [(1, l2)]
         for size, pass_l2 in passes:
             table = table.detach().requires_grad_()
@@ -117,11 +119,10 @@ def test_backstitch_matches_a_plain_reference(golden, kind, interval):
     start = parameters(nnet, table)
     options = TrainOptions(backstitch_training_scale=0.3, backstitch_training_interval=interval, embedding_l2=2.0)
     network, embedding = Network(nnet, CPU), Embedding(table, features, CPU)
-    method = KaldiMethod(
-        network, embedding, options, OptimizerState("natural-gradient"), torch.Generator(), 1, ProcessGroup()
-    )
+    learner = Learner(network, embedding, torch.Generator(), ProcessGroup())
+    method = KaldiMethod(learner, options, OptimizerState("natural-gradient"), num_jobs=1)
     for batch in map(BatchMaker(embedding), egs):
-        method.train(batch, 0.002)
+        method.step(batch, 0.002)
     expected = plain_backstitch(start, phi, egs, 0.002, 0.3, interval, 2.0)
     for ours, plain, before in zip(parameters(network.to_nnet(), embedding.table.numpy()), expected, start):
         assert (ours - plain).norm() < 1e-3 * (plain - before).norm()
