@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rnnlm.arrays import Floats, SparseRows
 from rnnlm.errors import RnnlmError, located
 from rnnlm.formats.matrix import read_matrix, write_matrix
@@ -10,6 +12,8 @@ from rnnlm.formats.nnet3 import Nnet, read_nnet, write_nnet
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.workdir.inputs import load_vocabulary, load_word_features
 from rnnlm.workdir.layout import ModelName, WorkDir
+
+_FEATURES_AT_ONCE = 512  # so that their rows stay in the cache until they are summed
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,22 @@ class Model:
     @property
     def num_words(self) -> int:
         return len(self.table if self.features is None else self.features)
+
+    def word_vectors(self) -> Floats:
+        """[V, D]. Without features this is the table itself, and not a copy."""
+        if self.features is None:
+            return self.table
+        features, counts = self.features, np.diff(self.features.offsets)
+        vectors = np.zeros((self.num_words, self.table.shape[1]), np.float32)
+        # Words that have the same number of features make a stack of dense products.
+        for count in set(counts.tolist()) - {0}:
+            words, at_once = np.flatnonzero(counts == count), max(1, _FEATURES_AT_ONCE // count)
+            entries = features.offsets[words, None] + np.arange(count)
+            values, rows = features.values[entries], features.columns[entries]
+            for start in range(0, len(words), at_once):
+                some = slice(start, start + at_once)
+                vectors[words[some]] = (values[some, None] @ self.table.take(rows[some], 0))[:, 0]
+        return vectors
 
 
 def _followed(path: Path) -> Path:

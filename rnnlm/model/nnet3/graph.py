@@ -28,6 +28,13 @@ def descriptor_dim(descriptor: Descriptor, node_dim: Callable[[str], int]) -> in
     return dims[0]
 
 
+def is_zero_until_defined(term: Descriptor) -> bool:
+    """Whether an `IfDefined` reads one node alone. It then needs no mask, since a state starts with zeros for it."""
+    return term.form == "IfDefined" and all(
+        part.form in ("Node", "Offset", "Scale") for part in term.operands[0].walk()
+    )
+
+
 def checked_dim(dim: int) -> int:
     if not 0 < dim <= MAX_DIM:
         raise RnnlmError(f"{dim} cannot be a dimension; use one from 1 to {MAX_DIM:,}.")
@@ -56,6 +63,7 @@ class Graph:
                     self.delays[source] = max(delay, self.delays.get(source, 0))
         self._first_times = dict.fromkeys(self.parts, ALWAYS) | {INPUT: 0}
         self._settle_first_times()
+        self.always_defined = self._ordered_always_defined()
         self.groups = self._ordered_groups()
 
     @property
@@ -166,11 +174,15 @@ class Graph:
                     raise RnnlmError(f"{quoted(name)} needs words before the sentence; put its offsets in IfDefined().")
                 changed |= time != self._first_times[name]
                 self._first_times[name] = time
-        endless = filter(self.is_always_defined, self.parts)
-        _sorted(
-            {name: [source for source, _ in self.references(name)] for name in endless},
+
+    def _ordered_always_defined(self) -> list[str]:
+        """The nodes that have a value even before the sentence, each after those of them that it reads."""
+        names = filter(self.is_always_defined, self.parts)
+        order = _sorted(
+            {name: [source for source, _ in self.references(name)] for name in names},
             "recurs with no beginning; give it an input that is not optional.",
         )
+        return list(filter(self.is_always_defined, order))
 
     def _ordered_groups(self) -> list[list[str]]:
         """Each recurrent loop, and each node outside any loop, after all that it reads."""

@@ -5,6 +5,7 @@ from rnnlm.formats.components import Component
 
 AFFINE_KINDS = ("NaturalGradientAffine", "Affine", "FixedAffine", "Linear")
 MAX_DIM = 100_000
+MIN_SCALE = 1e-4  # Kaldi keeps the scales of a ScaleAndOffset component this far from zero
 
 
 def matrix_field(component: Component) -> str:
