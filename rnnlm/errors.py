@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and help with wording its messages."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,24 @@ def located(where: object) -> Iterator[None]:
         yield
     except RnnlmError as error:
         raise RnnlmError(f"{where}: {error}") from None
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Put this round the import of an optional library, so that its absence names the extra which brings it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise RnnlmError(
+            f"this needs the Python package {error.name}; install it with: pip install 'rnnlm-kit[{extra}]'"
+        ) from None
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """As in "1 word" and "2,000 words"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
 
 
 def quoted(text: str, limit: int = 40) -> str:

@@ -1,6 +1,7 @@
 """Writing a file so that it is either whole or absent, whenever the process or the machine stops."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,28 +9,34 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.encoding import to_bytes
 
 _PARTIAL = ".partial"
+_NAME_CHARACTERS_KEPT = 50  # so that the temporary name is within the file system's limit, however long the real one
 
 
-def _beside(path: Path) -> Path:
+def _temporary_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+    return path.with_name(f".{path.name[:_NAME_CHARACTERS_KEPT]}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+
+
+def _write_error(path: Path, error: OSError) -> RnnlmError:
+    return RnnlmError(f"{path}: could not be written ({error.strerror}); put that right and run again.")
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A temporary name for the caller to fill; it becomes `path` if the block ends without an error."""
-    partial = _beside(path)
+    partial = _temporary_beside(path)
     try:
         yield partial
-        with partial.open("rb") as file:
+        with partial.open("r+b") as file:  # Windows syncs only a file that is open for writing
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if error.filename not in (None, str(partial)):
             raise
-        raise RnnlmError(f"{path}: could not be written ({error.strerror}); put that right and run again.") from None
+        raise _write_error(path, error) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -42,16 +49,33 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with atomic_file(path) as file:
-        file.writelines(f"{line}\n".encode(errors="surrogateescape") for line in lines)
+        file.writelines(to_bytes(f"{line}\n") for line in lines)
+
+
+def append_line(path: Path, line: str) -> None:
+    """It is on the disk when this returns. A crash before that may leave a part of it, with no newline."""
+    try:
+        with path.open("ab") as file:
+            file.write(to_bytes(f"{line}\n"))
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise _write_error(path, error) from None
 
 
 def write_link(path: Path, target: str) -> None:
-    partial = _beside(path)
-    partial.symlink_to(target)
-    partial.replace(path)
+    """Make `path` a symbolic link, or a copy of the file where links are not allowed, as on Windows or exFAT."""
+    partial = _temporary_beside(path)
+    try:
+        partial.symlink_to(target)
+    except (OSError, NotImplementedError):
+        with atomic_path(path) as copy:
+            shutil.copyfile(path.parent / target, copy)
+    else:
+        partial.replace(path)
 
 
 def remove_partial_files(folder: Path) -> None:
     """Clear away what killed writers left. Call it only while holding the folder's lock."""
-    for partial in folder.glob(f".*{_PARTIAL}"):
+    for partial in folder.glob(f".*.{'[0-9a-f]' * 8}{_PARTIAL}"):
         partial.unlink(missing_ok=True)

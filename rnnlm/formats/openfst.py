@@ -1,8 +1,9 @@
-"""OpenFst's binary vector FST: the header that lattices and `G.fst` share, and the arcs of `G.fst`."""
+"""OpenFst's binary files: the header that every type of FST has, and the arcs of a `G.fst` that stays on disk."""
 
 import mmap
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,23 @@ from typing import Any
 import numpy as np
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.encoding import from_bytes, to_bytes
+from rnnlm.formats.file_kinds import FST, check_file_kind
+from rnnlm.formats.symbols import MAX_WORDS
 
 MAGIC = struct.pack("<i", 2125659606)
-_MAX_STRING = 10_000
-_STATE = struct.Struct("<fq")
-_ARC = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", "<f4"), ("target", "<i4")])
+STANDARD_ARCS = "standard"
+ARC = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", "<f4"), ("target", "<i4")])
+VECTOR_STATE = struct.Struct("<fq")  # its final cost, and how many arcs follow
 Read = Callable[[int], bytes]
+
+_TABLE_MAGIC = struct.pack("<i", 2125658996)
+_MAX_STRING = 10_000
+_NUMBERS = "<iiQqqq"  # version, flags, properties, start, states, arcs
+_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _IS_ALIGNED = 1, 2, 4
+# Readers trust an FST's properties. These say what its type can do, and claim nothing about its arcs.
+_EXPANDED, _MUTABLE = 1, 2
+_VERSION_AND_PROPERTIES = {"vector": (2, _EXPANDED | _MUTABLE), "const": (2, _EXPANDED), "ngram": (4, _EXPANDED)}
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,10 @@ class Header:
     arc_type: str
     start: int
     num_states: int
+    num_arcs: int = 0  # only the const type fills this in
+    fst_type: str = "vector"
+    output_symbols: dict[str, int] | None = None
+    is_aligned: bool = False
 
 
 def unpack(read: Read, layout: str) -> tuple[Any, ...]:
@@ -30,31 +46,68 @@ def unpack(read: Read, layout: str) -> tuple[Any, ...]:
     return struct.unpack(layout, read(struct.calcsize(layout)))
 
 
-def _string(read: Read) -> str:
+def _read_string(read: Read) -> str:
     (size,) = unpack(read, "<i")
     if not 0 <= size <= _MAX_STRING:
         raise ValueError("not a string")
-    return read(size).decode(errors="replace")
+    return from_bytes(read(size))
+
+
+def _read_symbol_table(read: Read) -> dict[str, int]:
+    if read(4) != _TABLE_MAGIC:
+        raise ValueError("not a symbol table")
+    _read_string(read)  # its name
+    _, size = unpack(read, "<qq")
+    ids: dict[str, int] = {}
+    for _ in range(size):
+        word = _read_string(read)
+        (index,) = unpack(read, "<q")
+        if not 0 <= index <= MAX_WORDS:
+            raise ValueError("not an id")
+        ids.setdefault(word, index)
+    return ids
+
+
+def read_any_header(read: Read) -> Header:
+    if read(4) != MAGIC:
+        raise ValueError("not an FST")
+    fst_type, arc_type = _read_string(read), _read_string(read)
+    version, flags, _, start, num_states, num_arcs = unpack(read, _NUMBERS)
+    if flags & _HAS_INPUT_SYMBOLS:
+        _read_symbol_table(read)
+    output_symbols = _read_symbol_table(read) if flags & _HAS_OUTPUT_SYMBOLS else None
+    is_aligned = bool(flags & _IS_ALIGNED) or (fst_type == "const" and version == 1)
+    return Header(arc_type, start, num_states, num_arcs, fst_type, output_symbols, is_aligned)
 
 
 def read_header(read: Read) -> Header:
-    if read(4) != MAGIC or _string(read) != "vector":
+    """That of a vector FST, as a lattice is."""
+    header = read_any_header(read)
+    if header.fst_type != "vector":
         raise ValueError("not a vector FST")
-    arc_type = _string(read)
-    _, flags, _, start, num_states, _ = unpack(read, "<iiQqqq")
-    for _ in range((flags & 3).bit_count()):  # symbol tables
-        read(4), _string(read)
-        for _ in range(unpack(read, "<qq")[1]):
-            _string(read), read(8)
-    if not -1 <= start < max(num_states, 0):
+    if not -1 <= header.start < max(header.num_states, 0):
         raise ValueError("no such start state")
-    return Header(arc_type, start, num_states)
+    return header
+
+
+def _string_bytes(text: str) -> bytes:
+    data = to_bytes(text)
+    return struct.pack("<i", len(data)) + data
+
+
+def _symbol_table_bytes(ids: Mapping[str, int]) -> bytes:
+    next_free_id = max(ids.values(), default=-1) + 1
+    entries = b"".join(_string_bytes(word) + struct.pack("<q", index) for word, index in ids.items())
+    return _TABLE_MAGIC + _string_bytes("words") + struct.pack("<qq", next_free_id, len(ids)) + entries
 
 
 def header_bytes(header: Header) -> bytes:
-    strings = b"".join(struct.pack("<i", len(text)) + text.encode() for text in ("vector", header.arc_type))
-    # Kaldi trusts the properties, and 3 claims nothing about the graph.
-    return MAGIC + strings + struct.pack("<iiQqqq", 2, 0, 3, header.start, header.num_states, 0)
+    version, properties = _VERSION_AND_PROPERTIES[header.fst_type]
+    flags, table = 0, b""
+    if header.output_symbols is not None:
+        flags, table = _HAS_OUTPUT_SYMBOLS, _symbol_table_bytes(header.output_symbols)
+    numbers = struct.pack(_NUMBERS, version, flags, properties, header.start, header.num_states, header.num_arcs)
+    return MAGIC + _string_bytes(header.fst_type) + _string_bytes(header.arc_type) + numbers + table
 
 
 def mapped(path: Path) -> mmap.mmap:
@@ -63,10 +116,26 @@ def mapped(path: Path) -> mmap.mmap:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
+@contextmanager
+def reading_fst(path: Path) -> Iterator[None]:
+    """Put this round the reading of an FST file, so that whatever is wrong with it becomes our error."""
+    check_file_kind(path, FST)
+    try:
+        yield
+    except (ValueError, OverflowError, struct.error):
+        raise RnnlmError(f"{path}: this is not a whole FST; restore it, or unpack its model again.") from None
+
+
+def read_output_symbols(path: Path) -> dict[str, int] | None:
+    with reading_fst(path), path.open("rb") as file:
+        return read_any_header(file.read).output_symbols
+
+
 class Grammar:
-    """`G.fst`."""
+    """A vector FST whose states are read only when they are asked for."""
 
     def __init__(self, path: Path) -> None:
+        check_file_kind(path, FST)
         self._offsets = []
         try:
             self._data = data = mapped(path)
@@ -74,8 +143,8 @@ class Grammar:
             position = data.tell()
             for _ in range(header.num_states):
                 self._offsets.append(position)
-                position += _STATE.size + _ARC.itemsize * max(0, _STATE.unpack_from(data, position)[1])
-            is_valid = header.arc_type == "standard" and header.start >= 0 and position <= len(data)
+                position += VECTOR_STATE.size + ARC.itemsize * max(0, VECTOR_STATE.unpack_from(data, position)[1])
+            is_valid = header.arc_type == STANDARD_ARCS and header.start >= 0 and position <= len(data)
         except (ValueError, OverflowError, struct.error):
             is_valid = False
         if not is_valid:
@@ -86,7 +155,7 @@ class Grammar:
 
     def state(self, state: int) -> tuple[float, dict[int, tuple[float, int]]]:
         """The final cost, and the cost and target of each output label's arc. Label 0 is the backoff arc."""
-        final, count = _STATE.unpack_from(self._data, self._offsets[state])
-        arcs = np.frombuffer(self._data, _ARC, max(0, count), self._offsets[state] + _STATE.size)
+        final, count = VECTOR_STATE.unpack_from(self._data, self._offsets[state])
+        arcs = np.frombuffer(self._data, ARC, max(0, count), self._offsets[state] + VECTOR_STATE.size)
         arcs = arcs[(arcs["target"] >= 0) & (arcs["target"] < len(self._offsets))]
         return final, {label: (cost, target) for _, label, cost, target in arcs.tolist()}

@@ -10,6 +10,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.file_kinds import KALDI_BINARY, SIGNATURE_BYTES, refuse_wrong_kind
 
 BINARY_MARK = b"\0B"
 _TOKEN = re.compile(rb"\s*(\S{1,1000})(?:\s|\Z)")
@@ -21,6 +22,7 @@ class Reader:
     """Reads the items of one object. Declared sizes are checked against the data before anything is allocated."""
 
     def __init__(self, data: bytes | mmap.mmap, source: object) -> None:
+        refuse_wrong_kind(source, data[:SIGNATURE_BYTES], KALDI_BINARY)
         self.data = data
         self.source = source
         self.binary = data[:2] == BINARY_MARK
@@ -29,9 +31,10 @@ class Reader:
     @classmethod
     def open(cls, path: Path) -> "Reader":
         try:
-            return cls(path.read_bytes(), path)
+            data = path.read_bytes()
         except OSError as error:
             raise RnnlmError(f"{path}: cannot be read ({error.strerror}); check the path.") from None
+        return cls(data, path)
 
     def fail(self, problem: str) -> NoReturn:
         raise RnnlmError(

@@ -11,11 +11,13 @@ EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
 MAX_WORDS = 20_000_000
 BACKOFF_SYMBOL = "#0"
 USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
+_MAX_ID_DIGITS = 10
 
 
 def is_ordinary(word: str) -> bool:
     """Whether a recogniser can output it. `#0` and the like only disambiguate its graph."""
-    return word not in (EPS, BOS, EOS, BRK) and not (word.startswith("#") and word[1:].isdecimal())
+    is_disambiguation_symbol = word.startswith("#") and word[1:].isdecimal()
+    return not is_disambiguation_symbol and word not in (EPS, BOS, EOS, BRK)
 
 
 def usual_unknown_word(words: Iterable[str]) -> str | None:
@@ -40,7 +42,7 @@ class Vocabulary:
     def __init__(self, words: list[str]) -> None:
         self.words = words
         self.ids = {word: index for index, word in enumerate(words)}
-        self.special = SpecialIds(*map(self._special_id, (BOS, EOS, BRK)))
+        self.special = SpecialIds(bos=self._special_id(BOS), eos=self._special_id(EOS), brk=self._special_id(BRK))
 
     def _special_id(self, symbol: str) -> int:
         for spelling in (symbol, symbol.upper()):
@@ -59,16 +61,30 @@ class Vocabulary:
         return (f"{word} {index}" for index, word in enumerate(self.words))
 
 
-def read_symbols(path: Path) -> list[str]:
-    """The words in id order, whatever the order of the lines."""
-    words: dict[int, str] = {}
-    seen: set[str] = set()
-    for number, fields in read_rows(path):
-        if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > 10:
+def _read_entries(path: Path) -> Iterator[tuple[int, str, int]]:
+    """The number, the word and the id of each line."""
+    for number, fields in read_rows(path, keep_inner_marks=True):
+        if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > _MAX_ID_DIGITS:
             raise RnnlmError(f"{place(path, number)}: expected a word and its id; write the line like 'hello 17'.")
         word, index = fields[0], int(fields[1])
         if index > MAX_WORDS:
             raise RnnlmError(f"{place(path, number)}: ids over {MAX_WORDS:,} are not supported; use fewer words.")
+        yield number, word, index
+
+
+def read_symbol_ids(path: Path) -> dict[str, int]:
+    """A table as OpenFst takes it, in which ids may be skipped or shared, and a word's first line counts."""
+    ids: dict[str, int] = {}
+    for _, word, index in _read_entries(path):
+        ids.setdefault(word, index)
+    return ids
+
+
+def read_symbols(path: Path) -> list[str]:
+    """The words in id order, whatever the order of the lines."""
+    words: dict[int, str] = {}
+    seen: set[str] = set()
+    for number, word, index in _read_entries(path):
         if index in words or word in seen:
             repeated = f"id {index}" if index in words else f"the word {quoted(word)}"
             raise RnnlmError(f"{place(path, number)}: {repeated} is listed twice; give each word one id of its own.")

@@ -41,7 +41,7 @@ def test_a_file_reads_the_same_however_it_was_saved(form, block_size, tmp_path, 
     ("content", "message"),
     [
         (b"fine\ncaf\xe9\n", "line 2: this is not UTF-8"),
-        ("ab\n".encode("utf-16-le"), "line 1: this is not UTF-8"),
+        ("ab\n".encode("utf-16-le"), "line 1: there is a NUL byte.*UTF-16"),
         (gzip.compress(b"word " * 1000, mtime=0)[:-9], "damaged or cut short"),
         (b"a\n" + b"b" * 300, "line 2: the line is over 100 characters"),
     ],
