@@ -1,12 +1,15 @@
 """The options of reading a user's sentences, which every command that reads some shares."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.options.declaration import option
 
 _READING = "Reading the text"
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([_-][A-Z]{2})?")
+NEWEST_CLEANING = 2
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,22 @@ class TextOptions:
         None, "Put the text into lower case. A model keeps to what it was prepared with.", _READING
     )
     clean_text: bool | None = option(
-        None, "Split prose into sentences and strip its punctuation. A model keeps to this too.", _READING
+        None,
+        "Split prose into sentences, strip its punctuation, and write numbers as they are spoken. "
+        "A model keeps to this too.",
+        _READING,
+    )
+    language: str | None = option(
+        None,
+        "A code such as de or pt_BR, for numbers, abbreviations and letter case. By default the model's, or en.",
+        _READING,
+    )
+    cleaning_version: int | None = option(
+        None,
+        "The rules of --clean-text. Those of version 1 keep digits. By default the model's, or 2.",
+        _READING,
+        at_least=1,
+        at_most=NEWEST_CLEANING,
     )
 
     def __post_init__(self) -> None:
@@ -28,6 +46,8 @@ class TextOptions:
             raise RnnlmError(
                 f"--encoding cannot be {quoted(self.encoding)}; give a name such as latin-1, cp1251 or gbk."
             ) from None
+        if self.language is not None and not _LANGUAGE_CODE.fullmatch(self.language):
+            raise RnnlmError(f"--language cannot be {quoted(self.language)}; give a code such as en, de or pt_BR.")
 
 
 PLAIN_TEXT = TextOptions()

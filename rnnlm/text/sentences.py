@@ -1,19 +1,22 @@
 """From a user's lines to sentences. Counting, training and scoring all come through here."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
 from rnnlm.formats.text_file import Block, read_blocks, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
-from rnnlm.text.prose import clean_sentences, rejoined
+from rnnlm.text.letter_case import lower
 
 MAX_WORD_CHARACTERS = 1000
+TAG = re.compile(r"</?[A-Za-z_-]+>|\[[A-Za-z_-]+\]")  # <unk>, [noise]
 _RESERVED = frozenset((BOS, BRK, EPS))
 _FIRST_FIELD = re.compile(r"\s*(\S*)", re.ASCII)
+_WRAPPED_WIDTHS = range(40, 121)
 
 
 class Line(NamedTuple):
@@ -22,53 +25,120 @@ class Line(NamedTuple):
     sentences: list[list[str]]  # none if it is blank; several only from prose
 
 
+class Cleaner(Protocol):
+    """One version of the rules of `--clean-text`. Cleaning what is already clean changes nothing."""
+
+    def sentences(self, line: str) -> Iterator[list[str]]:
+        """Prose as sentences of bare words."""
+
+    def bare_words(self, text: str) -> list[str]:
+        """The words without their punctuation, and with numbers as they are written."""
+
+    def is_finished(self, line: str) -> bool:
+        """Whether the line ends as a sentence does."""
+
+
+@functools.cache
+def cleaner_for(style: TextOptions) -> Cleaner:
+    # Imported late, since a model of plain text needs neither, nor their libraries.
+    if style.cleaning_version == 1:
+        from rnnlm.text.prose.version_1 import FirstCleaner
+
+        return FirstCleaner()
+
+    from rnnlm.text.prose.cleaner import ProseCleaner
+
+    return ProseCleaner(style.language)
+
+
+def lowered(word: str, style: TextOptions) -> str:
+    """A tag such as [NOISE] is in no language."""
+    if style.language is None or TAG.fullmatch(word):
+        return word.lower()
+    return lower(word, style.language)
+
+
 def unwrapped(words: list[str], where: str) -> list[str]:
     """A sentence without any `<s> ... </s>` round it."""
-    words = words[words[:1] == [BOS] : len(words) - (words[-1:] == [EOS])]
-    for symbol in sorted(_RESERVED.intersection(words)):
-        raise RnnlmError(f"{where}: {symbol} is reserved; remove it from the text.")
+    if words and words[0] == BOS:
+        words = words[1:]
+    if words and words[-1] == EOS:
+        words = words[:-1]
+    if reserved := _RESERVED.intersection(words):
+        raise RnnlmError(f"{where}: {min(reserved)} is reserved; remove it from the text.")
     return words
 
 
-def sentences_of_line(line: str, style: TextOptions, where: str) -> list[list[str]]:
-    found = list(clean_sentences(line)) if style.clean_text else [split_words(line)]
-    if style.lowercase:
-        found = [[word.lower() for word in words] for words in found]
-    if "<" in line:
-        found = [unwrapped(words, where) for words in found]
-    if len(line) > MAX_WORD_CHARACTERS and any(max(map(len, words)) > MAX_WORD_CHARACTERS for words in found if words):
+def _check_word_lengths(words: list[str], where: str) -> None:
+    if max(map(len, words), default=0) > MAX_WORD_CHARACTERS:
         raise RnnlmError(
             f"{where}: a word has over {MAX_WORD_CHARACTERS:,} characters; separate the words with blanks."
         )
+
+
+def sentences_of_line(line: str, style: TextOptions, where: str) -> list[list[str]]:
+    found = list(cleaner_for(style).sentences(line)) if style.clean_text else [split_words(line)]
+    if style.lowercase and style.language:
+        found = [[lowered(word, style) for word in words] for words in found]
+    elif style.lowercase:
+        found = [list(map(str.lower, words)) for words in found]
+    if "<" in line:
+        found = [unwrapped(words, where) for words in found]
+    if len(line) > MAX_WORD_CHARACTERS:
+        for words in found:
+            _check_word_lengths(words, where)
     return [words for words in found if words]
+
+
+def _rejoined(numbered: Iterable[tuple[int, str]], cleaner: Cleaner) -> Iterator[tuple[int, str]]:
+    """Undo wrapping: full lines with no final punctuation are joined to the next line, if that has some."""
+    unfinished: list[tuple[int, str]] = []
+    for number, line in numbered:
+        unfinished.append((number, line))
+        if cleaner.is_finished(line):
+            first_number = unfinished[0][0]
+            yield first_number, " ".join(text for _, text in unfinished)
+            unfinished = []
+        elif len(line.rstrip()) not in _WRAPPED_WIDTHS:
+            yield from unfinished
+            unfinished = []
+    yield from unfinished
 
 
 def lines(block: Block, style: TextOptions, may_rejoin: bool = False) -> Iterator[Line]:
     numbered = block.numbered_lines()
-    for number, line in rejoined(numbered) if may_rejoin and style.clean_text and not style.utt_ids else numbered:
+    if may_rejoin and style.clean_text and not style.utt_ids:
+        numbered = _rejoined(numbered, cleaner_for(style))
+    for number, line in numbered:
         utterance = ""
         if style.utt_ids and (first := _FIRST_FIELD.match(line)):
             utterance, line = first[1], line[first.end() :]
         yield Line(number, utterance, sentences_of_line(line, style, place(block.source, number)))
 
 
+def _needs_only_splitting(block: Block, style: TextOptions) -> bool:
+    if style.utt_ids or style.lowercase or style.clean_text:
+        return False
+    return not any(symbol in block.text for symbol in (*_RESERVED, EOS))
+
+
 def sentences(
     block: Block, style: TextOptions = PLAIN_TEXT, keep_blank: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """The line number and words of each sentence."""
-    if not (
-        style.utt_ids or style.lowercase or style.clean_text or any(one in block.text for one in (*_RESERVED, EOS))
-    ):
-        # The usual case, at twice the speed.
+    if _needs_only_splitting(block, style):  # the usual case, which is worth a quicker loop
         split = block.splitter()
         for number, line in block.numbered_lines():
+            words = split(line)
             if len(line) > MAX_WORD_CHARACTERS:
-                sentences_of_line(line, style, place(block.source, number))
-            if (words := split(line)) or keep_blank:
+                _check_word_lengths(words, place(block.source, number))
+            if words or keep_blank:
                 yield number, words
         return
     for number, _, found in lines(block, style, may_rejoin=True):
-        for words in found or [[]] * keep_blank:
+        if keep_blank and not found:
+            yield number, []
+        for words in found:
             yield number, words
 
 

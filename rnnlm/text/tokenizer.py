@@ -2,16 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rnnlm.arrays import Floats, offsets_of
+from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.symbols import EOS, Vocabulary, is_ordinary
 from rnnlm.options.declaration import Settings, as_settings, parse_settings
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
-from rnnlm.text.sentences import sentences_of_line
+from rnnlm.text.form import TextForm, form_of
+from rnnlm.text.sentences import lowered, sentences_of_line
+from rnnlm.text.spelling import SpellingModel
+from rnnlm.text.token_table import TokenTable
+from rnnlm.text.units import Units
 
 Item = TypeVar("Item")
 
@@ -23,15 +29,18 @@ class Encoded:
     words: list[str]  # in the order in which they were written
     ids: list[int]  # in the order in which the model reads them
     spans: list[int]  # for each word, how many ids it has
-    unknown_positions: list[int]  # in `words`, of those that the unknown word stands for
+    unknown_positions: list[int]  # in `words`, of those that the unknown word stands for, wholly or in part
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary  # of words, or of units
     unknown: str | None
     reverse: bool = False  # for a backward model
     style: TextOptions = PLAIN_TEXT
+    units: Units | None = None  # None if each word is one id
+    rare_words: Sequence[str] = ()  # of the training text, if they were recorded
+    frequent_words: Sequence[str] = ()  # likewise, and only beside `units`
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.unknown not in self.vocabulary.ids:
@@ -41,23 +50,62 @@ class Tokenizer:
     def unknown_id(self) -> int | None:
         return None if self.unknown is None else self.vocabulary.ids[self.unknown]
 
+    @property
+    def has_word_units(self) -> bool:
+        return self.units is None
+
+    @property
+    def table(self) -> TokenTable | None:
+        """The recogniser's table, if one fixed the units."""
+        return self.units.table if self.units else None
+
+    @cached_property
+    def known_words(self) -> list[str]:
+        """The ordinary words of the vocabulary, or, beside units, the training text's most frequent."""
+        words = self.frequent_words if self.units else self.vocabulary.words
+        return [word for word in words if is_ordinary(word) and word != self.unknown]
+
     def with_text_options(self, given: Settings) -> "Tokenizer":
         """Options of `TextOptions` that the user gave override the model's own."""
         return replace(self, style=parse_settings(TextOptions, as_settings(asdict(self.style)) | given))
 
     def sentences(self, line: str, where: str) -> list[list[str]]:
-        """The words of a line in the model's form of text. A blank line has no sentence, and only prose has several."""
+        """The words of a line, as the text options say. A blank line has no sentence, and only prose has several."""
         return sentences_of_line(line, self.style, where)
 
+    @cached_property
+    def _form(self) -> TextForm:
+        return form_of(self.frequent_words if self.units else self.vocabulary.words, self.style)
+
+    def normalize(self, text: str) -> list[str]:
+        """A hypothesis or a reference, as one sentence in the form of the text that the model was trained on."""
+        return self._form.normalize(text)
+
     def normalize_word(self, word: str) -> str:
-        """The model's form of a word that does not come from a line of text, such as one of a lattice."""
-        if self.style.lowercase and word not in self.vocabulary.ids:
-            return word.lower()
-        return word
+        """Apply `--lowercase` to a word that does not come from a line of text, such as one of a lattice."""
+        if not self.style.lowercase or (self.has_word_units and word in self.vocabulary.ids):
+            return word
+        return lowered(word, self.style)
+
+    def match_case(self, word: str) -> str:
+        """A recogniser's word in the letter case of the model's words, whether or not an option asked for that."""
+        return self._form.match_case(word)
 
     def knows(self, word: str) -> bool:
         """Whether a word in the model's form has ids of its own."""
-        return word in self.vocabulary.ids or word == EOS
+        if word == EOS:
+            return True
+        if self.units is None:
+            return word in self.vocabulary.ids
+        return all(unit in self.units or unit == self.unknown for unit in self.units.split(word))
+
+    @cached_property
+    def _spelling(self) -> SpellingModel:
+        return SpellingModel(self.rare_words or self.known_words)
+
+    def spelling_scores(self, words: Sequence[str]) -> Floats:
+        """For each word, the natural log of the probability that an unknown word is spelt so."""
+        return self._spelling.log_probs(words) if words else np.zeros(0)
 
     def in_reading_order(self, items: Sequence[Item]) -> list[Item]:
         """From the order of writing to the order in which the model reads, or back again."""
@@ -65,16 +113,28 @@ class Tokenizer:
 
     def word_ids(self, word: str, where: str) -> list[int]:
         """The ids of one word in the model's form, in reading order."""
-        if word in self.vocabulary.ids:
-            return [self.vocabulary.ids[word]]
+        ids = self.vocabulary.ids
+        if self.units is None and word in ids:
+            return [ids[word]]
         if word == EOS:  # Text always spells the end of a turn so, even where the vocabulary has `</S>`.
             return [self.vocabulary.special.eos]
-        if self.unknown_id is None:
+        if self.units is None:
+            return [self._stand_in(word, where)]
+        units = self.in_reading_order(self.units.split(word))
+        return [ids[unit] if unit in self.units else self._stand_in(word, where) for unit in units]
+
+    def _stand_in(self, word: str, where: str) -> int:
+        if self.unknown_id is not None:
+            return self.unknown_id
+        if self.units:
             raise RnnlmError(
-                f"{where}: {quoted(word)} is not in the vocabulary, which has no word for unknown words; "
-                "name one in oov.txt."
+                f"{where}: {quoted(word)} cannot be spelt in the table's units, and the table has no <unk>; "
+                "take the word out of the text."
             )
-        return [self.unknown_id]
+        raise RnnlmError(
+            f"{where}: {quoted(word)} is not in the vocabulary, which has no word for unknown words; "
+            "name one in oov.txt."
+        )
 
     def encode(self, words: list[str], where: str) -> Encoded:
         ids_of_words = [self.word_ids(word, where) for word in words]
@@ -88,7 +148,19 @@ class Tokenizer:
     def decode(self, ids: Iterable[int]) -> list[str]:
         """From ids in reading order to words in the order of writing."""
         eos = self.vocabulary.special.eos
-        return self.in_reading_order([EOS if index == eos else self.vocabulary.words[index] for index in ids])
+        names = self.in_reading_order([EOS if index == eos else self.vocabulary.words[index] for index in ids])
+        return self.units.join(names) if self.units else names
+
+    @cached_property
+    def starts_word(self) -> NDArray[np.bool_]:
+        """[V] whether an id is the first of its word as that is written. `</s>` is a word."""
+        if self.units is None:
+            return np.ones(len(self.vocabulary), bool)
+        return np.array([self.units.starts_word(unit) for unit in self.vocabulary.words])
+
+    def count_words(self, ids: Ints | list[int]) -> int:
+        """Each `</s>` among the ids counts as one."""
+        return int(np.count_nonzero(self.starts_word[ids]))
 
     def scores_by_word(self, sentence: Encoded, scores: Floats) -> Floats:
         """[ids + 1] scores in reading order -> [words + 1] in the order of writing. `</s>` is last in both."""

@@ -6,18 +6,28 @@ from pathlib import Path
 FINAL = "final"
 ModelName = int | str  # an iteration, FINAL, or what `job_model` returns
 
-_MODEL_FILE = re.compile(r"(?:(?:feat|word)_embedding\.)?(\d+)(\.\d+)?\.(?:raw|mat|state)")
-_JOB_FILE = re.compile(r"(train|compute_prob|average|progress)\.(\d+)(?:\.\d+)?\.(?:log|failed|json|result|lease)")
+# These match only what we or Kaldi write, since what they match may be deleted.
+_N = "(?:0|[1-9][0-9]*)"
+_MODEL = rf"(?P<model>{_N})(?P<job>\.{_N})?"
+_MODEL_FILES = (re.compile(rf"{_MODEL}\.(raw|state)"), re.compile(rf"(feat|word)_embedding\.{_MODEL}\.mat"))
+_TRAINING_JOB = rf"train\.(?P<iteration>{_N})\.{_N}"
+_LOG_FILE = re.compile(rf"({_TRAINING_JOB}|(compute_prob|average|progress)\.(?P<model>{_N}))\.(log|failed)")
+_TASK_FILE = re.compile(rf"({_TRAINING_JOB}|compute_prob\.(?P<model>{_N}))\.(json|result|lease)")
+_SPLIT_FILE = re.compile(r"[1-9][0-9]*\.txt")
 
 
 def job_model(model: int, job: int) -> str:
     return f"{model}.{job}"
 
 
-def _by_model(folder: Path) -> list[tuple[int, Path]]:
+def _by_model(folder: Path, pattern: re.Pattern[str]) -> list[tuple[int, Path]]:
     """The files of numbered jobs, each with the number of the model that it is about."""
-    matches = ((_JOB_FILE.fullmatch(path.name), path) for path in folder.glob("*"))
-    return [(int(match[2]) + (match[1] == "train"), path) for match, path in matches if match]
+    found = []
+    for path in folder.glob("*"):
+        if match := pattern.fullmatch(path.name):
+            model = int(match["iteration"]) + 1 if match["iteration"] else int(match["model"])
+            found.append((model, path))
+    return found
 
 
 class ConfigDir:
@@ -32,6 +42,11 @@ class ConfigDir:
         self.xconfig = path / "xconfig"
         self.train_conf = path / "train.conf"
         self.text_conf = path / "text.conf"  # how text is to be read, if not just as it stands
+        self.rare_words = path / "rare_words.txt"  # for the letter model that prices unknown words
+        # Of a model whose units are not words.
+        self.known_words = path / "known_words.txt"
+        self.tokens = path / "tokens.txt"
+        self.bpe_model = path / "bpe.model"
 
 
 class WorkDir:
@@ -71,8 +86,11 @@ class WorkDir:
         return self.path / f"{name}.raw"
 
     def embedding(self, name: ModelName, features: bool | None = None) -> Path:
-        features = self.has_features if features is None else features
-        return self.path / f"{'feat' if features else 'word'}_embedding.{name}.mat"
+        """Of the kind that the directory has, unless `features` names one."""
+        if features is None:
+            features = self.has_features
+        kind = "feat" if features else "word"
+        return self.path / f"{kind}_embedding.{name}.mat"
 
     def optimizer_state(self, name: ModelName) -> Path:
         return self.path / f"{name}.state"
@@ -85,8 +103,13 @@ class WorkDir:
 
     def model_files(self, jobs_only: bool = False) -> list[tuple[int, Path]]:
         """Every numbered network, embedding and optimiser state, with its model's number."""
-        matches = ((_MODEL_FILE.fullmatch(path.name), path) for path in self.path.glob("*"))
-        return [(int(match[1]), path) for match, path in matches if match and (match[2] or not jobs_only)]
+        found = []
+        for path in self.path.glob("*"):
+            for pattern in _MODEL_FILES:
+                match = pattern.fullmatch(path.name)
+                if match and (match["job"] or not jobs_only):
+                    found.append((int(match["model"]), path))
+        return found
 
     def final_files(self) -> list[Path]:
         embeddings = [self.embedding(FINAL, features) for features in (True, False)]
@@ -104,10 +127,10 @@ class WorkDir:
         return self.logs / f"average.{model}.log"
 
     def log_files(self) -> list[tuple[int, Path]]:
-        return _by_model(self.logs)
+        return _by_model(self.logs, _LOG_FILE)
 
     def task_files(self) -> list[tuple[int, Path]]:
-        return _by_model(self.tasks)
+        return _by_model(self.tasks, _TASK_FILE)
 
     def task(self, log: Path) -> Path:
         """What the job with this log is asked to do."""
@@ -132,7 +155,7 @@ class WorkDir:
 
 
 class SplitDir:
-    """Text as word ids."""
+    """Text as ids."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -142,6 +165,10 @@ class SplitDir:
 
     def split(self, number: int) -> Path:
         return self.path / f"{number}.txt"
+
+    def numbered_files(self) -> list[tuple[int, Path]]:
+        """Every file that is named like a split, with its number."""
+        return sorted((int(path.stem), path) for path in self.path.glob("*.txt") if _SPLIT_FILE.fullmatch(path.name))
 
 
 def counts_file(folder: Path, corpus: str) -> Path:

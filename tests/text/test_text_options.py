@@ -9,8 +9,10 @@ from support import rnnlm as run
 
 import rnnlm
 from rnnlm.options.text import TextOptions
-from rnnlm.text.prose import clean_sentences
+from rnnlm.text.prose.version_1 import FirstCleaner
 from rnnlm.text.sentences import read_sentences
+
+FIRST = FirstCleaner()
 
 
 @pytest.mark.parametrize(
@@ -24,13 +26,13 @@ from rnnlm.text.sentences import read_sentences
     ],
 )
 def test_prose_worked_by_hand(prose, expected):
-    assert "|".join(map(" ".join, clean_sentences(prose))) == expected
+    assert "|".join(map(" ".join, FIRST.sentences(prose))) == expected
 
 
 @given(st.text("aB5é.,!'-\"<>[]。 "))
 def test_cleaning_clean_text_changes_nothing(line):
-    for words in clean_sentences(line):
-        assert list(clean_sentences(" ".join(words))) == [words]
+    for words in FIRST.sentences(line):
+        assert list(FIRST.sentences(" ".join(words))) == [words]
 
 
 def test_wrapped_lines_are_joined_but_transcripts_are_not(tmp_path):

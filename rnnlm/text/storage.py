@@ -1,0 +1,135 @@
+"""A tokenizer as files of a config folder."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.atomic import atomic_file, write_lines
+from rnnlm.formats.settings import write_settings
+from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_vocabulary
+from rnnlm.formats.text_file import open_bytes, read_blocks
+from rnnlm.options.declaration import as_settings, option, parse_settings, read_settings_file
+from rnnlm.options.text import NEWEST_CLEANING, TextOptions
+from rnnlm.text.token_table import read_token_table
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.units import Units
+from rnnlm.workdir.inputs import load_unknown_word, read_cached
+from rnnlm.workdir.layout import ConfigDir
+
+_SYMBOLS = [EPS, BOS, EOS, BRK]
+
+
+@dataclass(frozen=True)
+class _TextConf(TextOptions):
+    """What `text.conf` may hold."""
+
+    reverse: bool = option(False, "The model reads each sentence from its end.", "Model")
+    has_units: bool = option(False, "words.txt lists units smaller than words.", "Model")
+    has_table: bool = option(False, "A recogniser's tokens.txt fixed the units.", "Model")
+    has_bpe_model: bool = option(False, "bpe.model splits the words.", "Model")
+
+
+def unit_vocabulary(units: list[str]) -> Vocabulary:
+    return Vocabulary(_SYMBOLS + units)
+
+
+def tokenizer_files(config: ConfigDir) -> list[Path]:
+    """All that `save_tokenizer` may write or delete."""
+    lists = [config.words, config.oov, config.rare_words, config.known_words]
+    return [*lists, config.text_conf, config.tokens, config.bpe_model]
+
+
+def save_tokenizer(config: ConfigDir, tokenizer: Tokenizer) -> None:
+    write_lines(config.words, tokenizer.vocabulary.lines())
+    write_lines(config.oov, [tokenizer.unknown] if tokenizer.unknown else [])
+    save_beside_vocabulary(config, tokenizer)
+
+
+def save_beside_vocabulary(config: ConfigDir, tokenizer: Tokenizer) -> None:
+    """All but Kaldi's own two files, `words.txt` and `oov.txt`."""
+    _write_or_remove(config.rare_words, tokenizer.rare_words)
+    _write_or_remove(config.known_words, tokenizer.frequent_words)
+    _write_or_remove(config.tokens, tokenizer.table.lines() if tokenizer.table else [])
+    if tokenizer.units and tokenizer.units.bpe_model:
+        with atomic_file(config.bpe_model) as file:
+            file.write(tokenizer.units.bpe_model)
+    else:
+        config.bpe_model.unlink(missing_ok=True)
+    _save_text_conf(config.text_conf, tokenizer)
+
+
+def _write_or_remove(path: Path, lines: Iterable[str]) -> None:
+    if listed := list(lines):
+        write_lines(path, listed)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _save_text_conf(path: Path, tokenizer: Tokenizer) -> None:
+    style, units = tokenizer.style, tokenizer.units
+    values: dict[str, object] = {
+        "reverse": tokenizer.reverse,
+        "lowercase": style.lowercase,
+        "clean_text": style.clean_text,
+        "language": style.language,
+        "has_units": units is not None,
+        "has_table": tokenizer.table is not None,
+        "has_bpe_model": units is not None and units.bpe_model is not None,
+    }
+    if style.clean_text and style.cleaning_version != 1:
+        values["cleaning_version"] = style.cleaning_version or NEWEST_CLEANING
+    settings = as_settings({name: value for name, value in values.items() if value})
+    if settings:
+        write_settings(path, settings)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def load_tokenizer(config: ConfigDir) -> Tokenizer:
+    """Only `words.txt` must be there, so Kaldi's folders will do."""
+    vocabulary = read_cached(read_vocabulary, config.words)
+    conf = _read_text_conf(config)
+    return Tokenizer(
+        vocabulary,
+        load_unknown_word(config, vocabulary),
+        conf.reverse,
+        load_style(config),
+        _load_units(config, conf, vocabulary) if conf.has_units else None,
+        _read_words(config.rare_words) if config.rare_words.exists() else (),
+        _read_words(config.known_words) if conf.has_units else (),
+    )
+
+
+def load_style(config: ConfigDir) -> TextOptions:
+    """The text options that a model keeps to."""
+    conf = _read_text_conf(config)
+    version = conf.cleaning_version
+    if conf.clean_text and version is None:  # The first release wrote no version.
+        version = 1
+    return TextOptions(
+        lowercase=conf.lowercase, clean_text=conf.clean_text, language=conf.language, cleaning_version=version
+    )
+
+
+def _read_text_conf(config: ConfigDir) -> _TextConf:
+    if not config.text_conf.exists():
+        return _TextConf()
+    return parse_settings(_TextConf, read_settings_file(_TextConf, config.text_conf))
+
+
+def _read_words(path: Path) -> list[str]:
+    return [word for block in read_blocks(path) for word in block.text.split("\n") if word]
+
+
+def read_bpe_model(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read()
+
+
+def _load_units(config: ConfigDir, conf: _TextConf, vocabulary: Vocabulary) -> Units:
+    names = vocabulary.words[len(_SYMBOLS) :]
+    table = read_token_table(config.tokens) if conf.has_table else None
+    if table and table.units() != names:
+        raise RnnlmError(f"{config.tokens}: it is not the table that the model was prepared with; restore the file.")
+    return Units(names, table, read_bpe_model(config.bpe_model) if conf.has_bpe_model else None)
