@@ -43,7 +43,7 @@ class Punctuation(enum.Enum):
 
 
 def _is_punctuation(character: str) -> bool:
-    return unicodedata.category(character).startswith("P")
+    return unicodedata.category(character).startswith("P") and character not in "%&#"  # which are spoken
 
 
 def _stripped(token: str, kept: str = "") -> str:
@@ -163,6 +163,9 @@ class TextForm:
 
     def _spellings(self, token: str, ends_sentence: bool) -> Iterator[str]:
         """The ways to read a token as one word, the likeliest first."""
+        if TAG.search(token):
+            yield token
+            return
         with_stop = _stripped(token, kept="'.")
         without_stop = _stripped(token, kept="'")
         if _INITIALS.match(with_stop):
@@ -170,7 +173,6 @@ class TextForm:
         elif ends_sentence and self._in_case(without_stop) in self.words:  # "no.", where "no" is a word too
             yield without_stop
         yield token
-        yield token.rstrip('.,;:!?"”)').lstrip('"“(')
         yield with_stop
         yield without_stop
 

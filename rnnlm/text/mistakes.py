@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 from rnnlm.errors import quoted
-from rnnlm.formats.symbols import EOS, Vocabulary
+from rnnlm.formats.symbols import Vocabulary
+from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
 _SENTENCES_LOOKED_AT = 1000
@@ -55,8 +56,11 @@ def _composed(word: str) -> str:
     return unicodedata.normalize("NFKC", word)
 
 
-def warn_of_unknown_words(source: object, counts: Counter[str], vocabulary: Vocabulary) -> None:
-    unknown = Counter({word: count for word, count in counts.items() if word not in vocabulary.ids and word != EOS})
+def warn_of_unknown_words(source: object, counts: Counter[str], tokenizer: Tokenizer | Vocabulary) -> None:
+    if isinstance(tokenizer, Vocabulary):
+        tokenizer = Tokenizer(tokenizer, None)
+    vocabulary = tokenizer.vocabulary
+    unknown = Counter({word: count for word, count in counts.items() if not tokenizer.knows(word)})
     share = unknown.total() / max(1, counts.total())
     if share < 0.002:
         return
