@@ -38,7 +38,7 @@ def test_the_gpu_benchmark_notices_that_it_was_given_no_gpu(module, tmp_path, mo
     on_gpu = module("on_gpu")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr(on_gpu, "_AGREEMENT_WORDS", 2000)
-    with pytest.raises(SystemExit, match="trained on cpu .* and cpu"):
+    with pytest.raises(SystemExit, match=r"trained on cpu .* and cpu"):
         on_gpu._agreement(tmp_path)
 
 
