@@ -10,6 +10,7 @@ from measuring import flops_per_word, timed
 from parts import Benchmark
 from tables import Figures, markdown
 
+from rnnlm.batches.layouts import LikeLengthLayout
 from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.device import job_settings
 from rnnlm.model.embedding import Embedding
@@ -18,9 +19,9 @@ from rnnlm.options.training import train_options
 from rnnlm.text.synthetic import write_zipfian_text
 from rnnlm.trainer.history import read_history
 from rnnlm.training.batch import BatchMaker
-from rnnlm.training.job import TrainingJob
 from rnnlm.training.merging import merge_jobs
 from rnnlm.training.optimizers.state import OptimizerState, write_state
+from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import job_model
 from rnnlm.workdir.records import are_intact, checksums
 
@@ -30,14 +31,14 @@ _SPLIT_WORDS, _CORPUS_VOCABULARY, _JOBS = 5_000_000, 200_000, 16
 def measure(benchmark: Benchmark) -> Figures:
     write_zipfian_text(text := benchmark.out / "synthetic.txt", _SPLIT_WORDS * 2, _CORPUS_VOCABULARY)
     work, _ = benchmark.prepare("costs", "--preset", "base", "--words-per-split", round(1.1 * _SPLIT_WORDS), text)
-    options, reading, clock = train_options(read_history(work).stored), Shard(1, 0, 1), [time.perf_counter()]
+    options, shard, clock = train_options(read_history(work).stored), Shard(1, 0, 1), [time.perf_counter()]
 
     def lap() -> float:
         clock.append(time.perf_counter())
         return clock[-1] - clock[-2]
 
     timed([sys.executable, "-P", "-c", "import rnnlm.trainer.worker"], benchmark.log)
-    model, egs = load_model(work, 0), EgStream(work, options, reading)
+    model, egs = load_model(work, 0), EgStream(work, options, shard, LikeLengthLayout)
     figures = {"start": lap(), "megabytes": model.size * 4 / 1e6, "minibatch": options.minibatch_size}
     with job_settings(1):
         batches = map(BatchMaker(Embedding(model.table, model.features, torch.device("cpu"))), egs)
@@ -45,7 +46,7 @@ def measure(benchmark: Benchmark) -> Figures:
         figures["start"] += lap()
         figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
         state = OptimizerState(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
-        jobs = [TrainingJob(0, number, _JOBS, reading, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
+        jobs = [TrainingJob(0, number, _JOBS, shard, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
         written: dict[str, str] = {}
         for name in (job_model(1, job.number) for job in jobs):
             write_state(work.optimizer_state(name), state)

@@ -20,6 +20,7 @@ from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.storage import load_model
 from rnnlm.options.training import train_options
 from rnnlm.trainer.history import read_history
+from rnnlm.training.optimizers.choice import METHODS
 from rnnlm.workdir.layout import WorkDir
 
 Command = Sequence[object]
@@ -132,8 +133,10 @@ def flops_per_word(directory: Path) -> float:
     work = WorkDir(directory)
     model = load_model(work, 0)
     weights = model.size - model.table.size
+    options = train_options(read_history(work).stored)
+    layout = METHODS[options.optimizer].layout
     flops = words = 0
-    for eg in islice(EgStream(work, train_options(read_history(work).stored), Shard(1, 0, 1)), 20):
+    for eg in islice(EgStream(work, options, Shard(1, 0, 1), layout), 20):
         assert eg.samples
         flops += 6 * eg.minibatch.inputs.size * (weights + eg.samples.words.shape[1] * model.table.shape[1])
         words += int(np.count_nonzero(eg.minibatch.weights))
