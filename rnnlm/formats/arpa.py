@@ -59,7 +59,7 @@ class _Heading:
 
 
 def _headings_and_bodies(path: Path) -> Iterator[_Heading | Block]:
-    for block in read_blocks(path):
+    for block in read_blocks(path, keep_inner_marks=True):
         if block.first_line == 1 and block.text.split(maxsplit=1)[:1] == ["iARPA"]:
             raise RnnlmError(
                 f"{block.source}: this is IRSTLM's iARPA format, whose numbers are not final probabilities; "
@@ -141,7 +141,8 @@ class _ArpaReader:
         if is_malformed.any():
             raise RnnlmError(
                 f"{place(block.source, lines[is_malformed.argmax()])}: expected a log-probability, "
-                f"a {self._order}-gram and perhaps a back-off weight (a carriage return also ends a line); restore the file."
+                f"a {self._order}-gram and perhaps a back-off weight (a carriage return also ends a line); "
+                "restore the file."
             )
         words = fields[starts[:, None] + np.arange(1, self._order + 1)]
         probabilities = fields[starts]

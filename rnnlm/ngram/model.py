@@ -12,7 +12,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.arpa import Ngrams
+from rnnlm.formats.arpa import LOG_ZERO, Ngrams
 from rnnlm.formats.symbols import BOS, EOS, USUAL_UNKNOWN_WORDS
 
 ROOT = 0  # the node of the empty history; the 1-gram of word w is node w + 1
@@ -23,6 +23,12 @@ _PARENT_STEP = 1 << 32
 
 def keys_of(parents: Ints, ids: Ints) -> Ints:
     return parents.astype(np.int64) * _PARENT_STEP + ids
+
+
+def sorted_set(parts: Sequence[Ints]) -> Ints:
+    """Many times quicker than `np.unique`, which hashes."""
+    keys = np.sort(np.concatenate(parts))
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
 
 def positions_in(sorted_keys: Ints, keys: Ints) -> Ints:
@@ -47,6 +53,7 @@ class NgramModel:
         self.log_probs, self.backoffs = log_probs.astype(np.float32), backoffs.astype(np.float32)
         # The root has the key of ABSENT after ROOT, so a word that the model lacks leads there, with probability 0.
         self.log_probs[ROOT], self.backoffs[ROOT] = -np.inf, 0
+        self.log_probs[self.last_words == self.bos] = LOG_ZERO  # it is never predicted, whatever a file says
         self._first_nodes = [ROOT, ROOT + 1]  # of each order, and then the number of nodes
         for _ in range(order):
             self._first_nodes.append(int(np.searchsorted(self.keys, self._first_nodes[-1] * _PARENT_STEP)))
@@ -78,7 +85,7 @@ class NgramModel:
             wanted = [keys_of(prefixes[index], orders[index].ids[:, column]) for index in longer]
             missing = [some[positions_in(level, some) == ABSENT] for some in wanted]
             if any(map(len, missing)):
-                level = np.unique(np.concatenate([level, *missing]))
+                level = sorted_set([level, *missing])
             first_node = sum(map(len, keys))
             for index, some in zip(longer, wanted):
                 prefixes[index][:] = first_node + np.searchsorted(level, some)
@@ -117,6 +124,13 @@ class NgramModel:
             prefixes = self.parents[prefixes]
         return Ngrams(np.column_stack(columns), self.log_probs[nodes], self.backoffs[nodes])
 
+    def nodes_of(self, ids: Ints) -> Ints:
+        """[N, K] words -> the [N] nodes of their longest ends that are listed. K is at most the order."""
+        nodes = np.full(len(ids), ROOT)
+        for column in ids.T:
+            nodes = self.look_up(nodes, column)[1]
+        return nodes
+
     def unknown_id(self, spelling: str | None = None) -> int:
         """ABSENT if there is none. A file may list several spellings and use one, so the caller's comes first."""
         for word in (spelling, *USUAL_UNKNOWN_WORDS):
@@ -130,7 +144,7 @@ class NgramModel:
 
     def look_up(self, contexts: Ints, ids: Ints) -> tuple[Floats, Ints]:
         """The score of each of N words after its context's node, and the node of the longest n-gram that matched."""
-        scores, nodes = np.zeros(len(ids)), ids + 1
+        scores, nodes = np.zeros(len(ids)), ids + np.int64(1)
         rows = np.flatnonzero(contexts != ROOT)
         contexts = contexts[rows]
         while len(rows):
