@@ -12,18 +12,29 @@ from rnnlm.model.storage import Model
 
 def _mean_component(components: tuple[Component, ...]) -> Component:
     first = components[0]
-    fields = {}
-    if "LearningRate" in first.fields:
-        fields = {key: np.mean([one.fields[key] for one in components], 0) for key in first.weight_fields}
-    if first.kind == "BatchNorm" and sum(counts := [one.fields["Count"] for one in components]):
-        means, variances = (np.array([one.fields[key] for one in components]) for key in ("StatsMean", "StatsVar"))
-        mean = np.average(means, 0, counts)
-        variance = np.average(variances + (means - mean) ** 2, 0, counts)
-        fields = {"Count": np.mean(counts), "StatsMean": mean.astype("f4"), "StatsVar": variance.astype("f4")}
-    return first.with_fields(**fields)
+    if first.kind == "BatchNorm":
+        return _pooled_batch_norm(components)
+    if "LearningRate" not in first.fields:  # It has nothing that is trained.
+        return first
+    means = {key: np.mean([one.fields[key] for one in components], 0) for key in first.weight_fields}
+    return first.with_fields(**means)
 
 
-def _shape(model: Model) -> object:
+def _pooled_batch_norm(components: tuple[Component, ...]) -> Component:
+    """With the mean and variance of all the data that they have seen."""
+    counts = [one.fields["Count"] for one in components]
+    if not sum(counts):
+        return components[0]
+    means = np.array([one.fields["StatsMean"] for one in components])
+    variances = np.array([one.fields["StatsVar"] for one in components])
+    mean = np.average(means, 0, counts)
+    variance = np.average(variances + (means - mean) ** 2, 0, counts)
+    return components[0].with_fields(
+        Count=np.mean(counts), StatsMean=mean.astype(np.float32), StatsVar=variance.astype(np.float32)
+    )
+
+
+def _shapes(model: Model) -> object:
     components = model.nnet.components.values()
     return model.table.shape, [(one.kind, [one.fields[key].shape for key in one.weight_fields]) for one in components]
 
@@ -34,11 +45,11 @@ def average_models(models: Iterable[Model]) -> Model:
     first = next(remaining)
     nnets, table = [first.nnet], first.table
     for model in remaining:
-        if _shape(model) != _shape(first):
+        if _shapes(model) != _shapes(first):
             raise RnnlmError("the models to average differ in shape; use models of one run.")
         nnets.append(model.nnet)
         table += model.table
     table /= len(nnets)
-    by_position = zip(*(nnet.components.values() for nnet in nnets))
-    components = dict(zip(first.nnet.components, map(_mean_component, by_position)))
+    counterparts = zip(*(nnet.components.values() for nnet in nnets))
+    components = dict(zip(first.nnet.components, map(_mean_component, counterparts)))
     return Model(Nnet(first.nnet.nodes, components), table, first.features)

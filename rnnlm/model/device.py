@@ -1,24 +1,30 @@
-"""Choosing the device, and setting torch up for a job."""
+"""Choosing the device, and torch's settings. Those are global, so each holds only while our own work runs."""
 
-import ctypes
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+from rnnlm.errors import RnnlmError
+from rnnlm.launch.memory import keep_freed_memory
 
 
 def choose_device(may_use_gpu: bool, turn: int = 0) -> torch.device:
-    """Jobs take the visible GPUs in turn."""
-    if may_use_gpu and torch.cuda.is_available():
-        # By default cuDNN rounds to 10 bits, and scores would then not be Kaldi's.
-        torch.backends.cudnn.rnn.fp32_precision = "ieee"  # type: ignore[attr-defined]
-        return torch.device("cuda", turn % torch.cuda.device_count())
-    return torch.device("cpu")
+    """Workers take the visible GPUs in turn. One that is full, locked by another process or too old is an error."""
+    if not may_use_gpu or not torch.cuda.is_available():
+        return torch.device("cpu")
+    device = torch.device("cuda", turn % torch.cuda.device_count())
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        raise RnnlmError(
+            f"the GPU {device} is visible but cannot be used ({reason}); "
+            "choose another with CUDA_VISIBLE_DEVICES, or give --use-gpu false."
+        ) from None
+    return device
 
 
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -34,14 +40,8 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
-    return f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
-
-
-def keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the system, and every step pays for the page faults again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    threads = torch.get_num_threads()
+    return "cpu (1 thread)" if threads == 1 else f"cpu ({threads} threads)"
 
 
 @contextmanager
@@ -56,19 +56,44 @@ def job_settings(threads: int) -> Iterator[None]:
 
 
 @contextmanager
+def scoring_settings(device: torch.device) -> Iterator[None]:
+    """On a GPU: whole float32 products, so that scores are Kaldi's."""
+    if device.type != "cuda":
+        yield
+        return
+    with _on_gpu(device, matmul_precision="ieee", remedy_if_full="free some of its memory"):
+        yield
+
+
+@contextmanager
 def training_settings(device: torch.device, deterministic: bool) -> Iterator[None]:
     """On a GPU: TensorFloat-32 products, and if asked only kernels that add up in a fixed order, as a CPU's all do."""
     if device.type != "cuda":
         yield
         return
-    previous = torch.backends.cuda.matmul.fp32_precision, torch.are_deterministic_algorithms_enabled()
+    was_deterministic = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     if deterministic:
+        # cuBLAS takes the size of its workspace from here, and keeps that workspace as long as the process lives.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.backends.cuda.matmul.fp32_precision = "tf32"
     torch.use_deterministic_algorithms(deterministic, warn_only=True)
+    try:
+        with _on_gpu(device, matmul_precision="tf32", remedy_if_full="raise --grad-accum"):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(was_deterministic, warn_only=only_warned)
+
+
+@contextmanager
+def _on_gpu(device: torch.device, matmul_precision: str, remedy_if_full: str) -> Iterator[None]:
+    # torch's type stubs lack the setting for recurrent layers.
+    matmul, rnn = torch.backends.cuda.matmul, getattr(torch.backends.cudnn, "rnn")  # noqa: B009
+    previous = matmul.fp32_precision, rnn.fp32_precision
+    matmul.fp32_precision, rnn.fp32_precision = matmul_precision, "ieee"  # By default cuDNN rounds to 10 bits.
     try:
         with torch.cuda.device(device):
             yield
+    except torch.OutOfMemoryError:
+        raise RnnlmError(f"the GPU {device} ran out of memory; {remedy_if_full}, or give --use-gpu false.") from None
     finally:
-        torch.backends.cuda.matmul.fp32_precision = previous[0]
-        torch.use_deterministic_algorithms(previous[1])
+        matmul.fp32_precision, rnn.fp32_precision = previous

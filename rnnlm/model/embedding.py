@@ -12,15 +12,15 @@ from rnnlm.model.device import to_device
 
 
 @dataclass(frozen=True)
-class _Bags:
-    """A sparse matrix on a device."""
+class _SparseMatrix:
+    """`SparseRows` on a device."""
 
     offsets: Tensor
     columns: Tensor
     values: Tensor
 
     @classmethod
-    def of(cls, rows: SparseRows, device: torch.device) -> "_Bags":
+    def of(cls, rows: SparseRows, device: torch.device) -> "_SparseMatrix":
         return cls(*(to_device(part, device) for part in (rows.offsets, rows.columns, rows.values)))
 
     def times(self, dense: Tensor) -> Tensor:
@@ -34,12 +34,22 @@ class Lookup:
     """How W distinct words are made from R rows of the table. No other row is read or updated."""
 
     rows: Tensor  # [R]
-    features_of_words: _Bags | None = None
-    words_of_rows: _Bags | None = None
+    features_of_words: _SparseMatrix | None = None
+    words_of_rows: _SparseMatrix | None = None
 
     def row_gradient(self, word_gradient: Tensor) -> Tensor:
         """[W, D] -> [R, D]."""
         return self.words_of_rows.times(word_gradient) if self.words_of_rows else word_gradient
+
+
+def _transposed(matrix: SparseRows) -> tuple[Ints, SparseRows]:
+    """The columns that have entries, and a matrix with each of them as a row."""
+    # Each key is an entry's column and then its index. Sorting them is several times quicker than a stable argsort.
+    keys = np.sort(matrix.columns << 32 | np.arange(len(matrix.columns)))
+    columns, order = np.divmod(keys, 1 << 32)
+    starts = np.flatnonzero(np.diff(columns, prepend=-1))
+    offsets = np.append(starts, len(columns))
+    return columns[starts], SparseRows(offsets, matrix.row_of_entries()[order], matrix.values[order])
 
 
 class Embedding:
@@ -54,11 +64,8 @@ class Embedding:
         if self.features is None:
             return Lookup(to_device(words, device))
         by_word = self.features.take(words)
-        # One sort of joined keys is several times quicker than a stable argsort.
-        rows, order = np.divmod(np.sort(by_word.columns << 32 | np.arange(len(by_word.columns))), 1 << 32)
-        starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        by_row = SparseRows(np.append(starts, len(rows)), by_word.row_of_entries()[order], by_word.values[order])
-        return Lookup(to_device(rows[starts], device), _Bags.of(by_word, device), _Bags.of(by_row, device))
+        rows, by_row = _transposed(by_word)
+        return Lookup(to_device(rows, device), _SparseMatrix.of(by_word, device), _SparseMatrix.of(by_row, device))
 
     def vectors(self, lookup: Lookup) -> Tensor:
         """[W, D]."""
@@ -68,4 +75,6 @@ class Embedding:
 
     def all_vectors(self) -> Tensor:
         """[V, D]."""
-        return self.table if self.features is None else _Bags.of(self.features, self.table.device).times(self.table)
+        if self.features is None:
+            return self.table
+        return _SparseMatrix.of(self.features, self.table.device).times(self.table)

@@ -120,7 +120,8 @@ def affine(x: Expression, matrix: Floats, bias: Floats) -> Expression:
 
     The parts that are known soonest come first. Their share can then be computed for all positions before a loop.
     """
-    products, start = [], 0
+    products: list[tuple[Expression, Floats]] = []
+    start = 0
     for part in x.parts:
         rows = matrix[start : start + part.dim]
         start += part.dim

@@ -32,7 +32,10 @@ def kaldi_embedding(vocab_size: int, dim: int, features: list[Feature] | None, r
 
 
 def _association(words: np.ndarray, contexts: np.ndarray, shape: tuple[int, int]) -> Floats:
-    """Smoothed pointwise mutual information, from ranks by frequency. Rare contexts count as one."""
+    """[words, contexts] smoothed pointwise mutual information of pairs, which are given as ranks by frequency.
+
+    Words that are too rare for `shape` are left out, and contexts that are too rare share its last column.
+    """
     kept = words < shape[0]
     cells = words[kept] * shape[1] + np.minimum(contexts[kept], shape[1] - 1)
     counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape).astype(np.float32)
@@ -56,11 +59,13 @@ def counted_vectors(texts: Iterable[Split], unigram: list[float], dim: int, spec
     profiles = _unit_rows(np.hstack([_association(left, right, shape), _association(right, left, shape)]))
     is_seen = profiles.any(1)
     profiles = profiles[is_seen] - profiles[is_seen].mean(0)
-    variances, axes = (part[..., ::-1][..., :dim] for part in np.linalg.eigh(profiles.T @ profiles))
+    variances, axes = np.linalg.eigh(profiles.T @ profiles)
+    variances, axes = variances[::-1][:dim], axes[:, ::-1][:, :dim]  # the principal components
     # Half way to whitening, so that the strongest directions do not drown the rest.
     reduced = _unit_rows(profiles @ (axes / np.maximum(variances, 1e-3 * variances[0] + 1e-12) ** 0.25))
     vectors = np.zeros((len(rank), dim), np.float32)
-    vectors[by_frequency[: shape[0]][is_seen], : len(variances)] = reduced * (_COUNTED_RMS * math.sqrt(dim))
+    counted_words = by_frequency[: shape[0]][is_seen]
+    vectors[counted_words, : len(variances)] = reduced * (_COUNTED_RMS * math.sqrt(dim))
     return vectors
 
 
@@ -85,10 +90,12 @@ def embedding_with_biases(
         slope, constant = definitions[rows["unigram"]], definitions[rows["constant"]]
         table[rows["unigram"], -1] = 1 / slope.scale
         table[rows["constant"], -1] = -float(slope.argument) / slope.scale / constant.scale
+    # A word's own feature makes up the difference between the others' sum and the vector that is wanted.
     words, columns = of_words.row_of_entries(), of_words.columns
     wanted[:, -1] -= np.bincount(words, of_words.values * table[columns, -1], len(wanted))
-    own = np.array([feature.kind in ("word", "special") for feature in definitions])[columns]
-    # `#0` borrows the feature of `<s>`; the one that is less likely decides its value.
-    own = np.flatnonzero(own)[np.argsort(-biases[words[own]], kind="stable")]
-    table[columns[own]] = wanted[words[own]] / of_words.values[own, None]
+    is_own_feature = np.array([feature.kind in ("word", "special") for feature in definitions])
+    entries = np.flatnonzero(is_own_feature[columns])
+    # `#0` borrows the feature of `<s>`. The less likely of the two is written last, and so decides its value.
+    entries = entries[np.argsort(-biases[words[entries]], kind="stable")]
+    table[columns[entries]] = wanted[words[entries]] / of_words.values[entries, None]
     return table

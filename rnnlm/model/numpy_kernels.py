@@ -1,7 +1,7 @@
 """Each operation of `expressions.py` in NumPy, on [rows, dim] float32 matrices.
 
-With one row, a call into NumPy costs more than its arithmetic. So constants are made ready as float32 arrays, which need
-neither converting nor broadcasting, and some kernels have a shorter way for one row.
+With one row, a call into NumPy costs more than its arithmetic. So constants are made ready as float32 arrays, which
+need neither converting nor broadcasting, and some kernels have a shorter way for one row.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""A network as a function from a word's vector and a state to an output and the next state, and how to run it on text."""
+"""A network as a function from a word's vector and a state to an output and the next state."""
 
 from dataclasses import dataclass
 from itertools import groupby

@@ -13,6 +13,7 @@ from rnnlm.model.nnet3.graph import Graph
 from rnnlm.workdir.inputs import load_vocabulary, load_word_features
 from rnnlm.workdir.layout import ModelName, WorkDir
 
+_LONGEST_NAME = 99
 _FEATURES_AT_ONCE = 512  # so that their rows stay in the cache until they are summed
 
 
@@ -51,10 +52,11 @@ class Model:
 
 def _followed(path: Path) -> Path:
     """Some archivers and checkouts turn a link such as `final.raw` into a file that holds its target's name."""
-    if path.is_file() and path.stat().st_size < 100:
-        name = path.read_bytes().decode(errors="replace").strip()
-        return next((other for other in path.parent.glob(f"*{path.suffix}") if other.name == name), path)
-    return path
+    if not path.is_file() or path.stat().st_size > _LONGEST_NAME:
+        return path
+    name = path.read_bytes().decode(errors="replace").strip()
+    siblings = {sibling.name: sibling for sibling in path.parent.glob(f"*{path.suffix}")}
+    return siblings.get(name, path)
 
 
 def load_model(work: WorkDir, name: ModelName, num_words: int | None = None) -> Model:
@@ -70,7 +72,9 @@ def load_model(work: WorkDir, name: ModelName, num_words: int | None = None) -> 
             f"{work.word_feats}: it has {len(features)} words but {work.config.words} has {num_words}; "
             "restore the files that the model was trained with."
         )
-    rows = num_words if features is None else max(len(table), int(features.columns.max(initial=0)) + 1)
+    rows = num_words
+    if features is not None:  # The table may have rows for features that no word has.
+        rows = max(len(table), int(features.columns.max(initial=0)) + 1)
     if table.shape != (rows, dim):
         raise RnnlmError(
             f"{table_path}: it is {len(table)} x {table.shape[1]} but the vocabulary and the network need "

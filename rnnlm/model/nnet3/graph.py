@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from rnnlm.errors import RnnlmError, located, quoted
 from rnnlm.formats.components import Component
@@ -11,7 +11,7 @@ from rnnlm.formats.nnet3 import Nnet, Node
 from rnnlm.model.nnet3.shapes import MAX_DIM, component_dims
 
 INPUT, OUTPUT = "input", "output"
-ALWAYS = -math.inf
+ALWAYS = -math.inf  # the first time of what is defined even before the sentence
 MAX_DELAY = 1000
 
 
@@ -54,13 +54,7 @@ class Graph:
         self.dims: dict[str, int] = {INPUT: nnet.nodes[INPUT].dim}
         self._collect_nodes()
         self._check_dims()
-        self.delays: dict[str, int] = {}  # how far back each node is read, for those that are
-        for name in self.parts:
-            for source, delay in self.references(name):
-                if not 0 <= delay <= MAX_DELAY:
-                    raise RnnlmError(f"{quoted(name)} reads offset {-delay}; use offsets from -{MAX_DELAY} to 0.")
-                if delay:
-                    self.delays[source] = max(delay, self.delays.get(source, 0))
+        self.delays = self._longest_delays()
         self._first_times = dict.fromkeys(self.parts, ALWAYS) | {INPUT: 0}
         self._settle_first_times()
         self.always_defined = self._ordered_always_defined()
@@ -73,20 +67,23 @@ class Graph:
     @property
     def has_word_bias(self) -> bool:
         """Whether the embedding's last column is a plain bias: the output ends in 1, and the input leaves it out."""
-        readers = [self.nnet.nodes[name] for name in self.parts if INPUT in dict(self.references(name))]
-        return self.parts[OUTPUT][-1] == Descriptor("Const", integer=1, real=1.0) and all(
-            reader.kind == "dim-range" and reader.dim_offset + reader.dim < self.dim for reader in readers
-        )
+        readers = [self.nnet.nodes[name] for name in self.parts if INPUT in self.sources(name)]
+        ends_in_one = self.parts[OUTPUT][-1] == Descriptor("Const", integer=1, real=1.0)
+        return ends_in_one and all(one.kind == "dim-range" and one.dim_offset + one.dim < self.dim for one in readers)
 
     def component(self, name: str) -> Component | None:
         return self.nnet.components.get(self.nnet.nodes[name].component)
 
     def references(self, name: str) -> list[tuple[str, int]]:
+        """Each node that this one reads, and from how many positions back."""
         return self._references[name]
+
+    def sources(self, name: str) -> list[str]:
+        return [source for source, _ in self._references[name]]
 
     def read_outside(self, group: list[str]) -> set[str]:
         """The nodes that something outside `group` reads."""
-        return {source for name in self.parts if name not in group for source, _ in self.references(name)}
+        return {source for name in self.parts if name not in group for source in self.sources(name)}
 
     def descriptor_dim(self, descriptor: Descriptor) -> int:
         return descriptor_dim(descriptor, self.dims.__getitem__)
@@ -106,18 +103,17 @@ class Graph:
         return self._first_times[name] == ALWAYS
 
     def is_recurrent(self, group: list[str]) -> bool:
-        return any(source in group for source, _ in self.references(group[0]))
+        return any(source in group for source in self.sources(group[0]))
 
     def delay_warning(self) -> str | None:
-        """Kaldi's scorers have been seen to read zeros for delays other than those let through here."""
+        """What to tell the user if Kaldi's scorers would not compute this network's delays."""
         delays = {delay for name in self.parts for _, delay in self.references(name)} - {0}
-        longest = max(delays, default=0)
         if any(delay > 1 and self.is_always_defined(name) for name, delay in self.delays.items()):
             remedy = "read a layer whose inputs are all optional with a delay of at most 1"
-        elif longest <= 2 or (longest == 3 and len(delays) > 1) or len(delays) == longest:
-            return None
-        else:
+        elif not _kaldi_reads_delays(delays):
             remedy = "keep to delays of 1 and 2, or 3 beside one of those"
+        else:
+            return None
         return (
             f"the network has delays of {sorted(delays)}, which Kaldi's and Vosk's scorers can silently read as zeros; "
             f"for use there, {remedy}."
@@ -139,8 +135,8 @@ class Graph:
             reads_nothing = component is not None and component.kind == "DropoutMask"
             self.parts[name] = [] if node.input is None or reads_nothing else node.input.appended_parts()
             self._references[name] = [reference for part in self.parts[name] for reference in part.references()]
-            pending += [source for source, _ in self.references(name)]
-            if OUTPUT in dict(self.references(name)):
+            pending += self.sources(name)
+            if OUTPUT in self.sources(name):
                 raise RnnlmError(f"{quoted(name)} reads the output; read the layer before it instead.")
             if node.kind != "output":
                 with located(f"node {quoted(name)}"):
@@ -157,14 +153,30 @@ class Graph:
             )
 
     def _check_input(self, node: Node, given: int) -> None:
+        component = self.component(node.name)
         if node.kind == "output":
             self.dims[node.name] = given
-        elif node.kind == "dim-range" and not 0 <= node.dim_offset <= given - node.dim:
-            raise RnnlmError(f"it takes {node.dim} values from {node.dim_offset} on, of only {given}; take fewer.")
-        elif (component := self.component(node.name)) and (needed := component_dims(component)[0]) != given:
-            raise RnnlmError(f"it needs {needed} inputs but is given {given}; make them equal.")
+        elif node.kind == "dim-range":
+            if not 0 <= node.dim_offset <= given - node.dim:
+                raise RnnlmError(f"it takes {node.dim} values from {node.dim_offset} on, of only {given}; take fewer.")
+        elif component:
+            needed, _ = component_dims(component)
+            if needed != given:
+                raise RnnlmError(f"it needs {needed} inputs but is given {given}; make them equal.")
+
+    def _longest_delays(self) -> dict[str, int]:
+        """How far back each node is read, for those that are."""
+        delays: dict[str, int] = {}
+        for name in self.parts:
+            for source, delay in self.references(name):
+                if not 0 <= delay <= MAX_DELAY:
+                    raise RnnlmError(f"{quoted(name)} reads offset {-delay}; use offsets from -{MAX_DELAY} to 0.")
+                if delay:
+                    delays[source] = max(delay, delays.get(source, 0))
+        return delays
 
     def _settle_first_times(self) -> None:
+        """Raise each node's first time to what its inputs allow, until none changes."""
         changed = True
         while changed:
             changed = False
@@ -172,14 +184,15 @@ class Graph:
                 time = max(map(self.first_time, parts), default=self._first_times[name])
                 if time > 0:
                     raise RnnlmError(f"{quoted(name)} needs words before the sentence; put its offsets in IfDefined().")
-                changed |= time != self._first_times[name]
-                self._first_times[name] = time
+                if time != self._first_times[name]:
+                    self._first_times[name] = time
+                    changed = True
 
     def _ordered_always_defined(self) -> list[str]:
         """The nodes that have a value even before the sentence, each after those of them that it reads."""
         names = filter(self.is_always_defined, self.parts)
         order = _sorted(
-            {name: [source for source, _ in self.references(name)] for name in names},
+            {name: self.sources(name) for name in names},
             "recurs with no beginning; give it an input that is not optional.",
         )
         return list(filter(self.is_always_defined, order))
@@ -190,21 +203,34 @@ class Graph:
             {name: [source for source, delay in self.references(name) if not delay] for name in self.parts},
             "depends on itself at the same position; put a delay in the loop.",
         )
-        sources = {name: [source for source, _ in self.references(name)] for name in order}
         groups: dict[frozenset[str], list[str]] = {}
         for name in order:
-            # Two nodes are in one loop exactly when they have the same ancestors, each counted among its own.
-            ancestors, pending = {name}, [name]
-            while pending:
-                found = set(sources[pending.pop()]) - ancestors
-                ancestors |= found
-                pending += found
-            groups.setdefault(frozenset(ancestors), []).append(name)
+            # Two nodes are in one loop exactly when they have the same ancestors.
+            groups.setdefault(self._ancestors(name), []).append(name)
+        # A group has more ancestors than any group that it reads.
         return [groups[ancestors] for ancestors in sorted(groups, key=len)]
 
+    def _ancestors(self, name: str) -> frozenset[str]:
+        """The node, and all that it depends on at any delay."""
+        ancestors, pending = {name}, [name]
+        while pending:
+            found = set(self.sources(pending.pop())) - ancestors
+            ancestors |= found
+            pending += found
+        return frozenset(ancestors)
 
-def _sorted(sources: dict[str, list[str]], complaint: str) -> Iterable[str]:
+
+def _kaldi_reads_delays(delays: set[int]) -> bool:
+    """With other sets of delays, its scorers have been seen to read zeros."""
+    longest = max(delays, default=0)
+    has_no_gap = len(delays) == longest
+    return has_no_gap or longest == 2 or (longest == 3 and len(delays) > 1)
+
+
+def _sorted(sources: dict[str, list[str]], complaint: str) -> list[str]:
+    """Each name after its sources. `complaint` is what to say of a name that is in a cycle."""
     try:
         return list(graphlib.TopologicalSorter(sources).static_order())
     except graphlib.CycleError as error:
-        raise RnnlmError(f"{quoted(error.args[1][0])} {complaint}") from None
+        _, cycle = error.args
+        raise RnnlmError(f"{quoted(cycle[0])} {complaint}") from None

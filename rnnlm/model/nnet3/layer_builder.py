@@ -1,7 +1,8 @@
 """The parts from which xconfig layers are built: a layer's settings, and components with Kaldi's initial values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,23 @@ from rnnlm.model.nnet3.shapes import component_dims
 
 MAX_MATRIX_SIZE = 500_000_000
 Value = TypeVar("Value", int, float, bool, str)
+_UNSET = -1  # as Kaldi writes a dimension that is left to its default
+_BOOLEANS = {"true": True, "false": False}
+_MAX_NUMBER = 2**31
+
+
+def _parsed(key: str, text: str, kind: type[Value]) -> Value:
+    if kind is str:
+        return kind(text)
+    if kind is bool:
+        if text.lower() not in _BOOLEANS:
+            raise RnnlmError(f"{key} is {quoted(text)}; make it true or false.")
+        return kind(_BOOLEANS[text.lower()])
+    with suppress(ValueError, OverflowError):
+        value = kind(text)
+        if abs(float(value)) < _MAX_NUMBER:
+            return value
+    raise RnnlmError(f"{key} is {quoted(text)}; make it {'a whole number' if kind is int else 'a number'}.")
 
 
 class LayerSettings:
@@ -26,39 +44,37 @@ class LayerSettings:
         self._pairs = pairs
         self._defaults = parse_pairs(defaults)
         self._known: set[str] = set()
-        self._lists: list[LayerSettings] = []
+        self._nested: list[LayerSettings] = []
 
     def get(self, key: str, default: Value) -> Value:
         self._known.add(key)
         text = self._pairs.get(key, self._defaults.get(key))
-        if text is None:
-            return default
-        convert: Callable[[str], Any] = type(default)
-        try:
-            value: Any = {"true": True, "false": False}[text.lower()] if convert is bool else convert(text)
-            if isinstance(default, str) or abs(value) < 2**31:
-                return value
-        except (KeyError, ValueError):
-            pass
-        expected = {bool: "true or false", int: "a whole number"}.get(type(default), "a number")
-        raise RnnlmError(f"{key} is {quoted(text)}; make it {expected}.")
+        return default if text is None else _parsed(key, text, type(default))
 
     def dim(self, key: str, default: int | None = None) -> int:
-        dim = self.get(key, -1)
-        if dim == -1 and default is None:
+        dim = self.get(key, _UNSET)
+        if dim != _UNSET:
+            return checked_dim(dim)
+        if default is None:
             raise RnnlmError(f"{key} is missing; add {key}=N.")
-        return checked_dim(default if dim == -1 and default is not None else dim)
+        return checked_dim(default)
 
-    def component(self, key: str, default: str, inherited: Sequence[str] = (), beneath: str = "") -> "LayerSettings":
-        """A component's settings: the quoted list `key`, or else `default`; and the layer's `inherited` keys."""
-        from_layer = {name: value for name in ("l2-regularize", *inherited) if (value := self.get(name, ""))}
-        self._lists.append(LayerSettings(parse_pairs(self.get(key, default)) | from_layer, beneath))
-        return self._lists[-1]
+    def component(self, key: str, if_absent: str, inherited: Sequence[str] = (), defaults: str = "") -> "LayerSettings":
+        """A component's settings.
+
+        The layer's own `inherited` keys come first, then the quoted list `key` (or else `if_absent`), then `defaults`.
+        """
+        of_layer = {name: self.get(name, "") for name in ("l2-regularize", *inherited)}
+        pairs = parse_pairs(self.get(key, if_absent)) | {name: text for name, text in of_layer.items() if text}
+        nested = LayerSettings(pairs, defaults)
+        self._nested.append(nested)
+        return nested
 
     def finish(self) -> None:
-        for key in sorted(self._pairs.keys() - self._known):
-            raise RnnlmError(f"{quoted(key)} is not a setting here; {suggestion(key, self._known)}")
-        for nested in self._lists:
+        unknown = sorted(self._pairs.keys() - self._known)
+        if unknown:
+            raise RnnlmError(f"{quoted(unknown[0])} is not a setting here; {suggestion(unknown[0], self._known)}")
+        for nested in self._nested:
             nested.finish()
 
 
@@ -99,10 +115,10 @@ class Builder:
 
     def _matrix_fields(self, input_dim: int, output_dim: int, settings: LayerSettings) -> tuple[Floats, dict[str, Any]]:
         matrix = self._normal((output_dim, input_dim), settings.get("param-stddev", input_dim**-0.5))
-        return matrix, _trainable(settings) | _preconditioning(settings, update_period=4) | {
-            "RankIn": settings.get("rank-in", min(20, (input_dim + 1) // 2)),
-            "RankOut": settings.get("rank-out", min(80, (output_dim + 1) // 2)),
-        }
+        fields = _trainable(settings) | _preconditioning(settings, update_period=4)
+        fields["RankIn"] = settings.get("rank-in", min(20, (input_dim + 1) // 2))
+        fields["RankOut"] = settings.get("rank-out", min(80, (output_dim + 1) // 2))
+        return matrix, fields
 
     def affine(self, input_dim: int, output_dim: int, settings: LayerSettings) -> Component:
         matrix, fields = self._matrix_fields(input_dim, output_dim, settings)
@@ -121,6 +137,7 @@ class Builder:
         return Component("NaturalGradientPerElementScale", fields)
 
     def lstm_nonlinearity(self, cell_dim: int, settings: LayerSettings, dropout: bool = False) -> Component:
+        # For each of the cell's five nonlinearities, a threshold and then a scale.
         repair = [0.05, 0.05, 0.2, 0.05, 0.2] + 5 * [settings.get("self-repair-scale", 1e-5)]
         fields = _trainable(settings) | {
             "Params": self._normal((3, cell_dim), settings.get("param-stddev", 1.0)),
@@ -130,7 +147,9 @@ class Builder:
             "SelfRepairProb": np.zeros(5, np.float32),
             "Count": 0.0,
         }
-        return Component("LstmNonlinearity", fields | ({"UseDropout": True} if dropout else {}))
+        if dropout:
+            fields["UseDropout"] = True
+        return Component("LstmNonlinearity", fields)
 
 
 def _trainable(settings: LayerSettings) -> dict[str, Any]:
@@ -140,7 +159,8 @@ def _trainable(settings: LayerSettings) -> dict[str, Any]:
         ("MaxChange", "max-change", 0.0),
         ("L2Regularize", "l2-regularize", 0.0),
     ):
-        if (value := settings.get(key, default)) != default:
+        value = settings.get(key, default)
+        if value != default:  # Kaldi leaves the defaults out of its files.
             fields[token] = value
     return fields
 
@@ -156,7 +176,9 @@ def _preconditioning(settings: LayerSettings, update_period: int) -> dict[str, A
 def nonlinearity(kind: str, dim: int, self_repair_scale: float = 0.0) -> Component:
     empty = np.zeros(0, np.float32)
     fields = {"Dim": dim, "ValueAvg": empty, "DerivAvg": empty, "Count": 0.0}
-    return Component(kind, fields | ({"SelfRepairScale": self_repair_scale} if self_repair_scale else {}))
+    if self_repair_scale:
+        fields["SelfRepairScale"] = self_repair_scale
+    return Component(kind, fields)
 
 
 def batch_norm(dim: int, target_rms: float) -> Component:

@@ -16,7 +16,8 @@ def input_layer(builder: Builder, name: str, source: str, settings: LayerSetting
 
 def trivial_output(builder: Builder, name: str, source: str, settings: LayerSettings) -> str:
     settings.get("objective-type", "linear")
-    if delay := settings.get("output-delay", 0):
+    delay = settings.get("output-delay", 0)
+    if delay:
         source = f"Offset({source}, {delay})"
     builder.add_node(Node("output", name, parse_descriptor(source)), builder.dim(source))
     return source
@@ -55,7 +56,9 @@ def _renorm(dim: int, target_rms: float, add_log_stddev: bool) -> Component:
 def basic_layer(steps: list[str], builder: Builder, name: str, source: str, settings: LayerSettings) -> str:
     """An affine, then one node for each word of the layer's type."""
     add_log_stddev = settings.get("add-log-stddev", False) and "renorm" in steps
-    dim = settings.dim("dim") - add_log_stddev
+    dim = settings.dim("dim")
+    if add_log_stddev:
+        dim -= 1  # The renorm adds it back.
     target_rms = settings.get("target-rms", 1.0)
     repair = settings.get("self-repair-scale", 1e-5)
     components = {step: nonlinearity(kind, dim, repair) for step, kind in _NONLINEARITIES.items()} | {

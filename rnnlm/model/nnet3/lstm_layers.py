@@ -10,8 +10,8 @@ def plain_lstm_layer(builder: Builder, name: str, source: str, settings: LayerSe
     cell_dim = settings.dim("cell-dim", builder.dim(source))
     input_dim = builder.dim(source) + cell_dim
     # The spread of PyTorch's own initial values.
-    beneath = f"max-change=1.5 bias-stddev=0 param-stddev={(3 * cell_dim) ** -0.5}"
-    affine_settings = settings.component("ng-affine-options", "", ["learning-rate-factor"], beneath)
+    defaults = f"max-change=1.5 bias-stddev=0 param-stddev={(3 * cell_dim) ** -0.5}"
+    affine_settings = settings.component("ng-affine-options", "", ["learning-rate-factor"], defaults)
     gates = builder.affine(input_dim, 4 * cell_dim, affine_settings)
     cell = builder.lstm_nonlinearity(cell_dim, LayerSettings({}, "param-stddev=0 learning-rate-factor=0"))
     builder.apply(f"{name}.gates", gates, f"Append({source}, IfDefined(Offset({name}.m, -1)))")
@@ -20,7 +20,7 @@ def plain_lstm_layer(builder: Builder, name: str, source: str, settings: LayerSe
     return builder.slice(f"{name}.m", f"{name}.cell", cell_dim, cell_dim)
 
 
-class _KaldiLstm:
+class _KaldiLstmSettings:
     """The settings that all of Kaldi's LSTM layers share."""
 
     def __init__(self, builder: Builder, name: str, source: str, settings: LayerSettings, projected: bool) -> None:
@@ -28,6 +28,7 @@ class _KaldiLstm:
         self.cell_dim = settings.dim("cell-dim", None if projected else builder.dim(source))
         self.recurrent_dim = self.output_dim = self.cell_dim
         self.dropout = settings.get("dropout-proportion", -1.0) if projected else -1.0
+        self.has_dropout = self.dropout >= 0  # Kaldi makes the components even for a proportion of 0.
         if projected:
             self.recurrent_dim = settings.dim("recurrent-projection-dim", max(1, self.cell_dim // 4))
             self.output_dim = self.recurrent_dim + settings.dim("non-recurrent-projection-dim", self.recurrent_dim)
@@ -47,6 +48,7 @@ class _KaldiLstm:
         }
 
     def past(self, part: str) -> str:
+        """The descriptor that reads one of the layer's own nodes back in."""
         return f"IfDefined(Offset({self.name}.{part}, {self.delay}))"
 
     def truncation(self, dim: int) -> Component:
@@ -54,19 +56,21 @@ class _KaldiLstm:
         return Component("BackpropTruncation", {"Dim": dim} | self._truncation | dict.fromkeys(counts, 0.0))
 
 
-def fast_lstm_layer(projected: bool, builder: Builder, name: str, source: str, settings: LayerSettings) -> str:
-    lstm = _KaldiLstm(builder, name, source, settings, projected)
-    cell_dim, fed_back = lstm.cell_dim, "r" if projected else "m"
+def fast_lstm_layer(builder: Builder, name: str, source: str, settings: LayerSettings, *, projected: bool) -> str:
+    """One affine for all the gates, and one component for the cell."""
+    lstm = _KaldiLstmSettings(builder, name, source, settings, projected)
+    cell_dim = lstm.cell_dim
+    fed_back = "r" if projected else "m"
     affine_settings = settings.component("ng-affine-options", "max-change=1.5")
     cell_settings = settings.component("lstm-nonlinearity-options", "max-change=0.75")
 
     affine = builder.affine(lstm.gate_input_dim, 4 * cell_dim, affine_settings)
     gates = builder.apply(f"{name}.W_all", affine, f"Append({source}, {lstm.past(f'{fed_back}_trunc')})")
     cell_inputs = [gates, lstm.past("c_trunc")]
-    if lstm.dropout >= 0:
+    if lstm.has_dropout:
         mask = Component("DropoutMask", {"OutputDim": 3, "DropoutProportion": lstm.dropout, "TestMode": False})
         cell_inputs.append(builder.apply(f"{name}.dropout_mask", mask, f"{name}.dropout_mask"))
-    nonlinear = builder.lstm_nonlinearity(cell_dim, cell_settings, dropout=lstm.dropout >= 0)
+    nonlinear = builder.lstm_nonlinearity(cell_dim, cell_settings, dropout=lstm.has_dropout)
     carried = cell = builder.apply(f"{name}.lstm_nonlin", nonlinear, f"Append({', '.join(cell_inputs)})")
     output = builder.slice(f"{name}.m", cell, cell_dim, cell_dim)
     if projected:
@@ -80,13 +84,15 @@ def fast_lstm_layer(projected: bool, builder: Builder, name: str, source: str, s
     return output
 
 
-def lstm_layer(projected: bool, builder: Builder, name: str, source: str, settings: LayerSettings) -> str:
-    lstm = _KaldiLstm(builder, name, source, settings, projected)
+def lstm_layer(builder: Builder, name: str, source: str, settings: LayerSettings, *, projected: bool) -> str:
+    """The same cell, with a component for each of its operations."""
+    lstm = _KaldiLstmSettings(builder, name, source, settings, projected)
     cell_dim = lstm.cell_dim
     affine_settings = settings.component("ng-affine-options", "max-change=0.75")
     scale_settings = settings.component("ng-per-element-scale-options", "max-change=0.75")
     repair = settings.get("self-repair-scale-nonlinearity", 1e-5)
-    gate_dropout = dropout(cell_dim, lstm.dropout, projected and settings.get("dropout-per-frame", False))
+    per_frame = settings.get("dropout-per-frame", False) if projected else False
+    gate_dropout = dropout(cell_dim, lstm.dropout, per_frame)
     product = Component("ElementwiseProduct", {"InputDim": 2 * cell_dim, "OutputDim": cell_dim})
 
     def add(node: str, component_name: str, component: Component, reads: str) -> str:
@@ -99,9 +105,11 @@ def lstm_layer(projected: bool, builder: Builder, name: str, source: str, settin
     def gate(letter: str, peeps_at: str) -> str:
         affine = gate_affine(f"{letter}1_t", f"W_{letter}.xr")
         peephole = add(f"{letter}2_t", f"w_{letter}.c", builder.per_element_scale(cell_dim, scale_settings), peeps_at)
-        node = f"{letter}_t_predrop" if lstm.dropout >= 0 else f"{letter}_t"
-        opened = add(node, letter, nonlinearity("Sigmoid", cell_dim, repair), f"Sum({affine}, {peephole})")
-        return add(f"{letter}_t", "dropout", gate_dropout, opened) if lstm.dropout >= 0 else opened
+        sigmoid, total = nonlinearity("Sigmoid", cell_dim, repair), f"Sum({affine}, {peephole})"
+        if not lstm.has_dropout:
+            return add(f"{letter}_t", letter, sigmoid, total)
+        opened = add(f"{letter}_t_predrop", letter, sigmoid, total)
+        return add(f"{letter}_t", "dropout", gate_dropout, opened)
 
     i, f, o = gate("i", lstm.past("c_t")), gate("f", lstm.past("c_t")), gate("o", f"{name}.c_t")
     g = add("g_t", "g", nonlinearity("Tanh", cell_dim, repair), gate_affine("g1_t", "W_c.xr"))
@@ -118,7 +126,8 @@ def lstm_layer(projected: bool, builder: Builder, name: str, source: str, settin
 
 
 def batch_normed_lstm_layer(
-    fast: bool, projected: bool, builder: Builder, name: str, source: str, settings: LayerSettings
+    builder: Builder, name: str, source: str, settings: LayerSettings, *, fast: bool, projected: bool
 ) -> str:
-    output = (fast_lstm_layer if fast else lstm_layer)(projected, builder, name, source, settings)
+    layer = fast_lstm_layer if fast else lstm_layer
+    output = layer(builder, name, source, settings, projected=projected)
     return builder.apply(f"{output}_batchnorm", batch_norm(builder.dim(output), 1.0), output)

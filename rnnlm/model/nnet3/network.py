@@ -9,22 +9,26 @@ from torch import Tensor
 
 from rnnlm.formats.descriptors import Descriptor
 from rnnlm.formats.nnet3 import Nnet
-from rnnlm.model.nnet3.graph import ALWAYS, INPUT, OUTPUT, Graph
+from rnnlm.model.nnet3.graph import ALWAYS, INPUT, OUTPUT, Graph, is_zero_until_defined
+from rnnlm.model.nnet3.lstm_loops import PlainLstm, ProjectedLstm, find_plain_lstm, find_projected_lstm
 from rnnlm.model.nnet3.operations import Operation, Training
-from rnnlm.model.nnet3.plain_lstm import find_plain_lstm, run_plain_lstm
-from rnnlm.model.nnet3.projected_lstm import find_projected_lstm, run_projected_lstm
+from rnnlm.model.nnet3.plain_lstm import kernel_weights, run_plain_lstm
+from rnnlm.model.nnet3.projected_lstm import run_projected_lstm
+
+_LONG_BEFORE_THE_SENTENCE = -1e9
+Values = dict[str, Tensor]  # by the name of the node
 
 
 @dataclass(frozen=True)
-class _Frame:
-    """Where a descriptor is evaluated."""
+class _Positions:
+    """Where descriptors are evaluated."""
 
     read: Callable[[str, int], Tensor]  # a node's values, so many positions back
     times: Tensor  # [T, B, 1] positions in the sentence
 
 
 class Network:
-    """A network's weights on a device. Evaluating changes nothing, so threads can share one.
+    """A network's weights on a device. Evaluating changes none of them, so threads can share one.
 
     A state is a [B, S] tensor: for each row, the recent values of every node that is read with a delay, and last the
     number of positions seen.
@@ -34,8 +38,9 @@ class Network:
         self.graph = Graph(nnet)
         self.device = device
         self.operations = {name: Operation(name, component, device) for name, component in nnet.components.items()}
-        self._plain_lstms = {group[0]: find_plain_lstm(self.graph, group) for group in self.graph.groups}
-        self._projected_lstms = {group[0]: find_projected_lstm(self.graph, group) for group in self.graph.groups}
+        self._lstms = [
+            find_plain_lstm(self.graph, group) or find_projected_lstm(self.graph, group) for group in self.graph.groups
+        ]
 
     def to_nnet(self) -> Nnet:
         return Nnet(self.graph.nnet.nodes, {name: op.to_component() for name, op in self.operations.items()})
@@ -44,37 +49,53 @@ class Network:
         """Embedded words -> the vectors that predict the next ones, from the start of a sentence."""
         if training:
             x = training.drop(x, training.word_dropout, (*x.shape[:2], 1))
-        values, _ = self._evaluate(x, self.initial_state(x.shape[1]), training)
+        values, _ = self._evaluate(x, self.initial_state(x.shape[1]), training, lstm_weights={})
         return values[OUTPUT]
 
     def advance(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The same from `state`, and the state after the last position."""
-        values, pasts = self._evaluate(x, state, None)
-        recent = [torch.cat([past, values[name][-len(past) :]])[-len(past) :] for name, past in pasts.items()]
-        columns = [history.transpose(0, 1).flatten(1) for history in recent]
+        """The same from `state`, and the state after the last position. The weights must be final."""
+        values, pasts = self._evaluate(x, state, None, self._final_lstm_weights)
+        columns = []
+        for name, past in pasts.items():
+            delay = len(past)
+            recent = torch.cat([past, values[name][-delay:]])[-delay:]
+            columns.append(recent.transpose(0, 1).flatten(1))
         return values[OUTPUT], torch.cat([*columns, state[:, -1:] + len(x)], 1)
 
     def initial_state(self, rows: int) -> Tensor:
-        @functools.cache
-        def before_sentence(name: str, delay: int = 0) -> Tensor:
-            # A node whose inputs are all optional has a value there, the same at every position.
-            if not self.graph.is_always_defined(name):
-                return torch.zeros(1, 1, self.graph.dims[name], device=self.device)
-            return self._node(name, _Frame(before_sentence, torch.full((1, 1, 1), -1e9, device=self.device)), None)
+        graph = self.graph
+        values: Values = {}
 
-        columns = [before_sentence(name).flatten().repeat(delay) for name, delay in self.graph.delays.items()]
+        def read(name: str, delay: int) -> Tensor:
+            return values[name] if name in values else torch.zeros(1, 1, graph.dims[name], device=self.device)
+
+        # A node whose inputs are all optional has a value before the sentence, the same at every position.
+        before_sentence = _Positions(read, torch.full((1, 1, 1), _LONG_BEFORE_THE_SENTENCE, device=self.device))
+        for name in graph.always_defined:
+            values[name] = self._node(name, before_sentence, None)
+        columns = [read(name, delay).flatten().repeat(delay) for name, delay in graph.delays.items()]
         return torch.cat([*columns, torch.zeros(1, device=self.device)]).expand(rows, -1)
 
+    @functools.cached_property
+    def _final_lstm_weights(self) -> dict[str, list[Tensor]]:
+        lstms = [lstm for lstm in self._lstms if isinstance(lstm, PlainLstm)]
+        return {lstm.gates: kernel_weights(self._operation(lstm.gates), None) for lstm in lstms}
+
+    def _operation(self, node: str) -> Operation:
+        return self.operations[self.graph.nnet.nodes[node].component]
+
+    def _unpacked(self, state: Tensor) -> tuple[Values, Tensor]:
+        """The [delay, B, dim] past of each delayed node, and the [B, 1] number of positions seen."""
+        delays = self.graph.delays
+        *columns, seen = state.split([delay * self.graph.dims[name] for name, delay in delays.items()] + [1], 1)
+        pasts = {name: column.unflatten(1, (delays[name], -1)).transpose(0, 1) for name, column in zip(delays, columns)}
+        return pasts, seen
+
     def _evaluate(
-        self, x: Tensor, state: Tensor, training: Training | None
-    ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """Every node's values, and the [delay, B, dim] values before them."""
-        graph = self.graph
-        *columns, seen = state.split([delay * graph.dims[name] for name, delay in graph.delays.items()] + [1], 1)
-        pasts = {
-            name: column.unflatten(1, (delay, -1)).transpose(0, 1)
-            for (name, delay), column in zip(graph.delays.items(), columns)
-        }
+        self, x: Tensor, state: Tensor, training: Training | None, lstm_weights: dict[str, list[Tensor]]
+    ) -> tuple[Values, Values]:
+        """The nodes' values, and their pasts. `lstm_weights` are any that are ready for the fused kernel."""
+        pasts, seen = self._unpacked(state)
         values = {INPUT: x}
 
         def read(name: str, delay: int) -> Tensor:
@@ -82,34 +103,44 @@ class Network:
                 return values[name]
             return torch.cat([pasts[name][-delay:][: len(x)], values[name][: max(0, len(x) - delay)]])
 
-        frame = _Frame(read, seen + torch.arange(len(x), device=self.device)[:, None, None])
+        positions = _Positions(read, seen + torch.arange(len(x), device=self.device)[:, None, None])
         # The fused kernel hides the gates' derivatives, which Kaldi's method needs, and is slow for one position.
-        may_fuse = len(x) > 1 and not (training and training.calls is not None)
-        for group in graph.groups:
-            if may_fuse and (lstm := self._plain_lstms[group[0]]):
-                inputs = self._appended(lstm.inputs, frame)
-                weights = self.operations[graph.nnet.nodes[lstm.gates].component].weights
-                values[lstm.m], values[lstm.c] = run_plain_lstm(
-                    inputs, pasts[lstm.m][-1:], pasts[lstm.c], weights, training
-                )
-            elif kaldis := self._projected_lstms[group[0]]:
-                parts = kaldis.gates, kaldis.cell, kaldis.projection, kaldis.truncation
-                values[kaldis.projection], values[kaldis.past_c], values[kaldis.past_r] = run_projected_lstm(
-                    self._appended(kaldis.inputs, frame),
-                    pasts[kaldis.past_c],
-                    pasts[kaldis.past_r],
-                    [self.operations[graph.nnet.nodes[name].component] for name in parts],
-                    training,
-                )
-            elif graph.is_recurrent(group):
-                values |= self._loop(group, frame, pasts, training)
+        may_fuse = len(x) > 1 and not (training and training.is_traced)
+        for group, lstm in zip(self.graph.groups, self._lstms):
+            if isinstance(lstm, PlainLstm) and may_fuse:
+                values |= self._plain_lstm(lstm, positions, pasts, training, lstm_weights.get(lstm.gates))
+            elif isinstance(lstm, ProjectedLstm):
+                values |= self._projected_lstm(lstm, positions, pasts, training)
+            elif self.graph.is_recurrent(group):
+                values |= self._loop(group, positions, pasts, training)
             elif group != [INPUT]:
-                values[group[0]] = self._node(group[0], frame, training, may_drop=True)
+                values[group[0]] = self._node(group[0], positions, training, may_drop=True)
         return values, pasts
 
-    def _loop(
-        self, loop: list[str], whole: _Frame, pasts: dict[str, Tensor], training: Training | None
-    ) -> dict[str, Tensor]:
+    def _plain_lstm(
+        self,
+        lstm: PlainLstm,
+        positions: _Positions,
+        pasts: Values,
+        training: Training | None,
+        weights: list[Tensor] | None,
+    ) -> Values:
+        x = self._appended(lstm.inputs, positions)
+        if training:
+            x = training.drop(x)
+        weights = weights or kernel_weights(self._operation(lstm.gates), training)
+        m, last_c = run_plain_lstm(x, pasts[lstm.m][-1:], pasts[lstm.c], weights)
+        return {lstm.m: m, lstm.c: last_c}
+
+    def _projected_lstm(
+        self, lstm: ProjectedLstm, positions: _Positions, pasts: Values, training: Training | None
+    ) -> Values:
+        x = self._appended(lstm.inputs, positions)
+        operations = [self._operation(name) for name in (lstm.gates, lstm.cell, lstm.projection, lstm.truncation)]
+        projected, last_c, last_r = run_projected_lstm(x, pasts[lstm.past_c], pasts[lstm.past_r], operations, training)
+        return {lstm.projection: projected, lstm.past_c: last_c, lstm.past_r: last_r}
+
+    def _loop(self, loop: list[str], whole: _Positions, pasts: Values, training: Training | None) -> Values:
         """Any recurrence, one position at a time."""
         steps = {name: list(pasts[name].split(1)) if name in pasts else [] for name in loop}
         position = 0
@@ -118,7 +149,9 @@ class Network:
         def from_outside(name: str, delay: int) -> tuple[Tensor, ...]:
             values = whole.read(name, delay)
             is_gate_mask = name != INPUT and not self.graph.parts[name]
-            return (training.drop(values) if training and not is_gate_mask else values).split(1)
+            if training and not is_gate_mask:
+                values = training.drop(values)
+            return values.split(1)
 
         def read(name: str, delay: int) -> Tensor:
             if name in steps:
@@ -129,41 +162,45 @@ class Network:
             if training:
                 training.position = position
             for name in loop:
-                steps[name].append(self._node(name, _Frame(read, times), training))
+                steps[name].append(self._node(name, _Positions(read, times), training))
         if training:
             training.position = 0
         needed = self.graph.read_outside(loop) | pasts.keys()
         return {name: torch.cat(steps[name][-len(whole.times) :]) for name in loop if name in needed}
 
-    def _node(self, name: str, frame: _Frame, training: Training | None, may_drop: bool = False) -> Tensor:
+    def _node(self, name: str, positions: _Positions, training: Training | None, may_drop: bool = False) -> Tensor:
         node = self.graph.nnet.nodes[name]
-        x = self._appended(self.graph.parts[name], frame)
+        x = self._appended(self.graph.parts[name], positions)
         if node.kind == "dim-range":
             return x.narrow(-1, node.dim_offset, node.dim)
         if node.kind == "output":
             return x
         operation = self.operations[node.component]
-        return operation(training.drop(x) if training and may_drop and operation.is_affine else x, training)
+        if training and may_drop and operation.is_affine:
+            x = training.drop(x)
+        return operation(x, training)
 
-    def _appended(self, parts: list[Descriptor], frame: _Frame) -> Tensor:
-        terms = [self._term(part, frame, 0) for part in parts] or [frame.times[..., :0]]
+    def _appended(self, parts: list[Descriptor], positions: _Positions) -> Tensor:
+        if not parts:  # A dropout mask reads nothing, but takes its shape from its input.
+            return positions.times[..., :0]
+        terms = [self._term(part, positions, 0) for part in parts]
         return terms[0] if len(terms) == 1 else torch.cat(terms, -1)
 
-    def _term(self, term: Descriptor, frame: _Frame, delay: int) -> Tensor:
+    def _term(self, term: Descriptor, positions: _Positions, delay: int) -> Tensor:
         if term.form == "Node":
-            return frame.read(term.name, delay)
+            return positions.read(term.name, delay)
         if term.form == "Const":
-            return frame.times.new_full((*frame.times.shape[:2], term.integer), term.real)
+            return positions.times.new_full((*positions.times.shape[:2], term.integer), term.real)
         if term.form == "Offset":
-            return self._term(term.operands[0], frame, delay - term.integer)
-        first, *others = (self._term(operand, frame, delay) for operand in term.operands)
+            return self._term(term.operands[0], positions, delay - term.integer)
+        first, *others = (self._term(operand, positions, delay) for operand in term.operands)
         if term.form == "Scale":
             return first * term.real
         if term.form == "Sum":
             return sum(others, first)
         start = self.graph.first_time(term.operands[0]) + delay
-        # One node alone needs no mask, since a state holds zeros for it before the sentence.
-        is_one_node = all(inner.form in ("Node", "Offset", "Scale") for inner in term.operands[0].walk())
-        if start == ALWAYS or (term.form == "IfDefined" and is_one_node):
+        if start == ALWAYS or is_zero_until_defined(term):
             return first
-        return torch.where(frame.times >= start, first, others[0] if others else 0.0)
+        if term.form == "Failover":
+            return torch.where(positions.times >= start, first, others[0])
+        return torch.where(positions.times >= start, first, 0.0)

@@ -1,15 +1,19 @@
-"""What each type of component computes. Tensors are [T, B, dim]: positions, rows of the minibatch, values."""
+"""What each type of component computes in torch, with its dropout and derivatives. `formulas.py` has it for scoring.
+
+Tensors are [T, B, dim]: positions, rows of the minibatch, values.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from rnnlm.formats.components import Component
-from rnnlm.model.nnet3.shapes import AFFINE_KINDS, matrix_field
+from rnnlm.model.expressions import MIN_RMS
+from rnnlm.model.nnet3.shapes import AFFINE_KINDS, MIN_SCALE, matrix_field
+from rnnlm.model.nnet3.truncation import GradientLimits
 
 
 @dataclass
@@ -28,23 +32,32 @@ class Training:
     position: int = 0  # of the first of the T positions being computed
     share: tuple[slice, int] | None = None  # if only some rows of a minibatch are computed: which, and of how many
 
+    @property
+    def is_traced(self) -> bool:
+        return self.calls is not None
+
     def trace(self, component: str, x: Tensor, y: Tensor) -> None:
-        if self.calls and component in self.calls:
-            calls = self.calls[component]
-            y.requires_grad_().register_hook(lambda derivative: calls.append((x, derivative)))
+        if self.calls is None or component not in self.calls:
+            return
+        # The graph holds the hook, so a hook that held a part of the graph would keep it all from being freed.
+        calls, detached = self.calls[component], x.detach()
+        y.requires_grad_().register_hook(lambda derivative: calls.append((detached, derivative)))
 
     def uniform(self, *shape: int) -> Tensor:
         """Rows get the values that they would get in the whole minibatch. Two dimensions mean a matrix of weights."""
         if self.share is None or len(shape) == 2:
             return torch.rand(shape, generator=self.generator, device=self.device)
-        rows, of_all = self.share
-        return torch.rand((shape[0], of_all, *shape[2:]), generator=self.generator, device=self.device)[:, rows]
+        rows, total_rows = self.share
+        return torch.rand((shape[0], total_rows, *shape[2:]), generator=self.generator, device=self.device)[:, rows]
 
     def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
-        proportion = self.dropout if proportion is None else proportion
+        """Dropout, by default of the proportion `dropout`, and with a draw for each element."""
+        if proportion is None:
+            proportion = self.dropout
         if not proportion:
             return x
-        return x * self.uniform(*(mask_shape or x.shape)).ge_(proportion).mul_(1 / (1 - proportion))
+        is_kept = self.uniform(*(mask_shape or x.shape)).ge_(proportion)
+        return x * is_kept.mul_(1 / (1 - proportion))
 
 
 class Operation:
@@ -57,7 +70,7 @@ class Operation:
         self.weights = {key: torch.tensor(self.fields[key], device=device) for key in component.weight_fields}
         self.device = device
         self.is_affine = component.kind in AFFINE_KINDS
-        self._function = _affine if self.is_affine else _FUNCTIONS[component.kind]
+        self._function = _FUNCTIONS[component.kind]
 
     def __call__(self, x: Tensor, training: Training | None) -> Tensor:
         y = self._function(self, x, None if self.fields.get("TestMode") else training)
@@ -81,7 +94,7 @@ def _in_blocks(op: Operation, x: Tensor) -> Tensor:
 def _normalize(op: Operation, x: Tensor, training: Training | None) -> Tensor:
     blocks, target = _in_blocks(op, x.float()), op.fields["TargetRms"]
     norms = torch.linalg.vector_norm(blocks, dim=-1, keepdim=True)
-    divisor = (norms / (target * blocks.shape[-1] ** 0.5)).clamp_min(2.0**-33)
+    divisor = (norms / (target * blocks.shape[-1] ** 0.5)).clamp_min(MIN_RMS)
     y = blocks * divisor.reciprocal()
     if op.fields["AddLogStddev"]:
         y = torch.cat([y, (divisor * target).log()], -1)
@@ -103,49 +116,42 @@ def _batch_norm(op: Operation, x: Tensor, training: Training | None) -> Tensor:
 
 def _lstm_nonlinearity(op: Operation, x: Tensor, training: Training | None) -> Tensor:
     peepholes = op.weights["Params"]
-    # With dropout, three more values follow the five blocks.
-    a_i, a_f, a_g, a_o, previous_c, masks = x.split(
-        [peepholes.shape[1]] * 5 + [x.shape[-1] - 5 * peepholes.shape[1]], -1
-    )
+    dim, has_dropout = peepholes.shape[1], op.fields.get("UseDropout", False)
+    # With dropout, a mask for each of the gates i, f and o follows the five blocks.
+    a_i, a_f, a_g, a_o, previous_c, masks = x.split([dim, dim, dim, dim, dim, x.shape[-1] - 5 * dim], -1)
     p_i, p_f, p_o = peepholes.unbind()
-    i, f = torch.addcmul(a_i, p_i, previous_c).sigmoid(), torch.addcmul(a_f, p_f, previous_c).sigmoid()
-    if masks.numel():
+    i = torch.addcmul(a_i, p_i, previous_c).sigmoid()
+    f = torch.addcmul(a_f, p_f, previous_c).sigmoid()
+    if has_dropout:
         i, f = i * masks[..., 0:1], f * masks[..., 1:2]
     c = torch.addcmul(f * previous_c, i, a_g.tanh())
     m = torch.addcmul(a_o, p_o, c).sigmoid() * c.tanh()
-    return torch.cat([c, m * masks[..., 2:3] if masks.numel() else m], -1)
-
-
-def truncated_gradient(gradient: Tensor, fields: dict[str, Any], position: int) -> Tensor:
-    """Kaldi's clipping of each row of a [T, B, dim] derivative, and zeroing of large ones at staggered positions."""
-    norms = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
-    factors = torch.ones_like(norms)
-    if fields["ClippingThreshold"] > 0:
-        factors = (fields["ClippingThreshold"] / norms).clamp_max(1)
-    if fields.get("ZeroingThreshold", 0) > 0 and fields["ZeroingInterval"] > 0:
-        positions, rows = (torch.arange(size, device=gradient.device) for size in gradient.shape[:2])
-        phase = (position + positions[:, None] - rows) % fields["ZeroingInterval"]
-        at_boundary = (phase < fields["RecurrenceInterval"])[..., None]
-        factors = factors.masked_fill(at_boundary & (norms > fields["ZeroingThreshold"]), 0)
-    return gradient * factors
+    if has_dropout:
+        m = m * masks[..., 2:3]
+    return torch.cat([c, m], -1)
 
 
 def _truncation(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    if training and training.calls is not None and x.requires_grad:
-        x, position = x.view_as(x), training.position
-        x.register_hook(lambda gradient: truncated_gradient(gradient, op.fields, position))
+    if training and training.is_traced and x.requires_grad:
+        limits, position = GradientLimits.of(op.component), training.position
+        x = x.view_as(x)  # so that the hook leaves alone the derivatives from other readers of x
+        x.register_hook(lambda gradient: limits.apply(gradient, position))
     scale = op.fields.get("Scale", 1.0)
     return x if scale == 1 else x * scale
 
 
 def _per_element(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    weights = op.weights
-    y = x.unflatten(-1, (-1, len(next(iter(weights.values())))))
-    if (scales := weights.get("Params", weights.get("Scales"))) is not None:
+    scales = op.weights.get("Params", op.weights.get("Scales"))
+    offsets = op.weights.get("Offsets", op.weights.get("Bias"))
+    block_dim = len(op.weights[op.component.weight_fields[0]])
+    y = x.unflatten(-1, (-1, block_dim))
+    if scales is not None:
         if op.component.kind == "ScaleAndOffset":
-            scales = scales + (torch.where(scales < 0, -1, 1) * scales.abs().clamp_min(1e-4) - scales).detach()
+            # The derivative passes as if the scales had not been moved away from zero.
+            away_from_zero = torch.where(scales < 0, -1, 1) * scales.abs().clamp_min(MIN_SCALE)
+            scales = scales + (away_from_zero - scales).detach()
         y = y * scales
-    if (offsets := weights.get("Offsets", weights.get("Bias"))) is not None:
+    if offsets is not None:
         y = y + offsets
     return y.flatten(-2)
 
@@ -161,7 +167,8 @@ def _dropout(op: Operation, x: Tensor, training: Training | None) -> Tensor:
     proportion = op.fields["DropoutProportion"]
     if not training:
         return x * (1 - proportion)
-    return x * (training.uniform(*x.shape[:2], 1 if op.fields.get("DropoutPerFrame") else x.shape[2]) >= proportion)
+    mask_dim = 1 if op.fields.get("DropoutPerFrame") else x.shape[2]
+    return x * (training.uniform(*x.shape[:2], mask_dim) >= proportion)
 
 
 def _dropout_mask(op: Operation, x: Tensor, training: Training | None) -> Tensor:
@@ -187,6 +194,7 @@ def _general_dropout(op: Operation, x: Tensor, training: Training | None) -> Ten
 
 
 _FUNCTIONS: dict[str, Callable[[Operation, Tensor, Training | None], Tensor]] = {
+    **dict.fromkeys(AFFINE_KINDS, _affine),
     "RectifiedLinear": lambda op, x, training: x.relu(),
     "Sigmoid": lambda op, x, training: x.sigmoid(),
     "Tanh": lambda op, x, training: x.tanh(),

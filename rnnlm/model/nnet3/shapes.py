@@ -28,17 +28,25 @@ def component_dims(component: Component) -> tuple[int, int]:
     if kind == "LstmNonlinearity":
         rows, cell_dim = fields["Params"].shape
         _require(rows == 3)
-        return 5 * cell_dim + 3 * fields.get("UseDropout", False), 2 * cell_dim
+        num_masks = 3 if fields.get("UseDropout") else 0
+        return 5 * cell_dim + num_masks, 2 * cell_dim
     if kind == "DropoutMask":
         return 0, fields["OutputDim"]
     if kind == "ElementwiseProduct":
         _require(fields["OutputDim"] > 0 and fields["InputDim"] % fields["OutputDim"] == 0)
         return fields["InputDim"], fields["OutputDim"]
+    return _blockwise_dims(component)
 
-    # The rest act on each block of their input alike.
-    vectors = [*component.weight_fields, *(name for name in ("StatsMean", "StatsVar") if name in fields)]
-    sizes = [len(fields[name]) for name in vectors]
-    dim = fields.get("Dim", fields.get("InputDim", sizes[0] if sizes else 0))
+
+def _blockwise_dims(component: Component) -> tuple[int, int]:
+    """Of a component that acts on each block of its input alike. Any vector that it has is as long as a block."""
+    fields = component.fields
+    sizes = [len(fields[name]) for name in (*component.weight_fields, "StatsMean", "StatsVar") if name in fields]
+    dim = fields.get("Dim", fields.get("InputDim"))
+    if dim is None:
+        dim = sizes[0]
     block_dim = fields.get("BlockDim", sizes[0] if sizes else dim)
     _require(block_dim > 0 and dim % block_dim == 0 and all(size == block_dim for size in sizes))
-    return dim, dim + (dim // block_dim if fields.get("AddLogStddev") else 0)
+    if fields.get("AddLogStddev"):
+        return dim, dim + dim // block_dim
+    return dim, dim

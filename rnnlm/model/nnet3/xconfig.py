@@ -17,8 +17,14 @@ from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings
 
 _log = logging.getLogger(__name__)
 _BASIC_TYPES = (
-    *("relu", "relu-renorm", "relu-batchnorm", "relu-dropout", "relu-batchnorm-dropout"),
-    *("tanh", "sigmoid", "batchnorm"),
+    "relu",
+    "relu-renorm",
+    "relu-batchnorm",
+    "relu-dropout",
+    "relu-batchnorm-dropout",
+    "tanh",
+    "sigmoid",
+    "batchnorm",
 )
 _LAYER_TYPES: dict[str, Callable[[Builder, str, str, LayerSettings], str]] = {
     "input": layers.input_layer,
@@ -30,33 +36,38 @@ _LAYER_TYPES: dict[str, Callable[[Builder, str, str, LayerSettings], str]] = {
     "dim-range-component": layers.dim_range_component,
     **{f"{steps}-layer": partial(layers.basic_layer, steps.split("-")) for steps in _BASIC_TYPES},
     "plain-lstm-layer": lstm_layers.plain_lstm_layer,
-    "lstm-layer": partial(lstm_layers.lstm_layer, False),
-    "lstmp-layer": partial(lstm_layers.lstm_layer, True),
-    "fast-lstm-layer": partial(lstm_layers.fast_lstm_layer, False),
-    "fast-lstmp-layer": partial(lstm_layers.fast_lstm_layer, True),
-    "lstmp-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, False, True),
-    "fast-lstm-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, True, False),
-    "fast-lstmp-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, True, True),
+    "lstm-layer": partial(lstm_layers.lstm_layer, projected=False),
+    "lstmp-layer": partial(lstm_layers.lstm_layer, projected=True),
+    "fast-lstm-layer": partial(lstm_layers.fast_lstm_layer, projected=False),
+    "fast-lstmp-layer": partial(lstm_layers.fast_lstm_layer, projected=True),
+    "lstmp-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, fast=False, projected=True),
+    "fast-lstm-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, fast=True, projected=False),
+    "fast-lstmp-batchnorm-layer": partial(lstm_layers.batch_normed_lstm_layer, fast=True, projected=True),
 }
 _NAME = re.compile(r"[A-Za-z_][-.\w]{0,200}", re.ASCII)
-_SHORTHAND = re.compile(r"(?P<name>[^@]*?)@?(?P<shift>(?:(?<=@)|^)[-+]?\d{1,9})?")
+_SHIFT = re.compile(r"[-+]?\d{1,9}")
 
 
 def _resolve(outputs: dict[str, str], term: str) -> Descriptor:
-    """A layer's name, `NAME@k`, or a bare `k` for the previous layer."""
-    match = _SHORTHAND.fullmatch(term)
+    """A layer's name, `NAME@k`, or a bare `k` for the previous layer. `outputs` has each layer's descriptor."""
     if not outputs:
         raise RnnlmError("this layer has nothing to read; start the file with 'input name=input dim=N'.")
-    name = (match["name"] or next(reversed(outputs))) if match else term
-    if not match or name not in outputs:
+    name, _, shift = term.rpartition("@")
+    if not _SHIFT.fullmatch(shift):
+        name, shift = term.removesuffix("@"), "0"
+    if not name:
+        name = list(outputs)[-1]
+    if name not in outputs:
         raise RnnlmError(f"no earlier layer is named {quoted(name)}; {suggestion(name, outputs)}")
-    return offset(parse_descriptor(outputs[name]), int(match["shift"] or 0))
+    return offset(parse_descriptor(outputs[name]), int(shift))
 
 
 def _node_scales(descriptor: Descriptor, scale: float = 1.0) -> set[tuple[str, float]]:
+    """Each node that is read, with each factor that it is scaled by."""
     if descriptor.form == "Node":
         return {(descriptor.name, scale)}
-    scale *= descriptor.real if descriptor.form == "Scale" else 1.0
+    if descriptor.form == "Scale":
+        scale *= descriptor.real
     return {pair for operand in descriptor.operands for pair in _node_scales(operand, scale)}
 
 
@@ -68,7 +79,8 @@ def _refuse_what_kaldi_refuses(descriptor: Descriptor) -> None:
                 raise RnnlmError(f"Kaldi cannot load {term}; put Scale inside IfDefined or Failover.")
             if term.form in ("IfDefined", "Failover", "Offset") and "Const" in inside:
                 raise RnnlmError(f"Kaldi cannot load {term}; take Const out of {term.form}.")
-        if len(scales := _node_scales(part)) > len(dict(scales)):
+        names = [name for name, _ in _node_scales(part)]
+        if len(set(names)) < len(names):
             raise RnnlmError(f"Kaldi cannot load {part}; give each layer one scale within a term.")
 
 
@@ -98,13 +110,20 @@ def build_network(
     builder = Builder(rng)
     outputs: dict[str, str] = {}
     for number, line in lines:
-        if text := line.partition("#")[0].strip():
+        text = line.partition("#")[0].strip()
+        if text:
             with located(place(source, number)):
                 _add_layer(builder, outputs, text)
     with located(source):
         graph = Graph(builder.nnet)
-    if warn and (warning := graph.delay_warning()):
-        _log.warning("%s: %s", source, warning)
-    if warn and any(component.kind == "LogSoftmax" for component in builder.nnet.components.values()):
-        _log.warning("%s: a log-softmax is wrong for this model; add include-log-softmax=false to the output.", source)
+    if warn:
+        _warn_of_mistakes(graph, source)
     return builder.nnet
+
+
+def _warn_of_mistakes(graph: Graph, source: object) -> None:
+    delay_warning = graph.delay_warning()
+    if delay_warning:
+        _log.warning("%s: %s", source, delay_warning)
+    if any(component.kind == "LogSoftmax" for component in graph.nnet.components.values()):
+        _log.warning("%s: a log-softmax is wrong for this model; add include-log-softmax=false to the output.", source)

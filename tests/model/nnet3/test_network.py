@@ -7,7 +7,7 @@ from rnnlm.formats.components import Component
 from rnnlm.formats.matrix import read_matrix
 from rnnlm.formats.nnet3 import read_nnet, write_nnet
 from rnnlm.formats.symbols import SpecialIds
-from rnnlm.model.nnet3.layer_builder import Builder, Settings, nonlinearity
+from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, nonlinearity
 from rnnlm.model.nnet3.layers import input_layer, trivial_output
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.operations import Training
@@ -97,8 +97,8 @@ MOMENTS = {"Count": 9.0, "StatsMean": vector(4), "StatsVar": vector(4) + 1.5}
 )
 def test_components_that_no_layer_makes_agree_with_kaldi(kaldi, component, tmp_path):
     builder = Builder(np.random.default_rng(0))
-    source = input_layer(builder, "input", "", Settings({"dim": "8"}))
-    trivial_output(builder, "output", builder.apply("a", component, source), Settings({}))
+    source = input_layer(builder, "input", "", LayerSettings({"dim": "8"}))
+    trivial_output(builder, "output", builder.apply("a", component, source), LayerSettings({}))
     assert_kaldi_agrees(builder.nnet, tmp_path)
 
 
@@ -122,7 +122,7 @@ def test_the_plain_lstm_is_torchs_and_runs_on_its_kernel_after_a_round_trip(tmp_
     )
     reference.weight_ih_l0.data, reference.weight_hh_l0.data = weights[:, :5].clone(), weights[:, 5:].clone()
     expected, calls, fused = reference(x)[0].detach(), [], torch.lstm
-    monkeypatch.setattr(torch, "lstm", lambda *arguments: calls.append(1) or fused(*arguments))
+    monkeypatch.setattr(torch, "lstm", lambda *arguments, **named: calls.append(1) or fused(*arguments, **named))
     torch.testing.assert_close(Network(nnet, CPU)(x), expected)
     assert len(calls) == 1
     nnet.components["a.cell"].fields["LearningRateFactor"] = 1.0  # trainable peepholes need the general evaluator
