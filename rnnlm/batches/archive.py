@@ -11,11 +11,14 @@ from rnnlm.formats.stream import Writer
 
 def _write_eg(writer: Writer, eg: Eg, vocab_size: int) -> None:
     length, rows = eg.minibatch.inputs.shape
-    targets, words, inverse_probs = eg.minibatch.targets, np.zeros((1, 0), int), np.zeros((1, 0), np.float32)
+    targets = eg.minibatch.targets
     if eg.samples:
-        # With sampling, a target is a position in its group's set.
         words, inverse_probs = eg.samples.words, eg.samples.inverse_probs
-        targets = np.stack(list(map(np.searchsorted, words, targets.reshape(len(words), -1))))
+        # With sampling, a target is a position in its group's set.
+        by_group = targets.reshape(len(words), -1)
+        targets = np.stack([np.searchsorted(sampled, wanted) for sampled, wanted in zip(words, by_group)])
+    else:
+        words, inverse_probs = np.zeros((1, 0), int), np.zeros((1, 0), np.float32)
     sizes = {
         "VocabSize": vocab_size,
         "NumChunks": rows,
@@ -27,15 +30,19 @@ def _write_eg(writer: Writer, eg: Eg, vocab_size: int) -> None:
     for name, size in sizes.items():
         writer.token(f"<{name}>")
         writer.integer(size)
-    for name, values in {
+    arrays: dict[str, np.ndarray] = {
         "InputWords": eg.minibatch.inputs,
         "OutputWords": targets,
         "OutputWeights": eg.minibatch.weights,
         "SampledWords": words,
         "SampleInvProbs": inverse_probs,
-    }.items():
+    }
+    for name, values in arrays.items():
         writer.token(f"<{name}>")
-        (writer.vector if values.dtype.kind == "f" else writer.integers)(values.ravel())
+        if values.dtype.kind == "f":
+            writer.vector(values.ravel())
+        else:
+            writer.integers(values.ravel())
     writer.token("</RnnlmExample>")
 
 

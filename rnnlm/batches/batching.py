@@ -6,20 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from rnnlm.arrays import Ints
+from rnnlm.arrays import Ints, offsets_of
 from rnnlm.batches.pieces import Minibatch, Pieces, lay_out
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.text.splits import Split
 
-_MISFITS_IN_A_ROW = 5
+_MAX_CONSECUTIVE_MISFITS = 5
 
 
 def like_length_groups(lengths: Ints, longest_first: Ints, positions: int) -> list[Ints]:
     """Cut the order `longest_first` into groups that fill at most `positions` when padded, or have one member."""
     groups, start = [], 0
     while start < len(lengths):
-        groups.append(longest_first[start : start + max(1, positions // lengths[longest_first[start]])])
-        start += len(groups[-1])
+        longest = lengths[longest_first[start]]
+        size = max(1, positions // longest)
+        groups.append(longest_first[start : start + size])
+        start += size
     return groups
 
 
@@ -28,39 +30,47 @@ def like_length_minibatches(
 ) -> Iterator[Minibatch]:
     """One piece a row, so each starts from a fresh state as in scoring; like lengths leave little padding."""
     lengths = pieces.lengths
-    groups = like_length_groups(lengths, np.argsort(-(lengths + rng.random(len(lengths))), kind="stable"), positions)
+    tie_breaks = rng.random(len(lengths))
+    longest_first = np.argsort(-(lengths + tie_breaks), kind="stable")
+    groups = like_length_groups(lengths, longest_first, positions)
     for index in rng.permutation(len(groups)):
         group = groups[index]
-        rows = np.arange(len(group))
-        yield lay_out(split, pieces.take(group), rows, 0 * rows, (int(lengths[group[0]]), len(group)), special)
+        rows, starts = np.arange(len(group)), np.zeros(len(group), np.int64)
+        shape = int(lengths[group[0]]), len(group)
+        yield lay_out(split, pieces.take(group), rows, starts, shape, special)
 
 
 def _fill_rows(waiting: deque[int], lengths: list[int], shape: tuple[int, int]) -> list[list[int]]:
-    """Each piece goes into the fullest row that holds it, until several in a row fit nowhere."""
+    """Each piece goes into the fullest row that holds it, until several consecutive pieces fit nowhere."""
     chunk_length, num_rows = shape
     rows: list[list[int]] = [[] for _ in range(num_rows)]
-    rows_with_room: list[list[int]] = [*([] for _ in range(chunk_length)), list(range(num_rows))]
+    rows_with_room: list[list[int]] = [[] for _ in range(chunk_length + 1)]  # by how many positions are free
+    rows_with_room[chunk_length] = list(range(num_rows))
     misfits: list[int] = []
-    failures = 0
-    while waiting and failures < _MISFITS_IN_A_ROW:
+    consecutive_misfits = 0
+    while waiting and consecutive_misfits < _MAX_CONSECUTIVE_MISFITS:
         piece = waiting.popleft()
-        room = next((room for room in range(lengths[piece], chunk_length + 1) if rows_with_room[room]), 0)
-        failures = 0 if room else failures + 1
-        if room:
+        room = next((room for room in range(lengths[piece], chunk_length + 1) if rows_with_room[room]), None)
+        if room is None:
+            misfits.append(piece)
+            consecutive_misfits += 1
+        else:
             row = rows_with_room[room].pop()
             rows[row].append(piece)
             rows_with_room[room - lengths[piece]].append(row)
-        else:
-            misfits.append(piece)
+            consecutive_misfits = 0
     waiting.extendleft(misfits)
     return rows
 
 
-def _extend_contexts(context: Ints, floor: Ints, room: int) -> None:
-    """Spend a row's spare positions on more context, one position for each piece in turn."""
-    while room and len(open_pieces := np.flatnonzero(context > floor)[:room]):
-        context[open_pieces] -= 1
-        room -= len(open_pieces)
+def _extend_contexts(context: Ints, sentence_starts: Ints, room: int) -> None:
+    """Spend a row's spare positions on more context, one position for each piece in turn. Changes `context`."""
+    while room:
+        extendable = np.flatnonzero(context > sentence_starts)[:room]
+        if not len(extendable):
+            return
+        context[extendable] -= 1
+        room -= len(extendable)
 
 
 def packed_minibatches(
@@ -73,11 +83,15 @@ def packed_minibatches(
         rows = _fill_rows(waiting, lengths, shape)
         chosen = pieces.take(np.array([piece for row in rows for piece in row]))
         row_numbers = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-        row_starts = np.searchsorted(row_numbers, np.arange(len(rows) + 1))
-        context, floor = chosen.context.copy(), split.offsets[chosen.sentence]
-        for row in np.unique(row_numbers[context > floor]):
-            members = slice(row_starts[row], row_starts[row + 1])
-            _extend_contexts(context[members], floor[members], shape[0] - sum(lengths[piece] for piece in rows[row]))
+        first_pieces = offsets_of([len(row) for row in rows])
+
+        context, sentence_starts = chosen.context.copy(), split.offsets[chosen.sentence]
+        for row in np.unique(row_numbers[context > sentence_starts]):
+            members = slice(first_pieces[row], first_pieces[row + 1])
+            room = shape[0] - sum(lengths[piece] for piece in rows[row])
+            _extend_contexts(context[members], sentence_starts[members], room)
         chosen = replace(chosen, context=context)
-        before = np.cumsum(chosen.lengths) - chosen.lengths
-        yield lay_out(split, chosen, row_numbers, before - before[row_starts[row_numbers]], shape, special)
+
+        offsets = offsets_of(chosen.lengths)[:-1]
+        starts_in_row = offsets - offsets[first_pieces[row_numbers]]
+        yield lay_out(split, chosen, row_numbers, starts_in_row, shape, special)

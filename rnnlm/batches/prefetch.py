@@ -10,10 +10,13 @@ Item = TypeVar("Item")
 
 def prefetched(items: Iterator[Item], ahead: int = 8) -> Generator[Item, None, None]:
     """One thread does all the work in order, so the items do not depend on timing. No item may be None."""
-    pool = ThreadPoolExecutor(1, "egs")
+    pool = ThreadPoolExecutor(max_workers=1, thread_name_prefix="egs")
     try:
         pending = deque(pool.submit(next, items, None) for _ in range(ahead))
-        while (item := pending.popleft().result()) is not None:
+        while True:
+            item = pending.popleft().result()
+            if item is None:
+                return
             pending.append(pool.submit(next, items, None))
             yield item
     finally:

@@ -15,6 +15,7 @@ from rnnlm.formats.symbols import SpecialIds
 
 _UNIFORM_MASS = 0.05  # keeps every 1 / pi bounded
 _SPECIAL_SYMBOL_PROB = 1e-5
+_NO_STATE = -1
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,36 @@ def distinct(values: Ints) -> Ints:
     return values[np.diff(values, prepend=-1) != 0]
 
 
-def _find(sorted_keys: Ints, keys: Ints) -> Ints:
-    """Where each key is, or -1."""
-    found = np.searchsorted(sorted_keys, keys)
-    return np.where(np.append(sorted_keys, -1)[found] == keys, found, -1)
+def _scale_for(falling_masses: Floats, tail_mass: float, count: int) -> float:
+    """The scale at which min(1, scale x mass), over these words and the tail's, sums to `count`."""
+    mass_from_here_on = np.cumsum(falling_masses[::-1])[::-1][:count] + tail_mass
+    # scales[k] is the answer if exactly the k largest masses are capped at 1.
+    scales = (count - np.arange(count)) / mass_from_here_on
+    needs_no_more_caps = scales * falling_masses[:count] <= 1
+    return scales[np.argmax(needs_no_more_caps)]
+
+
+class _StateIndex:
+    """Finds states by their integer keys."""
+
+    def __init__(self, keys: Ints) -> None:
+        order = np.argsort(keys, kind="stable")
+        # A last key that is larger than any other gives every search a place to land.
+        self._keys = np.append(keys[order], np.iinfo(np.int64).max)
+        self._states = np.append(order, _NO_STATE)
+
+    def find(self, keys: Ints) -> Ints:
+        places = np.searchsorted(self._keys, keys)
+        return np.where(self._keys[places] == keys, self._states[places], _NO_STATE)
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    """The sum over some positions of weight x P(w | history): a multiple of the unigram, plus masses for some words."""
+
+    unigram_mass: float
+    words: Ints  # a word may occur several times
+    masses: Floats
 
 
 class Sampler:
@@ -42,88 +69,99 @@ class Sampler:
         self._lm = lm
         self._special = special
         unigram = lm.unigram.astype(np.float64) + _UNIFORM_MASS / (len(lm.unigram) - 1)
-        unigram[[0, special.bos, special.brk]] = 0, _SPECIAL_SYMBOL_PROB, _SPECIAL_SYMBOL_PROB
+        unigram[0] = 0
+        unigram[[special.bos, special.brk]] = _SPECIAL_SYMBOL_PROB
         self._unigram = unigram / unigram.sum()
         self._cumulative = np.cumsum(self._unigram)
         self._by_falling_prob = np.argsort(-self._unigram, kind="stable")
-        # For each order, the states' keys in sorted order, and the state of each key.
-        self._state_index: list[tuple[Ints, Ints]] = []
+        self._indexes: list[_StateIndex] = []  # for histories of 1, 2, ... words
         for states in lm.states:
-            shorter = self._states_of(list(states.histories.T[:0:-1]))
-            keys = (shorter[-1] * len(unigram) if shorter else 0) + states.histories[:, 0]
-            order = np.argsort(keys, kind="stable")
-            self._state_index.append((keys[order], np.append(order, -1)))
+            oldest, *newer = states.histories.T
+            shorter_states = self._states_of(newer[::-1])
+            self._indexes.append(_StateIndex(self._keys(shorter_states, oldest)))
 
     @property
     def num_words(self) -> int:
         """How many words can be drawn: all but id 0."""
         return len(self._unigram) - 1
 
-    def _states_of(self, history: list[Ints]) -> list[Ints]:
-        """From the words of many histories, newest first and 0 for none, to their state (or -1) of each order."""
-        states: list[Ints] = []
-        for words, (keys, state_of_key) in zip(history, self._state_index):
-            shorter = states[-1] if states else 0 * words
-            found = _find(keys, shorter * len(self._unigram) + words)
-            states.append(np.where(shorter < 0, -1, state_of_key[found]))
-        return states
-
     def sample(self, batch: Minibatch, group_size: int, set_size: int, rng: np.random.Generator) -> Samples:
         """`set_size` counts a group's targets, which are always in its set, and must exceed their number."""
-        history = [batch.inputs]
-        while len(history) < len(self._lm.states):
-            older = np.roll(history[-1], 1, axis=0)
-            older[0] = 0
-            history.append(np.where(np.isin(history[-1], (0, self._special.bos, self._special.brk)), 0, older))
-        states = self._states_of(history)
-        sets = []
+        states = self._states_of(self._histories(batch.inputs))
+        sets, inclusion_probs = [], []
         for start in range(0, len(batch.inputs), group_size):
             group = slice(start, start + group_size)
             proposal = self._proposal([order[group].ravel() for order in states], batch.weights[group].ravel())
-            sets.append(self._draw(distinct(batch.targets[group]), *proposal, set_size, rng))
-        words, probs = map(np.stack, zip(*sets))
-        return Samples(words, (1 / probs).astype(np.float32))
+            words, probs = self._draw(distinct(batch.targets[group]), proposal, set_size, rng)
+            sets.append(words)
+            inclusion_probs.append(probs)
+        return Samples(np.stack(sets), (1 / np.stack(inclusion_probs)).astype(np.float32))
 
-    def _proposal(self, states_by_order: list[Ints], weights: Floats) -> tuple[float, Ints, Floats]:
-        """The sum of weight x P(w | history) over positions: a multiple of the unigram, plus masses for some words."""
+    def _histories(self, inputs: Ints) -> list[Ints]:
+        """[T, B] -> the last word at each position, the one before, and so on; 0 where the history has ended."""
+        history = [inputs]
+        while len(history) < len(self._lm.states):
+            older = np.roll(history[-1], 1, axis=0)
+            older[0] = 0
+            has_ended = np.isin(history[-1], (0, self._special.bos, self._special.brk))
+            history.append(np.where(has_ended, 0, older))
+        return history
+
+    def _keys(self, shorter_states: list[Ints], oldest_words: Ints) -> Ints:
+        """A history's key joins its oldest word to the state of the rest. It is negative if that has no state."""
+        if not shorter_states:
+            return oldest_words
+        return shorter_states[-1] * len(self._unigram) + oldest_words
+
+    def _states_of(self, history: list[Ints]) -> list[Ints]:
+        """From the words of many histories, newest first, to the states of their last 1, 2, ... words."""
+        states: list[Ints] = []
+        for words, index in zip(history, self._indexes):
+            states.append(index.find(self._keys(states, words)))
+        return states
+
+    def _proposal(self, states_by_order: list[Ints], weights: Floats) -> _Proposal:
+        """Each order takes its part of a position's weight, and hands the back-off's part to the next lower one."""
         weights = weights.astype(np.float64)
         words: list[Ints] = [np.zeros(0, np.int64)]
         masses: list[Floats] = [np.zeros(0)]
-        for states, of_position in reversed(list(zip(self._lm.states, states_by_order))):
-            known = of_position >= 0
-            used = distinct(of_position[known])
+        for states, state_of_position in zip(reversed(self._lm.states), reversed(states_by_order)):
+            has_state = state_of_position != _NO_STATE
+            found = state_of_position[has_state]
+            used = distinct(found)
             entries = states.entries.take(used)
-            state_weights = np.bincount(np.searchsorted(used, of_position[known]), weights[known], len(used))
+            state_weights = np.bincount(np.searchsorted(used, found), weights[has_state], len(used))
             words.append(entries.columns)
             masses.append(entries.values * state_weights[entries.row_of_entries()])
-            weights[known] *= states.backoffs[of_position[known]]
-        return float(weights.sum()) or 1.0, np.concatenate(words), np.concatenate(masses)
+            weights[has_state] *= states.backoffs[found]
+        unigram_mass = float(weights.sum()) or 1.0  # a group of nothing but padding samples from the unigram
+        return _Proposal(unigram_mass, np.concatenate(words), np.concatenate(masses))
 
-    def _draw(
-        self, targets: Ints, unigram_mass: float, words: Ints, masses: Floats, size: int, rng: np.random.Generator
-    ) -> tuple[Ints, Floats]:
-        """Systematic sampling: pi is 1 for targets and min(1, a x mass) for the rest, and sums to `size`."""
+    def _draw(self, targets: Ints, proposal: _Proposal, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """A set of words, and their pi, which is 1 for targets and min(1, scale x mass) for the rest."""
         # Only these words need to be looked at one by one. No other can reach pi = 1; they are the tail.
-        listed = distinct(np.concatenate([targets, words, self._by_falling_prob[:size]]))
-        mass = unigram_mass * self._unigram[listed] + np.bincount(np.searchsorted(listed, words), masses, len(listed))
-        tail_mass = unigram_mass * max(0.0, 1 - self._unigram[listed].sum())
+        listed = distinct(np.concatenate([targets, proposal.words, self._by_falling_prob[:size]]))
+        own_mass = np.bincount(np.searchsorted(listed, proposal.words), proposal.masses, len(listed))
+        mass = proposal.unigram_mass * self._unigram[listed] + own_mass
+        tail_mass = proposal.unigram_mass * max(0.0, 1 - self._unigram[listed].sum())
         mass[np.searchsorted(listed, targets)] = np.inf
 
-        falling = np.sort(mass)[::-1][len(targets) :]
-        slots = size - len(targets)
-        # scales[k] is the value of a if exactly the k largest masses are capped at 1.
-        scales = (slots - np.arange(slots)) / (np.cumsum(falling[::-1])[::-1][:slots] + tail_mass)
-        scale = scales[np.argmax(scales * falling[:slots] <= 1)]
+        scale = _scale_for(np.sort(mass)[::-1][len(targets) :], tail_mass, size - len(targets))
         probs = np.minimum(1, scale * mass)
         is_certain = probs == 1
 
+        # Systematic sampling: lay the other words' pi end to end, the tail's last, and take a word at every step of 1.
         edges = np.cumsum(np.where(is_certain, 0, probs))
         points = rng.random() + np.arange(size - np.count_nonzero(is_certain))
-        chosen = np.append(np.flatnonzero(is_certain), np.searchsorted(edges, points[points < edges[-1]], "right"))
-        tail = self._tail_words(listed, (points[points >= edges[-1]] - edges[-1]) / (scale * unigram_mass))
-        drawn = np.append(listed[chosen], tail)
-        order = np.argsort(drawn)
-        return drawn[order], np.append(probs[chosen], scale * unigram_mass * self._unigram[tail])[order]
+        is_in_tail = points >= edges[-1]
+        chosen = np.append(np.flatnonzero(is_certain), np.searchsorted(edges, points[~is_in_tail], "right"))
+        tail_scale = scale * proposal.unigram_mass
+        tail = self._tail_words(listed, (points[is_in_tail] - edges[-1]) / tail_scale)
+
+        words = np.append(listed[chosen], tail)
+        word_probs = np.append(probs[chosen], tail_scale * self._unigram[tail])
+        order = np.argsort(words)
+        return words[order], word_probs[order]
 
     def _tail_words(self, listed: Ints, points: Floats) -> Ints:
         """The words at `points` along the cumulative unigram, once the `listed` words are taken out of it."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from rnnlm.formats.settings import read_settings
 
 Options = TypeVar("Options")
 Settings = dict[str, str]  # option names with `_`, and values as typed
+_METAVARS: dict[type, str] = {bool: "true|false", int: "N", float: "X", Path: "PATH"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Option:
     at_most: float = 2**31 - 1
     below: float | None = None
     is_flag: bool = False  # on the command line it takes no value
+    # The rest is filled in from the field.
     name: str = ""
     kind: type = str
     default: Any = None
@@ -36,29 +37,39 @@ class Option:
 
     @property
     def metavar(self) -> str:
-        return "|".join(self.choices) or {bool: "true|false", int: "N", float: "X", Path: "PATH"}.get(self.kind, "TEXT")
+        return "|".join(self.choices) or _METAVARS.get(self.kind, "TEXT")
 
     @property
     def usage(self) -> str:
         return self.flag if self.is_flag else f"{self.flag} {self.metavar}"
 
     def parse(self, text: str) -> Any:
-        problem = f"{self.flag} cannot be {quoted(text)}"
         choices = ("true", "false") if self.kind is bool else self.choices
         if choices and text not in choices:
-            raise RnnlmError(f"{problem}; {suggestion(text, choices)}")
-        if self.kind not in (int, float):
-            return text == "true" if self.kind is bool else self.kind(text)
+            raise self._refusal(text, suggestion(text, choices))
+        if self.kind is bool:
+            return text == "true"
+        if self.kind in (int, float):
+            return self._parse_number(text)
+        return self.kind(text)
+
+    def _parse_number(self, text: str) -> float:
+        noun = "whole number" if self.kind is int else "number"
+        low = f"from {self.at_least}" if self.above is None else f"above {self.above}"
+        high = f"to {self.at_most}" if self.below is None else f"to below {self.below}"
         try:
             value = self.kind(text)
         except ValueError:
-            value = math.nan
-        is_too_high = value > self.at_most or (self.below is not None and value >= self.below)
-        if is_too_high or not (value >= self.at_least and (self.above is None or value > self.above)):
-            low = f"from {self.at_least}" if self.above is None else f"above {self.above}"
-            high = f" to {self.at_most}" if self.below is None else f" to below {self.below}"
-            raise RnnlmError(f"{problem}; give a {'whole ' * (self.kind is int)}number {low}{high * is_too_high}.")
+            raise self._refusal(text, f"give a {noun} {low}.") from None
+        if value > self.at_most or (self.below is not None and value >= self.below):
+            raise self._refusal(text, f"give a {noun} {low} {high}.")
+        is_high_enough = value >= self.at_least and (self.above is None or value > self.above)  # false for NaN
+        if not is_high_enough:
+            raise self._refusal(text, f"give a {noun} {low}.")
         return value
+
+    def _refusal(self, text: str, remedy: str) -> RnnlmError:
+        return RnnlmError(f"{self.flag} cannot be {quoted(text)}; {remedy}")
 
 
 def flag(name: str) -> str:
@@ -82,7 +93,8 @@ def option(default: Any, help: str, group: str, **limits: Any) -> Any:
 def declared_options(options_class: Any) -> dict[str, Option]:
     options = {}
     for field in dataclasses.fields(options_class):
-        kind = (typing.get_args(field.type) or [field.type])[0]
+        alternatives = typing.get_args(field.type)  # of a type such as `int | None`
+        kind = alternatives[0] if alternatives else field.type
         options[field.name] = dataclasses.replace(
             field.metadata["option"], name=field.name, kind=kind, default=field.default
         )

@@ -4,21 +4,21 @@ import math
 
 from rnnlm.options.training import TrainOptions
 
-_NUM_STEPS = 4
+_NUM_STEPS = 4  # of the schedule `step`
 _LONGEST_MEMORY = 1 / 6  # of outer momentum, as a share of the run
 
 
 def decayed_rate(options: TrainOptions, progress: float) -> float:
     """The effective rate, before warm-up."""
     first, last = options.initial_effective_lrate, options.final_effective_lrate
-    fallen = min(1.0, max(0.0, progress - options.hold_fraction) / (1 - options.hold_fraction))
+    decay_progress = min(1.0, max(0.0, progress - options.hold_fraction) / (1 - options.hold_fraction))
     if options.lr_schedule == "linear":
-        return first + (last - first) * fallen
+        return first + (last - first) * decay_progress
     if options.lr_schedule == "cosine":
-        return last + (first - last) * (1 + math.cos(math.pi * fallen)) / 2
+        return last + (first - last) * (1 + math.cos(math.pi * decay_progress)) / 2
     if options.lr_schedule == "step":
-        fallen = min(1.0, math.floor(fallen * (_NUM_STEPS + 1)) / _NUM_STEPS)
-    return first * (last / first) ** fallen
+        decay_progress = min(1.0, math.floor(decay_progress * (_NUM_STEPS + 1)) / _NUM_STEPS)
+    return first * (last / first) ** decay_progress
 
 
 def _outer_gain(options: TrainOptions, num_jobs: int, share: float) -> float:
@@ -26,7 +26,9 @@ def _outer_gain(options: TrainOptions, num_jobs: int, share: float) -> float:
 
     It takes about that many iterations to build up, so there is less of it where each is a large `share` of the run.
     """
-    return max(1, min(num_jobs, _LONGEST_MEMORY / share)) if options.average == "momentum" else 1
+    if options.average != "momentum":
+        return 1
+    return max(1, min(num_jobs, _LONGEST_MEMORY / share))
 
 
 def outer_momentum(options: TrainOptions, num_jobs: int, share: float) -> float:
@@ -39,8 +41,8 @@ def job_rate(options: TrainOptions, progress: float, num_jobs: int, share: float
     Kaldi's steps are sums of gradients, so it multiplies the rate by that number. Muon's and Adam's steps have a fixed
     size, and averaging them only lowers their noise, by its square root.
     """
-    lost = num_jobs / _outer_gain(options, num_jobs, share)
-    return decayed_rate(options, progress) * (lost if options.is_kaldi_method else math.sqrt(lost))
+    shortfall = num_jobs / _outer_gain(options, num_jobs, share)
+    return decayed_rate(options, progress) * (shortfall if options.is_kaldi_method else math.sqrt(shortfall))
 
 
 def warmup_factor(options: TrainOptions, progress: float) -> float:

@@ -8,8 +8,16 @@ from rnnlm.errors import RnnlmError, located
 from rnnlm.options.declaration import Settings, declared_options, option, parse_setting, parse_settings
 
 NATURAL_GRADIENT = "natural-gradient"
-STAGES, SCHEDULE, EGS = "Stages", "Schedule", "Minibatches"
-ADAPTIVE, KALDI, RUNNING, KEEPING = "Muon and AdamW", "Natural gradient", "Where jobs run", "Evaluation and cleanup"
+
+# The groups of options, by their headings in the manual.
+STAGES = "Stages"
+SCHEDULE = "Schedule"
+EGS = "Minibatches"
+ADAPTIVE = "Muon and AdamW"
+KALDI = "Natural gradient"
+RUNNING = "Where jobs run"
+KEEPING = "Evaluation and cleanup"
+
 _GPU_CHOICES = ("true", "false", "yes", "no", "optional", "wait")
 
 # Where another optimiser's default differs from the declared one, which is Kaldi's.
@@ -30,6 +38,7 @@ OPTIMIZER_DEFAULTS: dict[str, Settings] = {
         "weight_decay": "0.15",
     },
 }
+_OPTIMIZERS_OWN = {name for defaults in OPTIMIZER_DEFAULTS.values() for name in defaults}
 
 
 @dataclass(frozen=True)
@@ -153,11 +162,13 @@ class TrainOptions:
 
     def has_no_effect(self, name: str) -> bool:
         """Whether the option belongs to another optimiser."""
-        return declared_options(TrainOptions)[name].group == (ADAPTIVE if self.is_kaldi_method else KALDI)
+        other_group = ADAPTIVE if self.is_kaldi_method else KALDI
+        return declared_options(TrainOptions)[name].group == other_group
 
 
 def with_defaults(settings: Mapping[str, str]) -> Settings:
-    return OPTIMIZER_DEFAULTS.get(settings.get("optimizer", NATURAL_GRADIENT), {}) | dict(settings)
+    optimizer = settings.get("optimizer", NATURAL_GRADIENT)
+    return OPTIMIZER_DEFAULTS.get(optimizer, {}) | dict(settings)
 
 
 def train_options(settings: Mapping[str, str]) -> TrainOptions:
@@ -167,7 +178,9 @@ def train_options(settings: Mapping[str, str]) -> TrainOptions:
 def environment_settings() -> Settings:
     settings = {}
     for name in declared_options(TrainOptions):
-        if text := os.environ.get(variable := f"RNNLM_{name.upper()}"):
+        variable = f"RNNLM_{name.upper()}"
+        text = os.environ.get(variable)
+        if text:
             with located(f"${variable}"):
                 parse_setting(TrainOptions, name, text)
             settings[name] = text
@@ -178,11 +191,12 @@ def overridden(stored: Settings, given: Settings) -> Settings:
     """One optimiser's rates would wreck another's training, so a change of optimiser forgets the stored ones."""
     optimizer = stored.get("optimizer", NATURAL_GRADIENT)
     if given.get("optimizer", optimizer) != optimizer:
-        stored = {name: text for name, text in stored.items() if name not in OPTIMIZER_DEFAULTS["muon"]}
+        stored = {name: text for name, text in stored.items() if name not in _OPTIMIZERS_OWN}
     return {"optimizer": optimizer} | stored | given
 
 
 def storable(settings: Settings) -> Settings:
+    """Without those that hold for one call only, such as `--stage`."""
     return {name: text for name, text in settings.items() if declared_options(TrainOptions)[name].group != STAGES}
 
 

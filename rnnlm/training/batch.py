@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from rnnlm.arrays import Ints
 from rnnlm.batches.sampler import distinct
 from rnnlm.batches.stream import Eg
 from rnnlm.model.device import to_device
@@ -30,7 +29,8 @@ class Batch:
         """Some of the B rows, with all the words and samples."""
         length, num_rows = self.inputs.shape
         inputs = self.inputs[:, rows]
-        targets, weights = (values.view(length, -1)[:, rows].flatten() for values in (self.targets, self.weights))
+        targets = self.targets.view(length, num_rows)[:, rows].flatten()
+        weights = self.weights.view(length, num_rows)[:, rows].flatten()
         share = inputs.shape[1] / num_rows
         return replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
 
@@ -47,24 +47,25 @@ class BatchMaker:
 
     def __call__(self, eg: Eg) -> Batch:
         minibatch, device = eg.minibatch, self._embedding.table.device
-
-        def positions(words: Ints) -> Tensor:
-            return to_device(self._position_of_word[words] if eg.samples else words, device)
-
+        inputs, targets = minibatch.inputs, minibatch.targets.ravel()
         if eg.samples:
-            words = distinct(np.append(minibatch.inputs, eg.samples.words))
+            words = distinct(np.append(inputs, eg.samples.words))
             self._position_of_word[words] = np.arange(len(words))
-            lookup, inverse_probs = self._embedding.lookup(words), eg.samples.inverse_probs
+            lookup = self._embedding.lookup(words)
+            inputs, targets = self._position_of_word[inputs], self._position_of_word[targets]
+            samples = to_device(self._position_of_word[eg.samples.words], device)
+            inverse_probs = eg.samples.inverse_probs
         else:
-            lookup, inverse_probs = self._whole_vocabulary, np.ones((1, self._vocab_size), np.float32)
+            lookup, samples = self._whole_vocabulary, None
+            inverse_probs = np.ones((1, self._vocab_size), np.float32)
             inverse_probs[0, 0] = 0  # id 0 is no word
         return Batch(
             lookup,
-            positions(minibatch.inputs),
-            positions(minibatch.targets.ravel()),
-            to_device(minibatch.weights.ravel(), device),
-            positions(eg.samples.words) if eg.samples else None,
-            to_device(inverse_probs, device),
-            int(np.count_nonzero(minibatch.weights)),
-            float(minibatch.weights.sum()),
+            inputs=to_device(inputs, device),
+            targets=to_device(targets, device),
+            weights=to_device(minibatch.weights.ravel(), device),
+            samples=samples,
+            inverse_probs=to_device(inverse_probs, device),
+            num_words=int(np.count_nonzero(minibatch.weights)),
+            total_weight=float(minibatch.weights.sum()),
         )

@@ -3,6 +3,7 @@
 Training holds ln Z near 0 for the network as it is trained. Turning dropout off, or averaging weights, moves it.
 """
 
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -19,25 +20,38 @@ from rnnlm.training.objective import SoftmaxLoss, loss_gradients
 _NUM_MINIBATCHES = 6  # enough for the mean to within about 0.01
 
 
-def constant_rows(model: Model) -> tuple[slice | int, float] | None:
-    """The table rows by which every word's vector can be moved alike, and the factor on them."""
-    if (features := model.features) is None:
-        return slice(None), 1.0
-    for row in np.flatnonzero(np.bincount(features.columns) == len(features) - 1):
+@dataclass(frozen=True)
+class ConstantRows:
+    """Adding x to these rows of the table adds `factor` x to every word's vector."""
+
+    rows: slice | int
+    factor: float
+
+
+def constant_rows(model: Model) -> ConstantRows | None:
+    """All rows of a table of words. With features, the one that every word has alike, if there is one."""
+    features = model.features
+    if features is None:
+        return ConstantRows(slice(None), 1.0)
+    num_words = len(features) - 1  # id 0 is no word
+    for row in np.flatnonzero(np.bincount(features.columns) == num_words):
         values = features.values[features.columns == row]
-        if values.min() == values.max() != 0:
-            return int(row), float(values[0])
+        if values[0] != 0 and (values == values[0]).all():
+            return ConstantRows(int(row), float(values[0]))
     return None
 
 
 def shift_word_biases(model: Model, shift: float) -> None:
-    if shift and (found := constant_rows(model)):
-        model.table[found[0], -1] += shift / found[1]
+    if not shift:
+        return
+    constant = constant_rows(model)
+    if constant:
+        model.table[constant.rows, -1] += shift / constant.factor
 
 
 def calibrate(model: Model, egs: EgStream) -> float:
     """Changes the model in place, going by some of its training text, and returns the shift. 0 if it has no biases."""
-    if not (Graph(model.nnet).has_word_bias and constant_rows(model)):
+    if not Graph(model.nnet).has_word_bias or constant_rows(model) is None:
         return 0.0
     device = torch.device("cpu")
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
@@ -46,7 +60,9 @@ def calibrate(model: Model, egs: EgStream) -> float:
         for batch in map(BatchMaker(embedding), islice(egs, _NUM_MINIBATCHES)):
             vectors = embedding.vectors(batch.lookup)
             outputs = network(vectors[batch.inputs]).flatten(0, 1)
-            total += float(loss_gradients(outputs, vectors, batch, SoftmaxLoss(0.0)).sums[2])
+            _, _, minus_log_normalizers = loss_gradients(outputs, vectors, batch, SoftmaxLoss(0.0)).sums
+            total += float(minus_log_normalizers)
             weight += batch.total_weight
-    shift_word_biases(model, total / weight)
-    return total / weight
+    shift = total / weight
+    shift_word_biases(model, shift)
+    return shift

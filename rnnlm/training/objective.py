@@ -13,7 +13,7 @@ from torch import Tensor
 from rnnlm.training.batch import Batch
 
 _SCORES_AT_ONCE = 1 << 22
-_GPU_FACTOR = 32
+_SCORES_AT_ONCE_ON_A_GPU = 1 << 27
 _LOWEST_SCORE = -60.0  # below this, exp makes denormal products, which are very slow on some CPUs
 _HIGHEST_SCORE = 30.0
 _DEN_TERM_LIMIT = -10.0
@@ -58,8 +58,11 @@ class KaldiLoss:
         return torch.ones_like(masses)
 
     def group_scales(self, weighted_masses: Tensor, batch: Batch) -> Tensor | None:
-        # Kaldi's den-term limit, which tames the first steps. With sampling it works on a running total.
-        terms = -weighted_masses.cumsum(0) / batch.total_weight + (batch.samples is None)
+        # Kaldi's limit on the denominator term, which tames the first steps. With sampling, Kaldi applies it to a
+        # running total of -Z, and otherwise to 1 - Z.
+        terms = -weighted_masses.cumsum(0) / batch.total_weight
+        if batch.samples is None:
+            terms += 1
         return _DEN_TERM_LIMIT / terms.clamp_max(_DEN_TERM_LIMIT)
 
 
@@ -71,12 +74,30 @@ class Gradients:
 
 
 def loss_gradients(outputs: Tensor, vectors: Tensor, batch: Batch, loss: Loss) -> Gradients:
-    """`outputs` [T B, D] from the network, `vectors` [W, D] of the batch's words."""
+    """`outputs` [T B, D] from the network, `vectors` [W, D] of the batch's words. `d_x` is the gradient of x."""
+    if batch.samples is None:
+        masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[None], batch, loss)
+        d_words = d_sampled[0]
+    else:
+        masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[batch.samples], batch, loss)
+        d_words = torch.zeros_like(vectors).index_add_(0, batch.samples.flatten(), d_sampled.flatten(0, 1))
+
+    # The other term: minus the score of the target.
+    targets = vectors.index_select(0, batch.targets)
+    d_words.index_add_(0, batch.targets, outputs * -batch.weights[:, None])
+    d_outputs.addcmul_(targets, batch.weights[:, None], value=-1)
+
+    terms = torch.stack([(outputs * targets).sum(1), 1 - masses, -masses.log()])
+    return Gradients(d_outputs, d_words, terms @ batch.weights)
+
+
+def _mass_gradients(outputs: Tensor, sampled: Tensor, batch: Batch, loss: Loss) -> tuple[Tensor, Tensor, Tensor]:
+    """The [T B] masses, and the gradients of the term f(mass) for `outputs` and the [groups, K, D] `sampled`."""
     num_groups, num_samples = batch.inverse_probs.shape
-    sampled = vectors[None] if batch.samples is None else vectors[batch.samples]
     grouped, weights = outputs.unflatten(0, (num_groups, -1)), batch.weights.view(num_groups, -1)
     masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(grouped), torch.zeros_like(sampled)
-    rows_at_once = max(64, _SCORES_AT_ONCE * (_GPU_FACTOR if outputs.is_cuda else 1) // num_samples)
+    scores_at_once = _SCORES_AT_ONCE_ON_A_GPU if outputs.is_cuda else _SCORES_AT_ONCE
+    rows_at_once = max(64, scores_at_once // num_samples)
     for group, inverse_probs in enumerate(batch.inverse_probs):
         scaled = sampled[group] * inverse_probs[:, None]
         for start in range(0, weights.shape[1], rows_at_once):
@@ -87,16 +108,9 @@ def loss_gradients(outputs: Tensor, vectors: Tensor, batch: Batch, loss: Loss) -
             torch.mul(scores @ scaled, factors, out=d_outputs[rows])
             d_sampled[group].addmm_(scores.T, grouped[rows] * factors)
     d_sampled *= batch.inverse_probs[..., None]
-    if (scales := loss.group_scales((weights * masses).sum(1), batch)) is not None:
+
+    scales = loss.group_scales((weights * masses).sum(1), batch)
+    if scales is not None:
         d_outputs *= scales[:, None, None]
         d_sampled *= scales[:, None, None]
-
-    d_words = d_sampled[0]
-    if batch.samples is not None:
-        d_words = torch.zeros_like(vectors).index_add_(0, batch.samples.flatten(), d_sampled.flatten(0, 1))
-    targets, masses = vectors.index_select(0, batch.targets), masses.flatten()
-    d_words.index_add_(0, batch.targets, outputs * -batch.weights[:, None])
-    terms = torch.stack([(outputs * targets).sum(1), 1 - masses, -masses.log()])
-    return Gradients(
-        d_outputs.flatten(0, 1).addcmul_(targets, batch.weights[:, None], value=-1), d_words, terms @ batch.weights
-    )
+    return masses.flatten(), d_outputs.flatten(0, 1), d_sampled

@@ -36,14 +36,16 @@ def adapt_kaldi_start(model: Model, seed: int) -> None:
     if not outputs:
         return
     for component in trainable:
-        if (name := _VECTOR_FIELDS.get(component.kind, "BiasParams")) in component.fields:
+        name = _VECTOR_FIELDS.get(component.kind, "BiasParams")
+        if name in component.fields:
             component.fields[name] = np.zeros_like(component.fields[name])
     table, features = model.table, model.features
     if features is not None:
         spreads = _VECTOR_SPREAD * feature_steps(features, len(table), _SHARED_SPREAD)
         table += spreads[:, None] * np.random.default_rng(seed).standard_normal(table.shape, np.float32)
     # With a first column of ones, one bias makes the model start normalised.
-    if (constant := constant_rows(model)) and len(bias := outputs[-1].fields.get("BiasParams", ())) == table.shape[1]:
+    constant, bias = constant_rows(model), outputs[-1].fields.get("BiasParams")
+    if constant and bias is not None and len(bias) == table.shape[1]:
         table[:, 0] = 0
-        table[constant[0], 0] = 1 / constant[1]
+        table[constant.rows, 0] = 1 / constant.factor
         bias[0] = -math.log(model.num_words)

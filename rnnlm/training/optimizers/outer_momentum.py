@@ -16,15 +16,16 @@ _PREFIX = "velocity/"
 class OuterMomentum:
     def __init__(self, weights: dict[str, Tensor], state: OptimizerState, momentum: float) -> None:
         self._momentum = momentum
-        self._pairs: list[tuple[Tensor, Tensor]] = []
-        for name, weight in weights.items():
+        self._weights = {name: weight.detach() for name, weight in weights.items()}
+        self._velocities: dict[str, Tensor] = {}
+        for name, weight in self._weights.items():
             if momentum:
-                # The start is folded into the velocity, which saves a copy of the embedding.
-                velocity = state.moment(_PREFIX + name, weight.detach()).mul_(momentum).sub_(weight.detach())
-                self._pairs.append((weight.detach(), velocity))
+                # The change is end - start. Taking the start off now saves keeping a copy of the embedding.
+                self._velocities[name] = state.moment(_PREFIX + name, weight).mul_(momentum).sub_(weight)
             else:
                 state.averaged.pop(_PREFIX + name, None)
 
     def finish(self) -> None:
-        for weight, velocity in self._pairs:
-            weight.add_(velocity.add_(weight), alpha=self._momentum)
+        for name, velocity in self._velocities.items():
+            velocity.add_(self._weights[name])
+            self._weights[name].add_(velocity, alpha=self._momentum)

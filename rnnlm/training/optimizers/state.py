@@ -1,4 +1,4 @@
-"""The side file that carries an optimiser's state from one iteration to the next."""
+"""The file that carries an optimiser's state from one iteration to the next."""
 
 import io
 import pickle
@@ -14,6 +14,8 @@ from rnnlm.formats.atomic import atomic_file
 
 @dataclass
 class OptimizerState:
+    """The names of these fields are the keys in `N.state`."""
+
     optimizer: str
     averaged: dict[str, Tensor] = field(default_factory=dict)  # merging jobs takes the mean of these
     first: dict[str, Tensor] = field(default_factory=dict)  # and the first job's of these
@@ -21,7 +23,10 @@ class OptimizerState:
 
     def moment(self, name: str, like: Tensor) -> Tensor:
         """The running average of this name, on the device of `like`; zeros at first."""
-        self.averaged[name] = self.averaged[name].to(like.device) if name in self.averaged else torch.zeros_like(like)
+        if name in self.averaged:
+            self.averaged[name] = self.averaged[name].to(like.device)
+        else:
+            self.averaged[name] = torch.zeros_like(like)
         return self.averaged[name]
 
 
