@@ -20,8 +20,10 @@ _SECONDS_TO_STOP = 5
 def _as_one_word(argument: str) -> str:
     """Runners join arguments into a bash command and quote only those with blanks, badly. This form has no blanks."""
     raw = os.fsencode(argument)
-    escaped = _UNSAFE.sub(lambda match: rb"\x%02x" % match[0][0], raw).decode()
-    return f"$'{escaped}'" if _UNSAFE.search(raw) else argument
+    if not _UNSAFE.search(raw):
+        return argument
+    escaped = _UNSAFE.sub(lambda match: rb"\x%02x" % ord(match[0]), raw).decode()
+    return f"$'{escaped}'"
 
 
 @contextmanager
@@ -56,8 +58,9 @@ class CommandLauncher(Launcher):
         self.is_queue = Path(words[0]).name != LOCAL_RUNNER
 
     def start(self, job: Job, must_be_apart: bool) -> None:
+        resources = ["--gpu", "1"] if job.gpu else []
+        resources += ["--num-threads", str(job.threads)]
         with ExitStack() as stack:
-            resources = [*(["--gpu", "1"] if job.gpu else []), "--num-threads", str(job.threads)]
             log = stack.enter_context(_plainly_named(job.log))
             arguments = [*self._words, *resources, log, *map(_as_one_word, job.command)]
             process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, process_group=0)
@@ -66,11 +69,14 @@ class CommandLauncher(Launcher):
             self._running[job] = process, stack.pop_all()
 
     def poll(self, job: Job) -> End | None:
-        if (code := self._running[job][0].poll()) is None:
+        process, _ = self._running[job]
+        code = process.poll()
+        if code is None:
             return None
         self.stop(job)
         return End.FAILED if code else End.SUCCEEDED
 
     def stop(self, job: Job) -> None:
         if job in self._running:
-            self._running.pop(job)[1].close()
+            _, cleanup = self._running.pop(job)
+            cleanup.close()

@@ -2,8 +2,9 @@
 
 import sys
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 from pathlib import Path
 
 # NFS may take a minute to show a file that another machine wrote.
@@ -28,11 +29,16 @@ class Job:
         paths = [str(path.absolute()) for path in (self.task, self.lease)]
         return [sys.executable, "-P", "-m", "rnnlm.launch.remote", self.module, *paths]
 
+    def note(self, text: str) -> None:
+        """Add a comment to the log of a job that has ended, if it can be written."""
+        with suppress(OSError), self.log.open("a", encoding="utf-8") as log:
+            log.write(f"# {text}\n")
+
 
 class End(Enum):
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    PREEMPTED = "was pre-empted"
+    SUCCEEDED = auto()
+    FAILED = auto()
+    PREEMPTED = auto()
 
 
 class Launcher(ABC):
@@ -52,15 +58,15 @@ class Launcher(ABC):
 
     @abstractmethod
     def start(self, job: Job, must_be_apart: bool) -> None:
-        """Unless it must be apart from this process, the job may have ended by the time this returns."""
+        """Unless it must be apart from this process, the job may run in it, and end before this returns."""
 
     @abstractmethod
     def poll(self, job: Job) -> End | None:
-        """None while it waits or runs. A job's end is told once."""
+        """None while it waits or runs. Once it has returned an end, it is not called for that job again."""
 
     @abstractmethod
     def stop(self, job: Job) -> None:
-        """Of a job whose end has not been told."""
+        """End a job for which `poll` has not yet returned an end."""
 
     def close(self) -> None:  # noqa: B027 (not every launcher holds anything)
         """After the last job."""

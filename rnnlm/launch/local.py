@@ -11,7 +11,6 @@ import traceback
 from concurrent.futures import Future
 
 import joblib
-import torch
 from joblib.externals.loky import ProcessPoolExecutor
 
 from rnnlm.launch.job import End, Job, Launcher
@@ -23,6 +22,8 @@ _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
 def _visible_gpus() -> list[str]:
     """As CUDA_VISIBLE_DEVICES names them. Counting them takes no memory on any."""
+    import torch  # not at the top: a worker loads this module before it can log anything
+
     count = torch.cuda.device_count()
     if _VISIBLE_GPUS in os.environ:
         return os.environ[_VISIBLE_GPUS].split(",")[:count]

@@ -1,4 +1,4 @@
-"""Three ways to end jobs whose trainer was killed outright, and so could not end them itself."""
+"""Ending the jobs of torchrun or of a queue when their trainer was killed outright, and could not do so itself."""
 
 import os
 import subprocess
@@ -21,7 +21,7 @@ def _exit_when(is_orphan: Callable[[], bool], seconds_between_looks: float) -> N
 
 
 def exit_with_parent(parent: int) -> None:
-    _exit_when(lambda: os.getppid() != parent, 0.1)
+    _exit_when(lambda: os.getppid() != parent, seconds_between_looks=0.1)
 
 
 def exit_with_lease(lease: Path) -> None:
@@ -31,19 +31,20 @@ def exit_with_lease(lease: Path) -> None:
     def has_lapsed() -> bool:
         nonlocal seen, seen_at
         try:
-            if (touched := lease.stat().st_mtime_ns) != seen:
-                seen, seen_at = touched, time.monotonic()
+            touched = lease.stat().st_mtime_ns
         except FileNotFoundError:
             return True
         except OSError:  # the file server may be back in time
-            pass
+            touched = seen
+        if touched != seen:
+            seen, seen_at = touched, time.monotonic()
         return time.monotonic() > seen_at + _SECONDS_OF_A_LEASE
 
-    _exit_when(has_lapsed, 1)
+    _exit_when(has_lapsed, seconds_between_looks=1)
 
 
 @contextmanager
-def if_we_die(script: str, *arguments: str) -> Iterator[None]:
+def if_we_die(script: str, *arguments: str, environment: dict[str, str] | None = None) -> Iterator[None]:
     """Have `sh` run the script if this process dies within the block, which it learns from a pipe's closing."""
     guard = subprocess.Popen(
         ["sh", "-c", f"read -r _ || {{ {script}; }}", "sh", *arguments],
@@ -51,6 +52,7 @@ def if_we_die(script: str, *arguments: str) -> Iterator[None]:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        env=environment,
     )
     try:
         yield

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, distributed
 
-from rnnlm.launch.torchrun import is_in_team
+from rnnlm.launch.torchrun import tensor_group
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,9 @@ class ProcessGroup:
 
     @classmethod
     def current(cls, parts_each: int) -> "ProcessGroup":
-        """A process group that the caller of our API made for purposes of its own is no team."""
-        if is_in_team():
-            return cls(distributed.get_rank(), distributed.get_world_size(), parts_each)
-        return cls(parts_each=parts_each)
+        if tensor_group() is None:
+            return cls(parts_each=parts_each)
+        return cls(distributed.get_rank(), distributed.get_world_size(), parts_each)
 
     @property
     def num_parts(self) -> int:
@@ -36,7 +35,7 @@ class ProcessGroup:
         """Replace each by its sum over the processes, in one exchange."""
         if self.size > 1:
             joined = torch.cat([tensor.flatten() for tensor in tensors])
-            distributed.all_reduce(joined)
+            distributed.all_reduce(joined, group=tensor_group())
             for tensor, total in zip(tensors, joined.split([tensor.numel() for tensor in tensors])):
                 tensor.copy_(total.view_as(tensor))
 
@@ -46,8 +45,8 @@ class ProcessGroup:
             return rows
         counts = torch.zeros(self.size, dtype=torch.int64)
         counts[self.rank] = len(rows)
-        distributed.all_reduce(counts)
+        distributed.all_reduce(counts, group=tensor_group())
         padded = torch.nn.functional.pad(rows, (0, 0, 0, int(counts.max()) - len(rows)))
         of_ranks = [torch.empty_like(padded) for _ in range(self.size)]
-        distributed.all_gather(of_ranks, padded)
+        distributed.all_gather(of_ranks, padded, group=tensor_group())
         return torch.cat([some[:count] for some, count in zip(of_ranks, counts.tolist())])

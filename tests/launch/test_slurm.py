@@ -34,6 +34,8 @@ def test_cancelled_and_preempted_jobs_are_submitted_again_and_give_the_same_byte
     rnnlm("train", *TWO_JOBS, prepared)
     # With no word on GPUs, a cluster that has none must not be asked for one.
     environment = {name: value for name, value in os.environ.items() if name != "RNNLM_USE_GPU"}
+    # Filters in the user's environment must not hide our jobs from us.
+    environment |= {"SQUEUE_PARTITION": "urgent", "SQUEUE_USERS": "nobody"}
     options = ["--cmd", "slurm --partition main --mem 1G --comment 'two words'", "--max-retries", 1]
     trainer = start("train", *TWO_JOBS, *options, queued, env=environment)
 
@@ -47,13 +49,14 @@ def test_cancelled_and_preempted_jobs_are_submitted_again_and_give_the_same_byte
     output, _ = trainer.communicate(timeout=300)
     assert trainer.returncode == 0, output
     assert "train.0.2.log: the job failed, and is run again" in output and "was pre-empted" in output
+    assert "left no whole result" not in output
     assert "ended as PREEMPTED" in (queued / "log/train.0.2.failed").read_text()
     assert models(queued) == models(prepared)
 
 
 def test_stopping_the_trainer_in_any_way_cancels_its_jobs(slurm, prepared):
     for number in (signal.SIGINT, signal.SIGKILL):
-        trainer = start("train", "--cmd", "slurm --hold", prepared)
+        trainer = start("train", "--cmd", "slurm --hold", prepared, env=os.environ | {"SCANCEL_PARTITION": "urgent"})
         wait_until(lambda: shell("squeue --noheader"), trainer)
         trainer.send_signal(number)
         assert "Traceback" not in trainer.communicate(timeout=60)[0]

@@ -1,0 +1,65 @@
+"""Local workers, with jobs that only say where they ran."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from rnnlm.launch.job import Job
+from rnnlm.launch.local import LocalLauncher
+from rnnlm.launch.supervision import Supervisor
+
+WHERE = """\
+import os
+def run(task, log):
+    task.write_text(f"{os.getpid()} {os.environ.get('CUDA_VISIBLE_DEVICES')}")
+    return 0
+"""
+# Every Python process that has this on its path lacks what Windows lacks, or has in another sense.
+WITHOUT_POSIX = """\
+import os
+del os.setpgid, os.setsid, os.killpg, os.getppid, os.symlink
+"""
+POOLS = {
+    "parallel": "pool = workers.parallel().__enter__(); pool(joblib.delayed(os.getpid)() for _ in range(4))",
+    "single_worker": "pool = workers.single_worker({}); pool.submit(os.getpid).result()",
+}
+
+
+@pytest.fixture
+def without_posix(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
+
+def test_a_worker_keeps_one_gpu_and_the_trainer_takes_none(without_posix, tmp_path, monkeypatch):
+    (tmp_path / "where.py").write_text(WHERE)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,GPU-abc")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(LocalLauncher, "capacity", lambda self, threads: 2)
+    launcher = LocalLauncher(has_parallel_jobs=True)
+    try:
+        for iteration, num_jobs in enumerate([1, 2, 1, 3, 2]):
+            tasks = [tmp_path / f"{iteration}.{number}.task" for number in range(num_jobs)]
+            jobs = [Job("where", task, task.with_suffix(".log"), task.with_suffix(".lease"), 1, True) for task in tasks]
+            assert not Supervisor(launcher, 0, None).run(jobs, lambda job: job.task.exists(), print)
+    finally:
+        launcher.close()
+    places = {tuple(task.read_text().split()) for task in tmp_path.glob("*.task")}
+    assert sorted(gpu for _, gpu in places) == ["5", "GPU-abc"]
+    assert str(os.getpid()) not in dict(places)
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_workers_end_with_a_command_that_is_killed(without_posix, pool):
+    code = (
+        f"import os, time, joblib\nfrom rnnlm.launch import workers\n{POOLS[pool]}\nprint(flush=True)\ntime.sleep(600)"
+    )
+    command = subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert command.stdout.readline() == b"\n"
+    command.kill()
+    # The pipe stays open for as long as any worker lives. Left alone, joblib's wait five minutes for more work.
+    assert command.communicate(timeout=60)[0] == b""
