@@ -1,48 +1,65 @@
 """Opening the model that a folder offers for use, whoever wrote the folder."""
 
+import logging
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.settings import write_settings
 from rnnlm.formats.symbols import usual_unknown_word
-from rnnlm.formats.vosk import VoskDir, read_rnnlm_vocabulary
+from rnnlm.formats.vosk import VoskDir, read_rnnlm_vocabulary, symbols_file
+from rnnlm.model.slim import SlimDir, load_slim_model
 from rnnlm.model.storage import Model, load_model
-from rnnlm.options.declaration import parse_settings, read_settings_file
-from rnnlm.options.preparing import PrepareOptions
-from rnnlm.options.text import TextOptions
+from rnnlm.text import storage
 from rnnlm.text.tokenizer import Tokenizer
-from rnnlm.workdir.inputs import load_unknown_word, load_vocabulary, load_word_features
+from rnnlm.workdir.inputs import load_unknown_word, load_word_features
 from rnnlm.workdir.layout import FINAL, ConfigDir, ModelName, WorkDir
+from rnnlm.workdir.records import best_model_so_far
+
+_log = logging.getLogger(__name__)
 
 
 def _vosk_dir(path: Path) -> VoskDir | None:
-    if not WorkDir(path).config.words.exists():
-        for vosk in (VoskDir(path), VoskDir(path.resolve().parent)):
-            if vosk.exists and (vosk.path == path or vosk.rnnlm == path.resolve()):
-                return vosk
-    return None
+    """The Vosk model that `path` is, or whose `rnnlm` folder it is."""
+    if WorkDir(path).config.words.exists():
+        return None
+    if VoskDir(path).exists:
+        return VoskDir(path)
+    parent = VoskDir(path.resolve().parent)
+    return parent if parent.exists and parent.rnnlm == path.resolve() else None
 
 
 def model_folder(path: Path) -> WorkDir:
     """Where the files are of the model that `path` offers."""
-    return WorkDir(vosk.rnnlm if (vosk := _vosk_dir(path)) else path)
+    vosk = _vosk_dir(path)
+    return WorkDir(vosk.rnnlm if vosk else path)
 
 
-def write_text_conf(config: ConfigDir, tokenizer: Tokenizer) -> None:
-    """How the model reads text, where that is not just as it stands."""
-    style = tokenizer.style
-    kept = {"reverse": tokenizer.reverse, "lowercase": style.lowercase, "clean_text": style.clean_text}
-    if any(kept.values()):
-        write_settings(config.text_conf, {name: "true" for name, is_on in kept.items() if is_on})
-    else:
-        config.text_conf.unlink(missing_ok=True)
+def _offered_model(work: WorkDir) -> ModelName | None:
+    """The final model, or else the best so far of a run that has stopped or is still going."""
+    if work.network(FINAL).exists():
+        return FINAL
+    best = best_model_so_far(work)
+    return best.iteration if best else None
 
 
-def load_tokenizer(work: WorkDir) -> Tokenizer:
-    vocabulary, conf = load_vocabulary(work), work.config.text_conf
-    how = parse_settings(PrepareOptions, read_settings_file(PrepareOptions, conf) if conf.exists() else {})
-    style = TextOptions(lowercase=how.lowercase, clean_text=how.clean_text)
-    return Tokenizer(vocabulary, load_unknown_word(work.config, vocabulary), how.reverse, style)
+def model_weight_files(path: Path) -> tuple[Path, Path]:
+    """The network and the embedding of the model that `path` offers."""
+    slim = SlimDir(path)
+    if slim.exists:
+        return slim.network, slim.vectors
+    work = model_folder(path)
+    name = _offered_model(work)
+    if name is None:
+        name = FINAL
+    return work.network(name), work.embedding(name)
+
+
+def model_files(path: Path) -> list[Path]:
+    """All that loading the model at `path` may read, whether or not it exists."""
+    if not path.is_dir():
+        return [path]
+    work, vosk = model_folder(path), _vosk_dir(path)
+    files = [*model_weight_files(path), work.word_feats, work.metrics, *SlimDir(work.path).files()]
+    return [*files, vosk.words, symbols_file(vosk.rnnlm)] if vosk else files
 
 
 def _load_vosk_model(vosk: VoskDir) -> tuple[Model, Tokenizer]:
@@ -56,11 +73,32 @@ def _load_vosk_model(vosk: VoskDir) -> tuple[Model, Tokenizer]:
     return load_model(work, FINAL, num_words=size), Tokenizer(vocabulary, unknown)
 
 
-def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Tokenizer]:
-    """`path` is a working directory, a Vosk model, or the `rnnlm` folder in one."""
-    if vosk := _vosk_dir(path):
-        return _load_vosk_model(vosk)
-    work = WorkDir(path)
+def _load_from_work_dir(work: WorkDir, name: ModelName) -> tuple[Model, Tokenizer]:
+    if name == FINAL:
+        offered = _offered_model(work)
+        if offered is not None and offered != FINAL:
+            _log.warning("%s: its training has not finished, so model %s is used, the best so far.", work.path, offered)
+            name = offered
     if not work.network(name).exists():
-        raise RnnlmError(f"{path}: there is no {work.network(name).name}; train a model here first.")
-    return load_model(work, name), load_tokenizer(work)
+        raise RnnlmError(f"{work.path}: there is no {work.network(name).name}; train a model here first.")
+    return load_model(work, name), storage.load_tokenizer(work.config)
+
+
+def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Tokenizer]:
+    """`path` is a working directory, a slim model, a Vosk model, or the `rnnlm` folder in one."""
+    if not path.exists():
+        raise RnnlmError(f"{path}: there is no such folder; check the path, or train a model here first.")
+    if not path.is_dir():
+        raise RnnlmError(f"{path}: this is a file; give the folder that holds the model.")
+    if SlimDir(path).exists:
+        return load_slim_model(SlimDir(path))
+    vosk = _vosk_dir(path)
+    return _load_vosk_model(vosk) if vosk else _load_from_work_dir(WorkDir(path), name)
+
+
+def write_text_conf(config: ConfigDir, tokenizer: Tokenizer) -> None:
+    storage.save_beside_vocabulary(config, tokenizer)
+
+
+def load_tokenizer(work: WorkDir) -> Tokenizer:
+    return storage.load_tokenizer(work.config)

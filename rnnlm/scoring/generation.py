@@ -1,29 +1,48 @@
 """Sampling sentences from a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rnnlm.arrays import Floats, Ints
+from rnnlm.scoring.network_stepper import NetworkStepper
 from rnnlm.scoring.text_scorer import TextScorer
 
 _SENTENCES_AT_ONCE = 32
+_MAX_UNITS_IN_A_WORD = 30  # on average, in a sentence that is not cut short
 
 
-def generate(model: TextScorer, count: int, max_words: int, seed: int) -> Iterator[list[str]]:
-    """The unknown word is never drawn, since it would tell a reader nothing."""
-    stepper, tokenizer, rng = model.stepper(normalize=False), model.tokenizer, np.random.default_rng(seed)
-    unspeakable = tokenizer.unspeakable_ids()
+def _draw(log_probs: Floats, rng: np.random.Generator) -> Ints:
+    """[N, V] -> [N] ids. The Gumbel-max trick needs no normalising after some ids have been ruled out."""
+    return (log_probs + rng.gumbel(size=log_probs.shape)).argmax(axis=1)
+
+
+def sample_ids(
+    stepper: NetworkStepper, count: int, max_ids: int, rng: np.random.Generator, forbidden_ids: Sequence[int] = ()
+) -> Iterator[list[int]]:
+    """`count` sentences, in reading order and without `</s>`."""
     for first in range(0, count, _SENTENCES_AT_ONCE):
         sentences: list[list[int]] = [[] for _ in range(min(_SENTENCES_AT_ONCE, count - first))]
         unfinished = np.arange(len(sentences))
         states = stepper.start().take(np.zeros_like(unfinished))
-        while len(unfinished) and len(sentences[unfinished[0]]) < max_words:
-            scores = stepper.distributions(states)
-            scores[:, unspeakable] = -np.inf
-            ids = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+        for _ in range(max_ids):
+            log_probs = stepper.distributions(states)
+            log_probs[:, list(forbidden_ids)] = -np.inf
+            ids = _draw(log_probs, rng)
             goes_on = np.flatnonzero(ids != stepper.end_id)
+            if not len(goes_on):
+                break
             unfinished, ids = unfinished[goes_on], ids[goes_on]
-            for sentence, index in zip(unfinished, ids):
+            for sentence, index in zip(unfinished.tolist(), ids.tolist()):
                 sentences[sentence].append(index)
             states = stepper.advance(states.take(goes_on), ids)
-        yield from map(tokenizer.decode, sentences)
+        yield from sentences
+
+
+def generate(model: TextScorer, count: int, max_words: int, seed: int) -> Iterator[list[str]]:
+    """The unknown word is never drawn, since it would tell a reader nothing."""
+    tokenizer, rng = model.tokenizer, np.random.default_rng(seed)
+    max_ids = max_words if tokenizer.has_word_units else max_words * _MAX_UNITS_IN_A_WORD
+    for ids in sample_ids(model.stepper(normalize=False), count, max_ids, rng, tokenizer.unspeakable_ids()):
+        as_drawn = tokenizer.in_reading_order(tokenizer.decode(ids))
+        yield tokenizer.in_reading_order(as_drawn[:max_words])

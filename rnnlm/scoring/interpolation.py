@@ -1,56 +1,71 @@
-"""Comparing a model with an n-gram model on the same words, and mixing the two."""
+"""Comparing a model with an n-gram on the words that both know, and finding their best mixture there."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rnnlm.arrays import Floats, mixture_weights
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.ngrams import END, Arpa, NgramSteps
-from rnnlm.formats.symbols import EOS, USUAL_UNKNOWN_WORDS
-from rnnlm.scoring.perplexity import Evaluation
-from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.text.sentences import sentences
+from rnnlm.formats.job_log import perplexity_of
+from rnnlm.formats.symbols import EOS
+from rnnlm.ngram.model import ABSENT, NgramModel
+from rnnlm.scoring.mixture import load_ngram, mix
+from rnnlm.scoring.word_scores import WordScores
+from rnnlm.text.tokenizer import Encoded, Tokenizer
 
 
-def _ngram_scores(arpa: Path, text: list[list[str]], unknown: str | None) -> tuple[Floats, list[bool]]:
-    """For each word and `</s>`: its score, and whether the n-gram model has it as a word of its own."""
-    spellings = {*(word for words in text for word in words), *USUAL_UNKNOWN_WORDS} - {EOS}
-    ids = {word: index for index, word in enumerate(spellings)}
-    ngrams = Arpa(arpa, ids)
-    steps, scores, is_known = NgramSteps(ngrams), [], []
-    for words in text:
-        state = steps.start
-        for word in (*words, EOS):
-            index = ngrams.unknown if word == unknown and ngrams.unknown >= 0 else ids.get(word, END)
-            cost, state = steps.step(state, index)
-            scores.append(-cost)
-            is_known.append(word == EOS or (index != ngrams.unknown and ngrams.find((index,)) is not None))
-    return np.array(scores), is_known
+@dataclass(frozen=True)
+class ComparisonFigures:
+    common_words: int  # with every `</s>`
+    common_perplexity: float  # the model's
+    ngram_perplexity: float
+    interpolated_perplexity: float
+    interpolation_weight: float  # the model's
 
 
-def compare_with_ngrams(model: TextScorer, path: Path, arpa: Path) -> tuple[Evaluation, dict[str, float]]:
-    """A word that only one of them knows would be a different event for each, so it is left out of the comparison."""
-    tokenizer = model.tokenizer
-    if tokenizer.reverse:
-        raise RnnlmError("a backward model cannot be mixed word by word with an n-gram; leave out --arpa.")
-    text, our_scores, total = [], [], Evaluation()
-    for block, scores, evaluation in model.scored_blocks(path):
-        text += [words for _, words in sentences(block, tokenizer.style)]
-        our_scores.append(scores.normalized)
-        total += evaluation
-    theirs, they_know = _ngram_scores(arpa, text, tokenizer.unknown)
-    spoken = (word for words in text for word in (*words, EOS))
-    we_know = [word == EOS or (word in tokenizer.vocabulary.ids and word != tokenizer.unknown) for word in spoken]
-    both = np.stack([np.concatenate(our_scores), theirs])[:, np.equal(we_know, they_know) & np.isfinite(theirs)]
-    if not both.size:
-        raise RnnlmError(f"{arpa}: it has none of the text's words; give an n-gram model for this text.")
-    weights = mixture_weights(np.exp(both))
-    return total, {
-        "common_words": both.shape[1],
-        "common_perplexity": math.exp(-both[0].mean()),
-        "ngram_perplexity": math.exp(-both[1].mean()),
-        "interpolated_perplexity": math.exp(-np.log(weights @ np.exp(both)).mean()),
-        "interpolation_weight": float(weights[0]),
-    }
+def _was_trained_on(ngram: NgramModel, index: int) -> bool:
+    """Toolkits list an unknown word even if the text had none. It then has the share of just one unseen word."""
+    if index == ABSENT:
+        return False
+    return ngram.order == 1 or index in ngram.last_words[ngram.nodes_of_order(2)]
+
+
+class NgramComparison:
+    """A word that either lacks is left out: one would give the probability of a class, and the other of one word.
+
+    Where a text itself has the unknown word, as Penn Treebank does, it counts if the n-gram was trained on it.
+    """
+
+    def __init__(self, arpa: Path, tokenizer: Tokenizer) -> None:
+        self._arpa, self._unknown = arpa, tokenizer.unknown
+        self._ngram = load_ngram(arpa, tokenizer)
+        self._counts_unknown_word = _was_trained_on(self._ngram, self._ngram.unknown_id(self._unknown))
+        self._pairs: list[Floats] = []  # each [2, words]: the model's scores, and the n-gram's
+
+    def _ngram_knows(self, word: str) -> bool:
+        return self._counts_unknown_word if word == self._unknown else word in self._ngram.ids
+
+    def add(self, sentences: Sequence[Encoded], of_model: WordScores) -> None:
+        text = [sentence.words for sentence in sentences]
+        of_ngram = self._ngram.score_sentences(text, self._unknown)
+        ngram_knows = np.array([self._ngram_knows(word) for words in text for word in (*words, EOS)])
+        self._pairs.append(np.stack([of_model.scores, of_ngram])[:, of_model.is_known & ngram_knows])
+
+    def figures(self, num_sentences: int) -> ComparisonFigures:
+        pairs = np.concatenate(self._pairs, axis=1)
+        of_model, of_ngram = pairs
+        if len(of_model) <= num_sentences:  # which leaves only their ends
+            raise RnnlmError(
+                f"{self._arpa}: no word of the text is known both to it and to the model; "
+                "check that all three have the same language and letter case."
+            )
+        model_weight, ngram_weight = mixture_weights(np.exp(pairs)).tolist()
+        return ComparisonFigures(
+            common_words=len(of_model),
+            common_perplexity=perplexity_of(of_model.mean()),
+            ngram_perplexity=perplexity_of(of_ngram.mean()),
+            interpolated_perplexity=perplexity_of(mix(of_model, of_ngram, ngram_weight).mean()),
+            interpolation_weight=model_weight,
+        )

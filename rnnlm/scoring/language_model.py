@@ -1,5 +1,6 @@
 """The scoring API."""
 
+import functools
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -8,29 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import EOS
-from rnnlm.scoring.stepper import States
+from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.scoring import NGRAM_WEIGHT, ScoreOptions
+from rnnlm.scoring.mixed_model import MixedModel
+from rnnlm.scoring.next_words import Lexicon, NextWordScorer, State
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.sentences import unwrapped
-from rnnlm.text.tokenizer import Encoded
+
+__all__ = ["LanguageModel", "Lexicon", "State", "WordScore"]
 
 Sentence = str | Sequence[str]
+_WHERE = "the sentence"
 
 
 class WordScore(NamedTuple):
     word: str
     score: float
     is_unknown: bool
-
-
-class State:
-    """What a model remembers of the words so far. It never changes, so any number of hypotheses can share one."""
-
-    __slots__ = ("_states",)
-
-    def __init__(self, states: States) -> None:
-        self._states = states
 
 
 class LanguageModel:
@@ -40,72 +38,82 @@ class LanguageModel:
     `normalize=False` they are the raw scores that Kaldi and Vosk use: much quicker, and close to normalised.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, use_gpu: bool = True) -> None:
-        self._text = TextScorer(Path(path), use_gpu)
-        self._stepper, self._tokenizer = self._text.stepper(normalize=False), self._text.tokenizer
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        use_gpu: bool = True,
+        ngram: str | os.PathLike[str] | None = None,
+        ngram_weight: float = NGRAM_WEIGHT,
+        spell_unknown: bool = False,
+    ) -> None:
+        given = {"ngram": ngram and os.fspath(ngram), "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
+        options = parse_settings(ScoreOptions, as_settings(given))
+        self._mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)
+        self._tokenizer = self._mixed.model.tokenizer
+        self.next_word_scorer = NextWordScorer(self._mixed)  # for `rnnlm.decoders`; not public
 
     def __contains__(self, word: object) -> bool:
-        vocabulary = self._tokenizer.vocabulary
-        index = (
-            vocabulary.special.eos
-            if word == EOS
-            else vocabulary.ids.get(self._tokenizer.normalize_word(word), 0)
-            if isinstance(word, str)
-            else 0
-        )
-        return index not in vocabulary.never_predicted
+        """Whether the model has the word, so that the unknown word does not stand for it."""
+        if not isinstance(word, str):
+            return False
+        word, vocabulary = self._tokenizer.normalize_word(word), self._tokenizer.vocabulary
+        return self._tokenizer.knows(word) and vocabulary.ids.get(word) not in vocabulary.never_predicted
 
     def _sentences(self, sentence: Sentence) -> list[list[str]]:
         """One, perhaps empty, unless the model splits prose."""
         if isinstance(sentence, str):
-            return self._tokenizer.sentences(sentence, "the sentence") or [[]]
-        return [unwrapped(list(map(self._tokenizer.normalize_word, sentence)), "the sentence")]
+            return self._tokenizer.sentences(sentence, _WHERE) or [[]]
+        return [unwrapped([self._tokenizer.normalize_word(word) for word in sentence], _WHERE)]
 
-    def _many(self, sentences: Iterable[Sentence]) -> list[list[list[str]]]:
+    def _lines(self, sentences: Iterable[Sentence]) -> list[list[list[str]]]:
         if isinstance(sentences, str):
             raise TypeError("expected several sentences, not one string")
-        return list(map(self._sentences, sentences))
+        return [self._sentences(sentence) for sentence in sentences]
 
-    def _encode(self, words: list[str]) -> Encoded:
-        return self._tokenizer.encode(words, "the sentence")
+    def _scores_of_lines(self, lines: list[list[list[str]]], normalize: bool) -> list[Floats]:
+        encoded = [[self._tokenizer.encode(words, _WHERE) for words in line] for line in lines]
+        return self._mixed.scores_of_lines(encoded, normalize)
 
     def score(self, sentence: Sentence, *, normalize: bool = True) -> float:
         """The sentence's score, `</s>` included."""
         return self.score_batch([sentence], normalize=normalize)[0]
 
     def score_batch(self, sentences: Iterable[Sentence], *, normalize: bool = True) -> list[float]:
-        scores = self._text.scores_of_lines(
-            [list(map(self._encode, line)) for line in self._many(sentences)], normalize
-        )
-        return [float(values.sum(dtype=np.float64)) for values in scores]
+        return [float(scores.sum()) for scores in self._scores_of_lines(self._lines(sentences), normalize)]
 
     def word_scores(self, sentence: Sentence, *, normalize: bool = True) -> list[WordScore]:
         """Each word, then `</s>`."""
         line = self._sentences(sentence)
-        (scores,) = self._text.scores_of_lines([list(map(self._encode, line))], normalize)
+        (scores,) = self._scores_of_lines([line], normalize)
         spoken = [word for words in line for word in (*words, EOS)]
         return [WordScore(word, score, word not in self) for word, score in zip(spoken, scores.tolist())]
 
     def perplexity(self, lines: Iterable[Sentence]) -> float:
-        """As `rnnlm perplexity` computes it, so blank lines are skipped."""
-        if not (sentences := [words for line in self._many(lines) for words in line if words]):
+        """Per word, as `rnnlm perplexity` computes it, so blank lines are skipped."""
+        sentences = [words for line in self._lines(lines) for words in line if words]
+        if not sentences:
             raise RnnlmError("there is no text to measure; give at least one sentence.")
         return math.exp(-sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
 
     def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
         """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""
-        states = self._stepper.start()
-        for index in self._encode(self._sentences(prefix)[-1]).ids:
-            states = self._stepper.advance(states, np.array([index]))
-        scores = self._stepper.distributions(states)[0]
-        words = self._tokenizer.vocabulary.words
-        scores[self._tokenizer.unspeakable_ids()] = -np.inf
+        state = self.start()
+        for word in self._tokenizer.in_reading_order(self._sentences(prefix)[-1]):
+            state = self.advance(state, word)
+        scores, words = self.distribution(state), self.words
+        if self._tokenizer.unknown in self._lexicon.ids:
+            scores[self._lexicon.ids[self._tokenizer.unknown]] = -np.inf
         best = np.argsort(-scores, kind="stable")[: max(0, n)]
-        return [WordScore(words[index], float(scores[index]), False) for index in best if scores[index] > -np.inf]
+        return [
+            WordScore(words[index], float(scores[index]), words[index] not in self)
+            for index in best
+            if scores[index] > -np.inf
+        ]
 
     def start(self) -> State:
         """The state at the start of a sentence."""
-        return State(self._stepper.start())
+        return self.next_word_scorer.start
 
     def step(
         self, states: Sequence[State], words: Sequence[str], *, normalize: bool = True
@@ -113,11 +121,49 @@ class LanguageModel:
         """Each word's score after its state, and the state that follows. End a sentence with the word `</s>`."""
         if isinstance(words, str) or len(states) != len(words):
             raise ValueError("expected one word for each state")
-        if not states:
-            return [], []
-        ids = np.array([self._encode([self._tokenizer.normalize_word(word)]).ids[0] for word in words])
-        rows, before = np.arange(len(ids)), States.joined([state._states for state in states])
-        scores = self._stepper.scores(self._stepper.normalized(before) if normalize else before, rows, ids)
-        after = self._stepper.advance(before, ids)
-        # Copies, so that one state does not keep its whole batch in memory.
-        return scores.tolist(), [State(after.take(np.array([row]))) for row in rows]
+        scorer = self.next_word_scorer
+        entries = [scorer.look_up(word, self._mixed.spell_unknown) for word in words]
+        steps = scorer.step_many(states, entries, normalize)
+        return [score for score, _ in steps], [state for _, state in steps]
+
+    def advance(self, state: State, word: str) -> State:
+        """The state after one more word. It costs next to nothing until a score after it is needed."""
+        return self.next_word_scorer.advance(state, self.next_word_scorer.look_up(word, False))
+
+    def next_scores(self, state: State, words: Sequence[str], *, normalize: bool = True) -> Floats:
+        """The score of each candidate after the state. An unknown word is always priced by its spelling."""
+        if isinstance(words, str):
+            raise TypeError("expected several words, not one string")
+        if not self._tokenizer.has_word_units:
+            return self._spelt_scores(state, words, normalize)
+        known = self._lexicon.ids
+        ids = np.array([known.get(word, -1) for word in words], np.int64)
+        scores, others = np.zeros(len(ids)), np.flatnonzero(ids < 0)
+        scores[ids >= 0] = self._lexicon.scores(state, ids[ids >= 0], normalize=normalize)
+        scores[others] = self._spelt_scores(state, [words[position] for position in others.tolist()], normalize)
+        return scores
+
+    def _spelt_scores(self, state: State, words: Sequence[str], normalize: bool) -> Floats:
+        entries = [self.next_word_scorer.look_up(word, True) for word in words]
+        return np.array(
+            [score for score, _ in self.next_word_scorer.step_many([state] * len(words), entries, normalize)]
+        )
+
+    def distribution(self, state: State) -> Floats:
+        """The normalised score of each of `words` after the state."""
+        return self._lexicon.scores(state)
+
+    @property
+    def words(self) -> list[str]:
+        """What can come next: the model's words, `</s>`, the unknown word, and any more that the n-gram has."""
+        return self._lexicon.words
+
+    def lexicon(self, words: Iterable[str]) -> Lexicon:
+        """For a decoder that has word ids of its own, which are positions in `words`."""
+        if isinstance(words, str):
+            raise TypeError("expected several words, not one string")
+        return Lexicon(self.next_word_scorer, words)
+
+    @functools.cached_property
+    def _lexicon(self) -> Lexicon:
+        return self.lexicon(self._mixed.words())

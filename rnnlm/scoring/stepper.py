@@ -24,6 +24,13 @@ class States:
         """A copy of some, in any order and with repeats."""
         return States(tuple(array[rows] for array in self.arrays))
 
+    def replaced(self, rows: Ints, others: "States") -> "States":
+        """A copy that has `others` in these rows."""
+        arrays = tuple(array.copy() for array in self.arrays)
+        for array, new in zip(arrays, others.arrays):
+            array[rows] = new
+        return States(arrays)
+
     @staticmethod
     def joined(batches: Sequence["States"]) -> "States":
         return States(tuple(np.concatenate(arrays) for arrays in zip(*(batch.arrays for batch in batches))))
@@ -46,6 +53,14 @@ class Stepper(Protocol):
         """[K] the score of each id after the state in its row."""
 
 
+def advance_distinct(stepper: Stepper, states: States, rows: Ints, ids: Ints) -> tuple[States, Ints]:
+    """Let the state in each of K rows read its id, each distinct pair only once. Also gives the [K] new rows."""
+    lowest = ids.min()
+    num_ids = ids.max() - lowest + 1
+    pairs, new_rows = np.unique(rows * num_ids + (ids - lowest), return_inverse=True)
+    return stepper.advance(states.take(pairs // num_ids), pairs % num_ids + lowest), new_rows
+
+
 def scores_sharing_prefixes(stepper: Stepper, sentences: Sequence[Sequence[int]]) -> list[Floats]:
     """For each sentence, the score of every id and then of its end. A common beginning is read only once."""
     scores: list[Floats] = []
@@ -58,17 +73,15 @@ def _scores_of_batch(stepper: Stepper, sentences: Sequence[Sequence[int]]) -> li
     ids = np.array([index for sentence in sentences for index in (*sentence, stepper.end_id)], np.int64)
     lengths = np.array([len(sentence) + 1 for sentence in sentences])
     offsets, scores = offsets_of(lengths), np.zeros(len(ids))
-    id_limit = ids.max() + 1
     unfinished = np.arange(len(sentences))
-    states, rows = stepper.start(), np.zeros(len(sentences), np.int64)
+    states = stepper.start()
+    rows: Ints = np.zeros(len(sentences), np.int64)
     for position in range(lengths.max()):
         at = offsets[unfinished] + position
         scores[at] = stepper.scores(states, rows, ids[at])
         goes_on = lengths[unfinished] > position + 1
         if not goes_on.any():
             break
-        # Sentences that have the same state and the same next id share the next state.
-        prefixes, rows = np.unique(rows[goes_on] * id_limit + ids[at][goes_on], return_inverse=True)
-        parents, next_ids = np.divmod(prefixes, id_limit)
-        unfinished, states = unfinished[goes_on], stepper.advance(states.take(parents), next_ids)
+        states, rows = advance_distinct(stepper, states, rows[goes_on], ids[at][goes_on])
+        unfinished = unfinished[goes_on]
     return np.split(scores, offsets[1:-1])

@@ -1,31 +1,29 @@
-"""Scoring a user's text file with the model that a folder offers."""
+"""The model that a folder offers, with its tokenizer: scores of words, whatever its units and direction."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats
-from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.text_file import Block, read_blocks, source_name
-from rnnlm.model.device import choose_device
+from rnnlm.arrays import Floats, offsets_of
 from rnnlm.model.final_model import load_final_model
+from rnnlm.ngram.model import NgramModel
 from rnnlm.options.declaration import Settings, parse_settings
+from rnnlm.options.scoring import NGRAM_WEIGHT
 from rnnlm.options.text import TextOptions
+from rnnlm.scoring.mixture import MixtureStepper, ngram_word_stepper, require_forward
+from rnnlm.scoring.network_stepper import NetworkStepper
 from rnnlm.scoring.perplexity import Evaluation, evaluation_of
-from rnnlm.scoring.scorer import NetworkStepper, Scorer, Scores
-from rnnlm.scoring.stepper import Stepper
+from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.stepper import Stepper, scores_sharing_prefixes
+from rnnlm.scoring.text_input import read_encoded_sentences
+from rnnlm.scoring.unknown_words import PricedStepper, unknown_word_costs
 from rnnlm.scoring.word_map import WordStepper, map_words
-from rnnlm.text.mistakes import warn_of_form, warn_of_unknown_words
-from rnnlm.text.sentences import lines, sentences
+from rnnlm.scoring.word_scores import WordScores
 from rnnlm.text.splits import Split
 from rnnlm.text.tokenizer import Encoded
 from rnnlm.workdir.layout import FINAL, ModelName
-
-_SENTENCES_CHECKED = 1000
 
 
 class TextScorer:
@@ -43,67 +41,73 @@ class TextScorer:
         if reverse is not None:
             tokenizer = replace(tokenizer, reverse=reverse)
         self.tokenizer = tokenizer.with_text_options(reading or {})
-        self.scorer = Scorer(model, tokenizer.vocabulary.special, choose_device(may_use_gpu))
+        self.scorer = Scorer(model, tokenizer.vocabulary.special, may_use_gpu)
         self.sizes = {"vocabulary": model.num_words, "dimension": model.table.shape[1], "parameters": model.size}
-
-    def _as_split(self, sentences: list[list[int]]) -> Split:
-        return Split.of(sentences, self.tokenizer.vocabulary.special.eos)
 
     def stepper(self, normalize: bool) -> NetworkStepper:
         """Over the model's own ids."""
         return NetworkStepper(self.scorer, normalize)
 
-    def word_stepper(self, words: list[str], normalize: bool, unk_penalty: float | None = None) -> Stepper:
-        """Over a recogniser's word ids, which are positions in `words`."""
-        return WordStepper(self.stepper(normalize), map_words(words, self.tokenizer, unk_penalty))
+    def word_stepper(
+        self,
+        words: list[str],
+        normalize: bool,
+        unk_penalty: float | None = None,
+        ngram: NgramModel | None = None,
+        ngram_weight: float = NGRAM_WEIGHT,
+    ) -> Stepper:
+        """Over a recogniser's word ids, which are positions in `words`. Unknown words are priced."""
+        word_map = map_words(words, self.tokenizer, unk_penalty)
+        stepper = PricedStepper(WordStepper(self.stepper(normalize), word_map), word_map.costs)
+        if ngram is None:
+            return stepper
+        require_forward(self.tokenizer)
+        return MixtureStepper(stepper, ngram_word_stepper(ngram, self.tokenizer, words, unk_penalty), ngram_weight)
 
-    def word_scores(self, sentences: list[Encoded], normalize: bool) -> list[Floats]:
-        """For each sentence, the natural-log score of every word as it was written, and then of `</s>`."""
-        scores = self.scores_as_read([sentence.ids for sentence in sentences], normalize)
-        return list(map(self.tokenizer.scores_by_word, sentences, scores))
+    def score_words(
+        self, sentences: Sequence[list[str]], normalize: bool, unk_penalty: float | None = None
+    ) -> WordScores:
+        """For hypotheses in the model's form of text. Common beginnings are read once, and unknown words are priced."""
+        encoded = [self.tokenizer.encode(words, "a hypothesis") for words in sentences]
+        as_read = scores_sharing_prefixes(self.stepper(normalize), [sentence.ids for sentence in encoded])
+        return self.priced(encoded, self._by_word(encoded, as_read), unk_penalty)
+
+    def priced(self, sentences: Sequence[Encoded], scores: WordScores, unk_penalty: float | None = None) -> WordScores:
+        """From the score of the unknown word to that of each word that it stands for."""
+        words = [sentence.words[position] for sentence in sentences for position in sentence.unknown_positions]
+        costs = np.zeros(len(scores.scores))
+        costs[~scores.is_known] = unknown_word_costs(words, self.tokenizer, unk_penalty)
+        return replace(scores, scores=scores.scores - costs)
+
+    def _by_word(self, sentences: Sequence[Encoded], as_read: list[Floats]) -> WordScores:
+        offsets = offsets_of([len(sentence.words) + 1 for sentence in sentences]).astype(np.int64)
+        scores, is_known = np.zeros(offsets[-1]), np.ones(offsets[-1], bool)
+        for sentence, values, start in zip(sentences, as_read, offsets.tolist()):
+            scores[start : start + len(sentence.words) + 1] = self.tokenizer.scores_by_word(sentence, values)
+            for position in sentence.unknown_positions:
+                is_known[start + position] = False
+        return WordScores(scores, is_known, offsets)
+
+    def _as_split(self, sentences: list[list[int]]) -> Split:
+        return Split.of(sentences, self.tokenizer.vocabulary.special.eos)
 
     def scores_as_read(self, sentences: list[list[int]], normalize: bool) -> list[Floats]:
+        """For each sentence of ids, the score of every id and then of `</s>`."""
         text = self._as_split(sentences)
-        scores = self.scorer.score(text, normalize)
-        return [*np.split(scores.normalized, text.offsets[1:])[:-1]]
+        return np.split(self.scorer.score(text, normalize).normalized, text.offsets[1:])[:-1]
 
-    def scores_of_lines(self, lines: list[list[Encoded]], normalize: bool) -> list[Floats]:
-        """A line may have several sentences, whose scores are joined."""
-        scores = iter(self.word_scores([sentence for sentences in lines for sentence in sentences], normalize))
-        return [np.concatenate([next(scores) for _ in sentences]) for sentences in lines]
+    def word_scores(self, sentences: Sequence[Encoded], normalize: bool) -> WordScores:
+        """A word that the model lacks has the score of the unknown word."""
+        return self._by_word(sentences, self.scores_as_read([sentence.ids for sentence in sentences], normalize))
 
-    def blocks(self, path: Path) -> Iterator[Block]:
-        style = self.tokenizer.style
-        for block in read_blocks(path, style.encoding):
-            if block.first_line == 1:
-                sample = [words for _, words in islice(sentences(block, style), _SENTENCES_CHECKED)]
-                warn_of_form(block.source, sample)
-                warn_of_unknown_words(block.source, Counter(chain(*sample)), self.tokenizer.vocabulary)
-            yield block
-
-    def line_scores(self, path: Path, normalize: bool) -> Iterator[tuple[str, Floats]]:
-        """The utterance id and the scores of every line, blank ones too."""
-        for block in self.blocks(path):
-            utterances, encoded = [], []
-            for number, utterance, found in lines(block, self.tokenizer.style):
-                utterances.append(utterance)
-                encoded.append([self.tokenizer.encode(words, place(block.source, number)) for words in found or [[]]])
-            yield from zip(utterances, self.scores_of_lines(encoded, normalize))
-
-    def scored_blocks(self, path: Path, keep_blank: bool = False) -> Iterator[tuple[Block, Scores, Evaluation]]:
-        is_empty = True
-        for block in self.blocks(path):
-            found = sentences(block, self.tokenizer.style, keep_blank)
-            encoded = [self.tokenizer.encode(words, place(block.source, number)) for number, words in found]
-            text = self._as_split([sentence.ids for sentence in encoded])
-            scores, is_empty = self.scorer.score(text, normalize=True), is_empty and not encoded
-            yield (
-                block,
-                scores,
-                evaluation_of(text, scores, sum(len(sentence.unknown_positions) for sentence in encoded)),
-            )
-        if is_empty:
-            raise RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")
+    def evaluate_sentences(self, sentences: Sequence[Encoded]) -> tuple[WordScores, Evaluation]:
+        """The normalised `word_scores`, and their sums."""
+        text = self._as_split([sentence.ids for sentence in sentences])
+        scores = self.scorer.score(text, normalize=True)
+        by_word = self._by_word(sentences, np.split(scores.normalized, text.offsets[1:-1]))
+        oovs = int(np.count_nonzero(~by_word.is_known))
+        return by_word, evaluation_of(text, scores, oovs, words=len(by_word.scores))
 
     def evaluate(self, path: Path, keep_blank: bool = False) -> Evaluation:
-        return sum((evaluation for _, _, evaluation in self.scored_blocks(path, keep_blank)), Evaluation())
+        batches = read_encoded_sentences(path, self.tokenizer, keep_blank)
+        return sum((self.evaluate_sentences(sentences)[1] for sentences in batches), Evaluation())

@@ -1,16 +1,16 @@
-"""Matching a recogniser's words with a model's, by spelling."""
+"""Matching a recogniser's words with a model's ids, by spelling."""
 
 import logging
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.ngrams import END
 from rnnlm.formats.symbols import is_ordinary
-from rnnlm.scoring.stepper import States, Stepper
+from rnnlm.scoring.stepper import States, Stepper, advance_distinct
+from rnnlm.scoring.unknown_words import UnknownWordCosts
 from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
@@ -20,43 +20,79 @@ _log = logging.getLogger(__name__)
 class WordMap:
     """By the recogniser's word id. One more entry, at index -1, is the end of the sentence."""
 
-    ids: Ints  # the model's
-    penalties: Floats  # added to the word's cost
+    ids: Ints  # the model's, word after word; a word model has just one for each
+    starts: Ints  # in `ids`
+    lengths: Ints
+    costs: UnknownWordCosts
+
+    @property
+    def penalties(self) -> Floats:
+        """What is added to the cost of each word."""
+        return self.costs.of(np.arange(len(self.starts)))
 
 
 def map_words(words: list[str], tokenizer: Tokenizer, unk_penalty: float | None) -> WordMap:
-    """By default, the words that the model lacks get equal shares of the unknown word's probability."""
-    known, eos = tokenizer.vocabulary.ids, tokenizer.vocabulary.special.eos
-    words = list(map(tokenizer.normalize_word, words))
-    is_lacking = np.array([word not in known and is_ordinary(word) for word in words] + [False])
-    count = int(is_lacking.sum())
-    if count and tokenizer.unknown is None:
-        raise RnnlmError(
-            f"the model lacks {quoted(words[is_lacking.argmax()])} and has no word for unknown words; "
-            "name one in its oov.txt."
-        )
-    penalty = math.log(max(1, count)) if unk_penalty is None else unk_penalty
-    if count:
+    words = [tokenizer.normalize_word(word) for word in words]
+    is_lacking = [is_ordinary(word) and not tokenizer.knows(word) for word in words]
+    if any(is_lacking):
+        if tokenizer.unknown is None:
+            raise RnnlmError(
+                f"the model lacks {quoted(words[is_lacking.index(True)])} and has no word for unknown words; "
+                "name one in its oov.txt."
+            )
+        price = "times the probability of its spelling" if unk_penalty is None else f"less {unk_penalty:.2f}"
         _log.info(
-            "The model lacks %d of the words; each is scored as %s, less %.2f.", count, tokenizer.unknown, penalty
+            "The model lacks %d of the words; each is scored as %s, %s.", sum(is_lacking), tokenizer.unknown, price
         )
-    stand_in = tokenizer.unknown_id or eos
-    return WordMap(np.array([known.get(word, stand_in) for word in words] + [eos]), is_lacking * penalty)
+    end = tokenizer.vocabulary.special.eos
+
+    def ids_of(word: str) -> list[int]:
+        if is_ordinary(word) or tokenizer.knows(word):
+            return tokenizer.word_ids(word, "the recogniser's words")
+        return [tokenizer.unknown_id or end]  # for a symbol such as #0, which is never scored
+
+    ids_of_words = [*map(ids_of, words), [end]]
+    lengths = np.array([len(ids) for ids in ids_of_words])
+    return WordMap(
+        ids=np.array([index for ids in ids_of_words for index in ids]),
+        starts=offsets_of(lengths)[:-1],
+        lengths=lengths,
+        costs=UnknownWordCosts(words, is_lacking, tokenizer, unk_penalty),
+    )
 
 
 @dataclass(frozen=True)
 class WordStepper:
-    """A model's stepper, over a recogniser's word ids."""
+    """A model's stepper, over a recogniser's word ids. A word's score is the sum of its units' scores."""
 
-    model: Stepper
+    units: Stepper
     word_map: WordMap
     end_id: int = END
 
+    def _units_at(self, words: Ints, position: int) -> Ints:
+        return self.word_map.ids[self.word_map.starts[words] + position]
+
     def start(self) -> States:
-        return self.model.start()
+        return self.units.start()
 
     def advance(self, states: States, ids: Ints) -> States:
-        return self.model.advance(states, self.word_map.ids[ids])
+        lengths = self.word_map.lengths[ids]
+        states = self.units.advance(states, self._units_at(ids, 0))
+        for position in range(1, lengths.max(initial=0)):
+            longer = np.flatnonzero(lengths > position)
+            states = states.replaced(
+                longer, self.units.advance(states.take(longer), self._units_at(ids[longer], position))
+            )
+        return states
 
     def scores(self, states: States, rows: Ints, ids: Ints) -> Floats:
-        return self.model.scores(states, rows, self.word_map.ids[ids]) - self.word_map.penalties[ids]
+        lengths = self.word_map.lengths[ids]
+        unfinished, units = np.arange(len(ids)), self._units_at(ids, 0)
+        scores = self.units.scores(states, rows, units)
+        for position in range(1, lengths.max(initial=0)):
+            goes_on = lengths[unfinished] > position
+            states, rows = advance_distinct(self.units, states, rows[goes_on], units[goes_on])
+            unfinished = unfinished[goes_on]
+            units = self._units_at(ids[unfinished], position)
+            scores[unfinished] += self.units.scores(states, rows, units)
+        return scores

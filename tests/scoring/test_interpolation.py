@@ -34,13 +34,13 @@ def test_the_ngram_and_the_mixture_worked_by_hand(trained_original, tmp_path):
     figures = json.loads(
         run("perplexity", "--json", "--arpa", tmp_path / "lm.arpa", trained_original, "-", input="\n".join(lines))
     )
-    theirs = 10 ** np.array([-0.1, -0.3, -1.0, -0.5 - 0.9, -0.7, -0.2 - 1.2, -1.0])
+    theirs = 10 ** np.array([-0.1, -0.3, -1.0, -0.5 - 0.9, -0.7, -1.0])
     scores = [one for line in lines for one in rnnlm.load(trained_original).word_scores(line)]
-    ours = np.exp([one.score for one in scores if one.word not in ("said", "xyzzy")])
+    ours = np.exp([one.score for one in scores if one.word not in ("said", "xyzzy", "quux")])
     mixtures = {
         weight: np.exp(-np.log(weight * ours + (1 - weight) * theirs).mean()) for weight in np.linspace(0, 1, 1001)
     }
-    assert (figures["words"], figures["common_words"]) == (9, 7)
+    assert (figures["words"], figures["common_words"]) == (9, 6)
     assert figures["ngram_perplexity"] == pytest.approx(mixtures[0], rel=1e-5)
     assert figures["common_perplexity"] == pytest.approx(mixtures[1], rel=1e-5)
     assert figures["interpolated_perplexity"] == pytest.approx(min(mixtures.values()), rel=1e-4)

@@ -6,10 +6,7 @@ import pytest
 from support import copy, numbers, refusal, rnnlm
 
 from rnnlm.formats.matrix import read_matrix, write_matrix
-from rnnlm.scoring import scorer
-from rnnlm.scoring.scorer import NetworkStepper
-from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.text.splits import Split
+from rnnlm.scoring import numpy_backend, scorer
 
 
 @pytest.mark.parametrize("positions_at_once", [2048, 7])
@@ -17,7 +14,8 @@ from rnnlm.text.splits import Split
 @pytest.mark.parametrize("name", ["tdnn_lstm", "lstm_words"])
 def test_scores_of_kaldis_models_equal_kaldis(golden, name, normalize, expected, positions_at_once, monkeypatch):
     monkeypatch.setattr(scorer, "_POSITIONS_AT_ONCE", positions_at_once)
-    monkeypatch.setattr(scorer, "_WORDS_AT_ONCE", 150)
+    monkeypatch.setattr(numpy_backend, "_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(numpy_backend, "_SCORES_AT_ONCE", 3000)
     ours = rnnlm("score", "--normalize", normalize, golden / name / "exp", golden / name / "sentences.txt")
     kaldis = (golden / name / "expected" / expected).read_text()
     assert [len(line.split()) for line in ours.splitlines()] == [len(line.split()) for line in kaldis.splitlines()]
@@ -79,21 +77,3 @@ def test_what_cannot_be_scored_is_refused(golden, prepared, tmp_path):
     with (directory / "config/words.txt").open("a") as words:
         words.write("zebra 400\n")
     assert "need 401 x 16" in refusal("score", directory, "-", input="the\n")
-
-
-def test_shared_histories_and_the_bounded_normaliser_against_a_plain_sum(golden):
-    scorer = TextScorer(golden / "tdnn_lstm/exp").scorer
-    scorer._vectors = scorer._vectors.clone()
-    scorer._vectors[100:110] *= -0.2  # so that some scores are over 0
-    sentences = [[5, 6, 7, 8], [5, 6, 9], [5, 6, 7, 8], [], [6, 6, 7]]
-    scores = scorer.score(Split.of(sentences, 2), normalize=True, bounded=True)
-    stepper, outputs = NetworkStepper(scorer, normalize=False), []
-    for ids in sentences:
-        states = stepper.start()
-        for index in (*ids, 2):
-            outputs.append(stepper.outputs(states)[0][0])
-            states = stepper.advance(states, np.array([index]))
-    every = np.array(outputs) @ scorer._vectors[1:].T.numpy()
-    assert every.max() > 0
-    np.testing.assert_allclose(scores.log_normalizers, np.log(np.exp(every).sum(1)), atol=1e-4)
-    np.testing.assert_allclose(scores.bounded_normalizers, np.where(every > 0, 1 + every, np.exp(every)).sum(1), 1e-4)

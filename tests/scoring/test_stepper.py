@@ -1,16 +1,18 @@
 import pytest
 
-from rnnlm.model.nnet3.network import Network
+from rnnlm.scoring.numpy_backend import NumpyBackend
 from rnnlm.scoring.stepper import scores_sharing_prefixes
 from rnnlm.scoring.text_scorer import TextScorer
 
 
 @pytest.mark.parametrize("normalize", [False, True])
 def test_common_prefixes_are_read_once(golden, monkeypatch, normalize):
-    model, rows, advance = TextScorer(golden / "tdnn_lstm/exp"), [], Network.advance
+    model, rows, advance = TextScorer(golden / "tdnn_lstm/exp"), [], NumpyBackend.advance
     sentences = [[5, 6, 7], [5, 6, 8, 9], [], [5], [6, 6], [5, 6, 7]]
     expected = [scores.sum() for scores in model.scores_as_read(sentences, normalize)]
-    monkeypatch.setattr(Network, "advance", lambda self, x, state: rows.append(x.shape[1]) or advance(self, x, state))
+    monkeypatch.setattr(
+        NumpyBackend, "advance", lambda self, x, state: rows.append(x.shape[1]) or advance(self, x, state)
+    )
     totals = [scores.sum() for scores in scores_sharing_prefixes(model.stepper(normalize), sentences)]
     assert totals == pytest.approx(expected, abs=1e-4)
     assert rows == [1, 2, 2, 2, 1]

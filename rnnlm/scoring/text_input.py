@@ -1,0 +1,64 @@
+"""Reading a user's file for scoring, a batch at a time, with warnings if it does not suit the model."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from rnnlm.errors import RnnlmError, place
+from rnnlm.formats.text_file import Block, is_stream, read_blocks, source_name
+from rnnlm.text.mistakes import warn_of_form, warn_of_unknown_words
+from rnnlm.text.sentences import lines, sentences
+from rnnlm.text.tokenizer import Encoded, Tokenizer
+
+_SENTENCES_CHECKED = 1000
+
+
+class EncodedLine(NamedTuple):
+    utterance: str | None
+    sentences: list[Encoded]  # one, perhaps empty, unless the model splits prose
+
+
+def _warn_of_mistakes(source: str, sample: list[list[str]], tokenizer: Tokenizer) -> None:
+    warn_of_form(source, sample)
+    warn_of_unknown_words(source, Counter(chain.from_iterable(sample)), tokenizer)
+
+
+def _checked(blocks: Iterable[Block], source: str, tokenizer: Tokenizer) -> Iterator[Block]:
+    """The first sentences are checked as soon as there are enough of them, or else at the end."""
+    sample: list[list[str]] = []
+    for block in blocks:
+        if len(sample) < _SENTENCES_CHECKED:
+            sample += [words for _, words in islice(sentences(block, tokenizer.style), _SENTENCES_CHECKED)]
+            if len(sample) >= _SENTENCES_CHECKED:
+                _warn_of_mistakes(source, sample, tokenizer)
+        yield block
+    if len(sample) < _SENTENCES_CHECKED:
+        _warn_of_mistakes(source, sample, tokenizer)
+
+
+def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[EncodedLine]]:
+    """Every line, blank ones too. From a pipe, a batch is the lines that have arrived."""
+    blocks = read_blocks(path, tokenizer.style.encoding, as_lines_arrive=is_stream(path))
+    for block in _checked(blocks, source_name(path), tokenizer):
+        batch = []
+        for line in lines(block, tokenizer.style):
+            where = place(block.source, line.number)
+            batch.append(
+                EncodedLine(line.utterance, [tokenizer.encode(words, where) for words in line.sentences or [[]]])
+            )
+        yield batch
+
+
+def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = False) -> Iterator[list[Encoded]]:
+    """No batch is empty, and there is at least one."""
+    has_text = False
+    for block in _checked(read_blocks(path, tokenizer.style.encoding), source_name(path), tokenizer):
+        numbered = sentences(block, tokenizer.style, keep_blank)
+        batch = [tokenizer.encode(words, place(block.source, number)) for number, words in numbered]
+        if batch:
+            has_text = True
+            yield batch
+    if not has_text:
+        raise RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")

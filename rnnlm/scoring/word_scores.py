@@ -1,0 +1,24 @@
+"""The scores of many sentences, word by word."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rnnlm.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class WordScores:
+    """For each of N sentences in turn: its words in the order of writing, and then its `</s>`."""
+
+    scores: Floats
+    is_known: NDArray[np.bool_]  # whether the model has the word, so that the unknown word did not stand for it
+    offsets: Ints  # [N + 1] where each sentence starts
+
+    def totals(self) -> Floats:
+        """[N]."""
+        return np.add.reduceat(self.scores, self.offsets[:-1], dtype=np.float64)
+
+    def by_sentence(self) -> list[Floats]:
+        return np.split(self.scores, self.offsets[1:])[:-1]
