@@ -1,0 +1,46 @@
+"""An estimate, from a word's first letters, of the score that it will get when it ends.
+
+Without one, a hypothesis that puts off ending its word pays nothing and crowds the right ones out of the beam.
+"""
+
+import functools
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from rnnlm.formats.symbols import EOS
+from rnnlm.scoring.language_model import LanguageModel
+from rnnlm.text.tokenizer import Tokenizer
+
+_PREFIXES_KEPT = 200_000
+_UNKNOWN_WORD_SCORE = -4.0  # about one word in fifty is outside a usual vocabulary
+_CONTEXTS = 64
+
+
+def _word_frequencies(lm: LanguageModel) -> dict[str, float]:
+    """The mean of the next word's distribution, along text that the model makes up."""
+    rng, state, total = np.random.default_rng(0), lm.start(), np.zeros(len(lm.words))
+    for _ in range(_CONTEXTS):
+        probs = np.exp(lm.distribution(state))
+        probs /= probs.sum()
+        total += probs
+        word = lm.words[rng.choice(len(probs), p=probs)]
+        state = lm.start() if word == EOS else lm.advance(state, word)
+    return dict(zip(lm.words, (total / _CONTEXTS).tolist()))
+
+
+class LookAhead:
+    def __init__(self, lm: LanguageModel, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._probs: defaultdict[str, float] = defaultdict(float)  # that a word starts so
+        for word, prob in _word_frequencies(lm).items():
+            for length in range(1, len(word) + 1):
+                self._probs[word[:length]] += prob
+        self.score = functools.lru_cache(maxsize=_PREFIXES_KEPT)(self._score)
+
+    def _score(self, prefix: str) -> float:
+        prefix = self._tokenizer.match_case(prefix)
+        if self._probs.get(prefix):
+            return math.log(self._probs[prefix])
+        return _UNKNOWN_WORD_SCORE + self._tokenizer.spelling_scores([prefix]).item()
