@@ -2,12 +2,21 @@
 
 import sys
 import types
+from typing import Any
 
-from rnnlm.cli import training
+
+class _CallableModule(types.ModuleType):
+    """Importing this module puts it in the place of the function `rnnlm.train`, so calling it must still train."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> None:
+        from rnnlm.trainer.api import train
+
+        train(*arguments, **options)
+
 
 if __name__ == "__main__":
+    from rnnlm.cli import training
+
     training.train(prog_name="rnnlm train")
 else:
-    # Importing this module puts it in place of the function `rnnlm.train`, so it stands in for that.
-    _call = staticmethod(sys.modules["rnnlm"].train)
-    sys.modules[__name__].__class__ = type("CallableModule", (types.ModuleType,), {"__call__": _call})
+    sys.modules[__name__].__class__ = _CallableModule

@@ -1,6 +1,6 @@
 """`train`, `status`, `report` and `check`."""
 
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
@@ -27,17 +27,24 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
     options and those of earlier calls are kept, else from its default.
     """
+    from rnnlm.cli.training_progress import TrainingPrinter
     from rnnlm.launch import torchrun
+    from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.trainer import run as stages
 
-    if rank := torchrun.rank():
+    keep_freed_memory()
+    rank = torchrun.rank()
+    if rank is not None and rank > 0:
         torchrun.follow()
         return
     context = click.get_current_context()
-    with closing(torchrun.TorchrunLauncher()) if rank == 0 else nullcontext() as launcher:
-        given = (context.obj or {}) | environment_settings()
-        given |= (read_settings_file(TrainOptions, config) if config else {}) | as_settings(values)
-        stages.train(WorkDir(directory), given, context.command_path, tests, launcher)
+    with ExitStack() as stack:
+        launcher = stack.enter_context(closing(torchrun.TorchrunLauncher())) if rank == 0 else None
+        script_defaults = context.obj or {}  # of a linked train_rnnlm.sh
+        from_file = read_settings_file(TrainOptions, config) if config else {}
+        given = script_defaults | environment_settings() | from_file | as_settings(values)
+        printer = stack.enter_context(closing(TrainingPrinter(context.command_path)))
+        stages.train(WorkDir(directory), given, printer, tests, launcher)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
@@ -59,10 +66,13 @@ def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, .
 
     Several runs, Kaldi's too, are shown side by side. A run may still be going on.
     """
-    from rnnlm.trainer.reporting import write_report
+    from rnnlm.cli.training_progress import echo_text
+    from rnnlm.trainer.events import Reported
+    from rnnlm.trainer.reporting import gather_report, write_report
 
-    lines = write_report(list(directories), list(tests), as_settings(values), WorkDir(out or directories[0]))
-    click.echo("\n".join(lines).encode(errors="surrogateescape"))
+    gathered, folder = gather_report(directories, tests, as_settings(values)), WorkDir(out or directories[0])
+    write_report(gathered, folder)
+    echo_text(str(Reported(gathered, folder.report_page)))
 
 
 @with_options(TrainOptions, only=options_of(RUNNING))
@@ -70,7 +80,16 @@ def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, .
 @click.option("--dir", "parent", type=PATH, help="Work in here. By default a temporary folder, or with --cmd this one.")
 def check(parent: Path | None, **values: str | None) -> None:
     """Train a tiny model on made-up text, to see that this installation, its device and --cmd work."""
-    from rnnlm.trainer import check as stages
+    from rnnlm.launch.memory import keep_freed_memory
+    from rnnlm.report.machine import describe_machine
+    from rnnlm.trainer import check as smoke_test
 
-    for line in stages.check(as_settings(values), parent):
-        click.echo(line)
+    keep_freed_memory()
+    for name, text in describe_machine().items():
+        click.echo(f"{name}: {text}")
+    result = smoke_test.check(as_settings(values), parent)
+    click.echo(f"jobs: {result.cmd or 'local'}")
+    click.echo(f"device: {result.device}")
+    speed = f"{result.words_per_second:,.0f} words/s"
+    click.echo(f"speed: {speed} on synthetic text, over an iteration with the start of its jobs")
+    click.echo(f"The model learnt, to a perplexity of {result.perplexity:.0f}. All is well.")

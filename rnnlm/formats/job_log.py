@@ -2,21 +2,23 @@
 
 import math
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.version import __version__
 
 _OVERALL = re.compile(
-    r"LOG \((?P<program>[\w-]+)\S* Overall objf is \((\S+) \+ (\S+)\) = \S+ over (\S+) words \(weighted\) "
-    r"in (\d+) minibatches; exact = \(\S+ \+ (\S+)\) = (\S+)"
+    r"LOG \((?P<program>[\w-]+)\S* Overall objf is \((?P<numerator>\S+) \+ (?P<bounded>\S+)\) = \S+ "
+    r"over (?P<weight>\S+) words \(weighted\) in (?P<minibatches>\d+) minibatches; "
+    r"exact = \(\S+ \+ (?P<exact>\S+)\) = (?P<total>\S+)"
 )
 _PROGRESS = re.compile(r"Trained on (\d+) of (\d+) words; recent perplexity (\S+)\n")
 _OUR_PROGRAM = "rnnlm-kit"
+_LOWEST_LOG_PROB = -700  # below this, exp overflows
 
 
 def perplexity_of(mean_log_prob: float) -> float:
-    return math.inf if mean_log_prob < -700 else math.exp(-mean_log_prob)
+    return math.inf if mean_log_prob < _LOWEST_LOG_PROB else math.exp(-mean_log_prob)
 
 
 @dataclass(frozen=True)
@@ -25,28 +27,52 @@ class Objective:
 
     weight: float = 0.0
     numerator: float = 0.0  # the raw scores of the targets
-    bounded_denominator: float = 0.0  # Kaldi's 1 - sum of g(z)
+    bounded_denominator: float = 0.0  # Kaldi's bound on -ln Z: 1 - Z, with exp(z) continued as 1 + z above 0
     denominator: float = 0.0  # -ln Z, or its estimate from samples
     minibatches: int = 0
 
     def __add__(self, other: "Objective") -> "Objective":
-        return Objective(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other))))
+        return Objective(
+            self.weight + other.weight,
+            self.numerator + other.numerator,
+            self.bounded_denominator + other.bounded_denominator,
+            self.denominator + other.denominator,
+            self.minibatches + other.minibatches,
+        )
+
+    def __neg__(self) -> "Objective":
+        return Objective(-self.weight, -self.numerator, -self.bounded_denominator, -self.denominator, -self.minibatches)
 
     def __sub__(self, other: "Objective") -> "Objective":
-        return self + Objective(*(-term for term in astuple(other)))
+        return self + -other
 
     @property
     def perplexity(self) -> float:
         return perplexity_of((self.numerator + self.denominator) / self.weight)
 
+    @property
+    def bounded_mean(self) -> float:
+        """What Kaldi calls the objective."""
+        return (self.numerator + self.bounded_denominator) / self.weight
+
     def overall_line(self) -> str:
         """Kaldi's scripts split this on blanks and take the 10th field and the last."""
-        top, bounded, exact = (term / self.weight for term in astuple(self)[1:4])
+        numerator = self.numerator / self.weight
+        bounded = self.bounded_denominator / self.weight
+        exact = self.denominator / self.weight
         return (
-            f"LOG ({_OUR_PROGRAM}[{__version__}]) Overall objf is ({top:.4g} + {bounded:.4g}) = {top + bounded:.4g} "
+            f"LOG ({_OUR_PROGRAM}[{__version__}]) "
+            f"Overall objf is ({numerator:.4g} + {bounded:.4g}) = {numerator + bounded:.4g} "
             f"over {self.weight:.4g} words (weighted) in {self.minibatches} minibatches; "
-            f"exact = ({top:.4g} + {exact:.4g}) = {top + exact:.4g}"
+            f"exact = ({numerator:.4g} + {exact:.4g}) = {numerator + exact:.4g}"
         )
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    words: int
+    total_words: int
+    recent_perplexity: float
 
 
 def progress_line(words: int, total_words: int, recent: Objective) -> str:
@@ -54,37 +80,47 @@ def progress_line(words: int, total_words: int, recent: Objective) -> str:
 
 
 def _text(log: Path, last_bytes: int | None = None) -> str:
+    """Empty if the log is not there yet, or has just been moved aside."""
     try:
         with log.open("rb") as file:
-            file.seek(max(0, log.stat().st_size - last_bytes) if last_bytes else 0)
+            if last_bytes is not None:
+                file.seek(max(0, log.stat().st_size - last_bytes))
             return file.read().decode(errors="replace")
     except OSError:
         return ""
 
 
-def read_progress(log: Path) -> tuple[int, int, float] | None:
-    """The words done, the words in all and the perplexity, as last reported."""
-    found = _PROGRESS.findall(_text(log, 2000))
-    return (int(found[-1][0]), int(found[-1][1]), float(found[-1][2])) if found else None
+def read_progress(log: Path) -> JobProgress | None:
+    """As last reported."""
+    reports = _PROGRESS.findall(_text(log, last_bytes=2000))
+    if not reports:
+        return None
+    words, total_words, perplexity = reports[-1]
+    return JobProgress(int(words), int(total_words), float(perplexity))
 
 
 def read_seconds(log: Path) -> int:
     """How long a job took, as Kaldi's runners note it; 0 if that is not known."""
-    match = re.search(r"^# Accounting: time=(\d{1,9})", _text(log, 2000), re.MULTILINE)
+    match = re.search(r"^# Accounting: time=(\d{1,9})", _text(log, last_bytes=2000), re.MULTILINE)
     return int(match[1]) if match else 0
 
 
 def log_tail(log: Path, lines: int = 15) -> str:
-    return "\n".join(_text(log, 10_000).splitlines()[-lines:])
+    return "\n".join(_text(log, last_bytes=10_000).splitlines()[-lines:])
 
 
-def read_overall(log: Path, kaldi_only: bool = False) -> Objective | None:
+def is_kaldi_log(log: Path) -> bool:
+    """Whether it is of a job that one of Kaldi's programs finished."""
+    match = _OVERALL.search(_text(log))
+    return match is not None and match["program"] != _OUR_PROGRAM
+
+
+def read_overall(log: Path) -> Objective | None:
     """What a finished job reported."""
     match = _OVERALL.search(_text(log))
-    if not match or (kaldi_only and match["program"] == _OUR_PROGRAM):
+    if not match:
         return None
-    top, bounded, weight, minibatches, exact, total = map(float, match.groups()[1:])
+    weight, numerator, bounded = float(match["weight"]), float(match["numerator"]), float(match["bounded"])
     # With sampling Kaldi prints 0 for the exact term; the bounded one is then the better estimate.
-    return Objective(
-        weight, top * weight, bounded * weight, (total - top if exact else bounded) * weight, int(minibatches)
-    )
+    exact = float(match["total"]) - numerator if float(match["exact"]) else bounded
+    return Objective(weight, numerator * weight, bounded * weight, exact * weight, int(match["minibatches"]))

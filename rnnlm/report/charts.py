@@ -1,143 +1,146 @@
-"""Line and bar charts as inline SVG. They take their colours from the page, and their labels stay text."""
+"""Where the parts of line and bar charts go. `templates/chart.html` draws them as SVG."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from html import escape
+from dataclasses import dataclass, field, replace
 
-_WIDTH, _HEIGHT = 400, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 50, 388, 14, 208
-_MAX_POINTS = 400
+from rnnlm.report.axes import Axis, axis_from_zero, bar_axis, short_number
+from rnnlm.report.records import Band
+
+_MAX_POINTS = 400  # in a line
 _MAX_DOTS = 30
+_BARS_SHARE = 0.76  # of a band's width; the rest parts it from its neighbours
+
 Point = tuple[float, float]
+AxisMaker = Callable[[Sequence[float]], Axis]
+
+
+class Frame:
+    """The size of every chart, and the edges of its plot."""
+
+    width, height = 400, 250
+    left, right, top, bottom = 50, 388, 14, 208
+
+    @classmethod
+    def x(cls, fraction: float) -> float:
+        return round(cls.left + fraction * (cls.right - cls.left), 1)
+
+    @classmethod
+    def y(cls, fraction: float) -> float:
+        return round(cls.bottom - fraction * (cls.bottom - cls.top), 1)
+
+
+@dataclass(frozen=True)
+class Caption:
+    title: str
+    note: str
+    x_label: str
 
 
 @dataclass(frozen=True)
 class Series:
+    """A line's data."""
+
     run: int  # which decides the colour
     label: str
     points: list[Point]
     is_dashed: bool = False
-    marked: Point | None = None
-
-
-def short_number(value: float) -> str:
-    for limit, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if limit <= abs(value) < 1000 * limit:
-            return f"{float(f'{value / limit:.3g}'):g}{suffix}"
-    return f"{float(f'{value:.3g}'):g}"
-
-
-def _even_ticks(low: float, high: float, least_step: float = 0) -> list[float]:
-    rough = max((high - low) / 6.5, least_step)
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    return [step * count for count in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+    best: Point | None = None
 
 
 @dataclass(frozen=True)
-class _Axis:
-    low: float
-    high: float
-    is_log: bool
-    is_whole: bool = False
-
-    @classmethod
-    def around(cls, values: Sequence[float], kind: str) -> "_Axis":
-        """`kind` is "log", "zero" to start at 0, "whole" for that in whole numbers, or "span" for no margin."""
-        low, high = min(values), max(values)
-        if kind == "log" or (kind == "zero" and low > 0 and high > 150 * low):
-            margin = max(1.02, (high / low) ** 0.07)
-            return cls(low / margin, high * margin, True)
-        return (
-            cls(low, high, False)
-            if kind == "span"
-            else cls(0, 1.06 * high + (kind == "whole") or 1, False, kind == "whole")
-        )
-
-    def share(self, value: float) -> float:
-        scale: Callable[[float], float] = math.log if self.is_log else float
-        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
-
-    def ticks(self) -> list[float]:
-        if not self.is_log or self.high < 4 * self.low:
-            return _even_ticks(self.low, self.high, self.is_whole)
-        powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)))
-        for factors in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1,)):
-            ticks = [
-                tick
-                for power in powers
-                for factor in factors
-                if self.low <= (tick := factor * 10.0**power) <= self.high
-            ]
-            if len(ticks) <= 7:
-                break
-        return ticks[:: math.ceil(len(ticks) / 7)]
+class Tick:
+    position: float
+    label: str
 
 
-def _x(share: float) -> float:
-    return round(_LEFT + share * (_RIGHT - _LEFT), 1)
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    tooltip: str
 
 
-def _y(share: float) -> float:
-    return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
+@dataclass(frozen=True)
+class Line:
+    """A `Series` in the frame's coordinates."""
+
+    run: int
+    points: list[Point]
+    is_dashed: bool
+    dots: list[Dot]
+    best: Point | None
 
 
-def _label(x: float, y: float, text: str, kind: str = "tick", anchor: str = "middle") -> str:
-    return f'<text class="{kind}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{escape(text)}</text>'
+@dataclass(frozen=True)
+class Bar:
+    run: int
+    x: float  # of its left edge
+    y: float  # of its top
+    width: float
+    label: str
+    tooltip: str
 
 
-def _frame(title: str, y_axis: _Axis, x_ticks: list[tuple[float, str]], x_label: str, marks: list[str]) -> str:
-    parts = [f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(title)}">']
-    for tick in y_axis.ticks():
-        y = _y(y_axis.share(tick))
-        parts.append(f'<path class="grid" d="M{_LEFT} {y}H{_RIGHT}"/>')
-        parts.append(_label(_LEFT - 6, y + 4, short_number(tick), anchor="end"))
-    parts += [*(_label(_x(at), _BOTTOM + 17, text) for at, text in x_ticks), _label(_x(0.5), _HEIGHT - 5, x_label)]
-    return "".join([*parts, f'<path class="axis" d="M{_LEFT} {_BOTTOM}H{_RIGHT}"/>', *marks, "</svg>"])
+@dataclass(frozen=True)
+class Chart:
+    caption: Caption
+    x_ticks: list[Tick] = field(default_factory=list)
+    y_ticks: list[Tick] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    bars: list[Bar] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.lines or self.bars)
 
 
-def line_chart(title: str, series: list[Series], x_label: str, y_kind: str, x_kind: str = "zero") -> str:
-    """Empty if there is nothing to draw."""
-    if not (points := [point for one in series for point in one.points]):
-        return ""
-    x_axis, y_axis = _Axis.around([x for x, _ in points], x_kind), _Axis.around([y for _, y in points], y_kind)
+def _ticks(axis: Axis, place: Callable[[float], float]) -> list[Tick]:
+    return [Tick(place(axis.fraction(value)), short_number(value)) for value in axis.ticks()]
 
+
+def _line(series: Series, x_axis: Axis, y_axis: Axis) -> Line:
     def placed(point: Point) -> Point:
-        return _x(x_axis.share(point[0])), _y(y_axis.share(point[1]))
+        return Frame.x(x_axis.fraction(point[0])), Frame.y(y_axis.fraction(point[1]))
 
-    marks = []
-    for one in filter(lambda one: one.points, series):
-        drawn = [*one.points[: -1 : math.ceil(len(one.points) / _MAX_POINTS)], one.points[-1]]
-        path = " ".join("{},{}".format(*placed(point)) for point in drawn)
-        marks.append(f'<g class="run{one.run % 6}"><polyline class="{"dashed" * one.is_dashed}" points="{path}"/>')
-        for point in drawn if len(drawn) <= _MAX_DOTS and not one.is_dashed else ():
-            tip = f"<title>{escape(one.label)}: {point[1]:.4g} at {short_number(point[0])}</title>"
-            marks.append('<circle cx="{}" cy="{}" r="2.5">'.format(*placed(point)) + f"{tip}</circle>")
-        if one.marked:
-            x, y = placed(one.marked)
-            marks.append(f'<circle class="best" cx="{x}" cy="{y}" r="6"/>')
-            marks.append(_label(min(x, _RIGHT - 8), max(y - 11, 10), "best", "value"))
-        marks.append("</g>")
-    return _frame(title, y_axis, [(x_axis.share(tick), short_number(tick)) for tick in x_axis.ticks()], x_label, marks)
+    *earlier, last = series.points
+    step = math.ceil(len(series.points) / _MAX_POINTS)
+    drawn = [*earlier[::step], last]
+    dots = []
+    if len(drawn) <= _MAX_DOTS and not series.is_dashed:
+        dots = [Dot(*placed((x, y)), f"{series.label}: {y:.4g} at {short_number(x)}") for x, y in drawn]
+    best = placed(series.best) if series.best else None
+    return Line(series.run, list(map(placed, drawn)), series.is_dashed, dots, best)
 
 
-def bar_chart(title: str, runs: dict[int, dict[str, tuple[float, str]]], x_label: str) -> str:
-    """For each run and band, a positive value and a remark. Values that differ widely get a logarithmic scale."""
-    bands = list(dict.fromkeys(band for of_run in sorted(runs.values(), key=len, reverse=True) for band in of_run))
-    if not bands:
-        return ""
-    values = [value for of_run in runs.values() for value, _ in of_run.values()]
-    is_wide = max(values) > 10 * min(values)
-    y_axis, marks = _Axis(1, max(values) ** 1.1, True) if is_wide else _Axis(0, 1.1 * max(values), False), []
-    width = (_RIGHT - _LEFT) * 0.76 / len(bands) / len(runs)
-    for place, (run, of_run) in enumerate(runs.items()):
-        for band, (value, remark) in of_run.items():
-            x, y = _x((bands.index(band) + 0.12) / len(bands)) + place * width, _y(y_axis.share(max(1, value)))
-            marks.append(
-                f'<g class="run{run % 6}"><rect x="{x:.1f}" y="{y}" width="{width - 1:.1f}" height="{_BOTTOM - y:.1f}">'
-            )
-            marks.append(f"<title>{escape(band)}: {value:,.1f}, {escape(remark)}</title></rect>")
-            marks.append(_label(x + width / 2, y - 4, short_number(value), "value") * (len(runs) == 1) + "</g>")
-    ticks = [((index + 0.5) / len(bands), band) for index, band in enumerate(bands)]
-    return _frame(title, y_axis, ticks, x_label, marks).replace("<svg ", '<svg class="bars" ', 1)
+def line_chart(
+    caption: Caption, series: list[Series], make_y_axis: AxisMaker, make_x_axis: AxisMaker = axis_from_zero
+) -> Chart:
+    points = [point for one in series for point in one.points]
+    if not points:
+        return Chart(caption)
+    x_axis, y_axis = make_x_axis([x for x, _ in points]), make_y_axis([y for _, y in points])
+    lines = [_line(one, x_axis, y_axis) for one in series if one.points]
+    return Chart(caption, _ticks(x_axis, Frame.x), _ticks(y_axis, Frame.y), lines=lines)
+
+
+def bar_chart(caption: Caption, bands_by_run: dict[int, list[Band]]) -> Chart:
+    """The perplexity of each band, with the runs' bars side by side."""
+    # The run with the most bands decides their order.
+    fullest_first = sorted(bands_by_run.values(), key=len, reverse=True)
+    labels = list(dict.fromkeys(band.band for bands in fullest_first for band in bands))
+    if not labels:
+        return Chart(caption)
+    y_axis = bar_axis([band.perplexity for bands in fullest_first for band in bands])
+    width = (Frame.right - Frame.left) * _BARS_SHARE / len(labels) / len(bands_by_run)
+    bars = []
+    for position, (run, bands) in enumerate(bands_by_run.items()):
+        for band in bands:
+            first_x = Frame.x((labels.index(band.band) + (1 - _BARS_SHARE) / 2) / len(labels))
+            y = Frame.y(y_axis.fraction(max(1, band.perplexity)))
+            tooltip = f"{band.band}: {band.perplexity:,.1f}, {band.words:,} words"
+            bars.append(Bar(run, first_x + position * width, y, width, short_number(band.perplexity), tooltip))
+    if len(bands_by_run) > 1:  # their labels would overlap
+        bars = [replace(bar, label="") for bar in bars]
+    x_ticks = [Tick(Frame.x((index + 0.5) / len(labels)), label) for index, label in enumerate(labels)]
+    return Chart(caption, x_ticks, _ticks(y_axis, Frame.y), bars=bars)

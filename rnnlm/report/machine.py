@@ -10,15 +10,22 @@ import joblib
 from rnnlm.version import __version__
 
 
+def _processor_name() -> str:
+    cpu_info = Path("/proc/cpuinfo")  # only Linux has it, and `platform` gives no model name there
+    if cpu_info.exists():
+        match = re.search(r"model name\s*: (.*)", cpu_info.read_text(encoding="utf-8"))
+        if match:
+            return match[1]
+    return platform.machine()
+
+
 def processor() -> str:
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text(encoding="utf-8")) if info.exists() else None
-    return f"{name[1] if name else platform.machine()}, {joblib.cpu_count()} cores"
+    return f"{_processor_name()}, {joblib.cpu_count()} cores"
 
 
 def describe_machine() -> dict[str, str]:
-    versions = [f"rnnlm-kit {__version__}", *(f"{name} {version(name)}" for name in ("torch", "numpy"))]
+    libraries = f"torch {version('torch')}, numpy {version('numpy')}"
     return {
-        "versions": ", ".join([*versions, f"Python {platform.python_version()}"]),
+        "versions": f"rnnlm-kit {__version__}, {libraries}, Python {platform.python_version()}",
         "hardware": f"{processor()}, {platform.system()}",
     }

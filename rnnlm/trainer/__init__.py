@@ -1,1 +1,1 @@
-"""The stages that train a working directory's model."""
+"""The stages that train a working directory's model. `run.py` takes them in order."""

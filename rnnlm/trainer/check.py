@@ -1,17 +1,14 @@
 """A smoke test of an installation: a tiny model, trained on made-up text through the chosen launcher and device."""
 
-import io
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import RUNNING, environment_settings, options_of
 from rnnlm.preparation.run import prepare
-from rnnlm.report.machine import describe_machine
 from rnnlm.text.synthetic import write_zipfian_text
 from rnnlm.trainer.run import train
 from rnnlm.workdir.layout import WorkDir
@@ -22,30 +19,36 @@ _PERPLEXITY_TO_BEAT = 50  # word frequencies alone give about 110 on this text, 
 _TRAINING = {"num_epochs": "1", "stop_stage": "1", "dropout": "0", "recurrent_dropout": "0"}
 
 
-def check(given: Settings, parent: Path | None) -> Iterator[str]:
-    """The folder is left for a look at its logs if the check fails."""
-    yield from (f"{name}: {text}" for name, text in describe_machine().items())
+@dataclass(frozen=True)
+class CheckResult:
+    cmd: str  # empty for local jobs
+    device: str
+    words_per_second: float
+    perplexity: float
+
+
+def check(given: Settings, parent: Path | None) -> CheckResult:
+    """It works in a new folder under `parent`, which is left for a look at its logs if the check fails."""
     from_environment = {name: text for name, text in environment_settings().items() if name in options_of(RUNNING)}
     running = {"max_retries": "0"} | from_environment | given
-    # A cluster's machines share the current folder more often than they share /tmp.
-    parent = parent or (Path() if running.get("cmd") else None)
+    cmd = running.get("cmd", "")
+    if cmd and parent is None:
+        parent = Path()  # A cluster's machines share the current folder more often than they share /tmp.
     folder = Path(tempfile.mkdtemp(prefix="rnnlm-check-", dir=parent))
-    work = WorkDir(folder / "exp")
-    write_zipfian_text(folder / "text.txt", _WORDS, _VOCABULARY)
+    text, work = folder / "text.txt", WorkDir(folder / "exp")
+    write_zipfian_text(text, _WORDS, _VOCABULARY)
     try:
-        prepare(folder / "text.txt", work, {"preset": "tiny", "words_per_split": str(_WORDS)})
-        with redirect_stdout(io.StringIO()):
-            train(work, running | _TRAINING, "rnnlm check")
+        prepare(text, work, {"preset": "tiny", "words_per_split": str(_WORDS)})
+        train(work, running | _TRAINING, listener=lambda event: None)
     except BaseException:
-        if not any(work.logs.glob("*.log")):
+        if not work.log_files():
             shutil.rmtree(folder)
         raise
     first, last = read_metrics(work).values()
-    yield f"jobs: {running.get('cmd') or 'local'}"
-    yield f"device: {last.trained_on}"
-    speed = (last.words - first.words) / (last.seconds - first.seconds)
-    yield f"speed: {speed:,.0f} words/s on synthetic text, over an iteration with the start of its jobs"
-    if not (last.dev_perplexity and last.dev_perplexity < _PERPLEXITY_TO_BEAT):
-        raise RnnlmError(f"{work.logs}: the model did not learn; see these logs, and try --use-gpu false.")
+    if last.dev_perplexity is None or last.dev_perplexity >= _PERPLEXITY_TO_BEAT:
+        raise RnnlmError(
+            f"{work.logs}: the model did not learn on {last.trained_on}; see these logs, and try --use-gpu false."
+        )
     shutil.rmtree(folder)
-    yield f"The model learnt, to a perplexity of {last.dev_perplexity:.0f}. All is well."
+    speed = (last.words - first.words) / (last.seconds - first.seconds)
+    return CheckResult(cmd, last.trained_on, speed, last.dev_perplexity)

@@ -1,10 +1,9 @@
 """Handing training and evaluation to a launcher as task files, and collecting the results."""
 
-import json
 import logging
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import joblib
 
@@ -14,13 +13,23 @@ from rnnlm.launch.job import Job, Launcher
 from rnnlm.launch.supervision import Supervisor
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import TrainOptions
-from rnnlm.training.job import TrainingJob
+from rnnlm.trainer.tasks import (
+    GPU_IF_FOUND,
+    GPU_WANTED,
+    NO_GPU,
+    EvaluationResult,
+    EvaluationTask,
+    Task,
+    TrainingResult,
+    TrainingTask,
+)
+from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import ModelName, WorkDir
-from rnnlm.workdir.records import are_intact, checksums, read_record, write_record
+from rnnlm.workdir.records import are_intact, read_typed_record, write_typed_record
 
 _log = logging.getLogger(__name__)
 _WORKER = "rnnlm.trainer.worker"
-Result = dict[str, Any]
+Result = TypeVar("Result", TrainingResult, EvaluationResult)
 
 
 class Dispatcher:
@@ -28,86 +37,108 @@ class Dispatcher:
         self._work, self._options, self._launcher = work, options, launcher
         self._supervisor = Supervisor(launcher, options.max_retries, options.job_timeout)
         self._may_have_gpus = launcher.may_have_gpus()
+        self._num_cores = joblib.cpu_count()
         self._has_warned_of_cpu = False
 
     def threads(self, num_jobs: int) -> int:
+        """For each of that many jobs."""
+        if self._options.num_threads:
+            return self._options.num_threads
         launcher = self._launcher
-        share = joblib.cpu_count() // (min(num_jobs, launcher.capacity(1)) * launcher.processes_per_job)
+        num_processes = min(num_jobs, launcher.capacity(1)) * launcher.processes_per_job
+        share = self._num_cores // num_processes
         if launcher.is_queue:
             share = min(share, 2 * self._options.num_egs_threads // 3)
-        return self._options.num_threads or max(1, share)
+        return max(1, share)
 
-    def _gpu(self, choice: str) -> str:
-        """ "yes", "no" or "optional". A queue must be asked for a GPU before a job can look for one."""
-        if choice in ("false", "no") or (choice == "optional" and not self._may_have_gpus):
-            return "no"
-        return "optional" if choice == "optional" and not self._launcher.is_queue else "yes"
+    def train(self, settings: Settings, jobs: list[TrainingJob], start: dict[str, str]) -> list[TrainingResult]:
+        """`start` holds the checksums of the model that the jobs start from."""
+        options, threads = self._options, self.threads(len(jobs))
+        gpu = self._gpu_request(options.use_gpu)
+        tasks = {
+            self._work.train_log(job.iteration, job.number): TrainingTask(
+                job, settings, start, gpu, options.deterministic, options.grad_accum, threads
+            )
+            for job in jobs
+        }
+        return self._run(tasks, TrainingResult)
 
-    def train(self, settings: Settings, jobs: list[TrainingJob], start_checksums: dict[str, str]) -> list[Result]:
-        options = self._options
-        common = {"settings": settings, "start": start_checksums, "gpu": self._gpu(options.use_gpu)}
-        running = {"deterministic": options.deterministic, "grad_accum": options.grad_accum}
-        logs = [self._work.train_log(job.iteration, job.number) for job in jobs]
-        return self._run({log: {"job": asdict(job)} | common | running for log, job in zip(logs, jobs)})
-
-    def evaluate(self, model: ModelName, max_dev_words: int, in_depth: bool = False) -> Result:
-        options, work, log = self._options, self._work, self._work.dev_log(model)
-        gpu = self._gpu(options.use_gpu_for_diagnostics or ("no" if self._launcher.is_queue else options.use_gpu))
-        start = checksums([work.network(model), work.embedding(model)])
-        self._forget(log)
-        task = {"model": model, "start": start, "max_dev_words": max_dev_words, "in_depth": in_depth, "gpu": gpu}
-        (result,) = self._run({log: task})
-        self._forget(log)
+    def evaluate(
+        self, model: ModelName, checksums: dict[str, str], max_dev_words: int, in_depth: bool = False
+    ) -> EvaluationResult:
+        """`checksums` are those of the model's files, by which a job on another machine knows that they have come."""
+        default_gpu = "no" if self._launcher.is_queue else self._options.use_gpu
+        gpu = self._gpu_request(self._options.use_gpu_for_diagnostics or default_gpu)
+        task = EvaluationTask(model, checksums, max_dev_words, in_depth, gpu, self.threads(1))
+        log = self._work.dev_log(model)
+        self._delete_task(log)  # an old result may be of another dev set
+        (result,) = self._run({log: task}, EvaluationResult)
+        self._delete_task(log)
         return result
 
-    def _forget(self, log: Path) -> None:
+    def _gpu_request(self, use_gpu: str) -> str:
+        if use_gpu in ("false", "no"):
+            return NO_GPU
+        if use_gpu != "optional":
+            return GPU_WANTED
+        if not self._may_have_gpus:
+            return NO_GPU
+        # A queue must be asked for a GPU before a job can look for one.
+        return GPU_WANTED if self._launcher.is_queue else GPU_IF_FOUND
+
+    def _delete_task(self, log: Path) -> None:
         task = self._work.task(log)
         self._work.task_result(task).unlink(missing_ok=True)
         task.unlink(missing_ok=True)
 
-    def _result(self, log: Path, task: dict[str, Any]) -> Result | None:
+    def _run(self, tasks: Mapping[Path, Task], kind: type[Result]) -> list[Result]:
+        """`tasks` are by log. Those that an interrupted run finished are not run again."""
+        results: dict[Path, Result] = {}
+
+        def collect_result(log: Path) -> bool:
+            result = self._read_result(log, tasks[log], kind)
+            if result:
+                results[log] = result
+            return result is not None
+
+        self._work.logs.mkdir(exist_ok=True)
+        jobs = [self._write_task(log, task) for log, task in tasks.items() if not collect_result(log)]
+        failed = self._supervisor.run(jobs, lambda job: collect_result(job.log), self._keep_failed_log)
+        if failed:
+            raise _failure(failed[0].log)
+        for log, result in results.items():
+            self._warn_of_cpu(log, result)
+        return [results[log] for log in tasks]
+
+    def _write_task(self, log: Path, task: Task) -> Job:
+        path = self._work.task(log)
+        write_typed_record(path, task)
+        lease = self._work.task_lease(path)
+        is_divisible = isinstance(task, TrainingTask)
+        return Job(_WORKER, path, log, lease, task.threads, gpu=task.gpu == GPU_WANTED, is_divisible=is_divisible)
+
+    def _read_result(self, log: Path, task: Task, kind: type[Result]) -> Result | None:
         """Only if it answers this very task, and the files that the job wrote are here and whole."""
         try:
-            result = read_record(self._work.task_result(self._work.task(log)))
+            result = read_typed_record(self._work.task_result(self._work.task(log)), kind)
         except RnnlmError:
             return None
-        return result if result and result["task"] == task and are_intact(self._work.path, result["files"]) else None
+        if result and result.task == task and are_intact(self._work.path, result.files):
+            return result
+        return None
 
-    def _run(self, tasks: dict[Path, dict[str, Any]]) -> list[Result]:
-        """Tasks by log. Those that an interrupted run finished are not run again."""
-        work, threads = self._work, self.threads(len(tasks))
-        tasks = {log: json.loads(json.dumps(task | {"threads": threads})) for log, task in tasks.items()}
-        results = {log: self._result(log, task) for log, task in tasks.items()}
-        work.logs.mkdir(exist_ok=True)
-        jobs = []
-        for log, task in tasks.items():
-            if results[log] is None:
-                write_record(path := work.task(log), task)
-                jobs.append(
-                    Job(_WORKER, path, log, work.task_lease(path), threads, task["gpu"] == "yes", "job" in task)
-                )
+    def _keep_failed_log(self, job: Job) -> None:
+        if job.log.exists():
+            job.log.replace(self._work.failed_log(job.log))
 
-        def has_result(job: Job) -> bool:
-            results[job.log] = self._result(job.log, tasks[job.log])
-            return results[job.log] is not None
+    def _warn_of_cpu(self, log: Path, result: TrainingResult | EvaluationResult) -> None:
+        if result.task.gpu == GPU_WANTED and result.device.startswith("cpu") and not self._has_warned_of_cpu:
+            self._has_warned_of_cpu = True
+            _log.warning("%s: the job found no GPU and used the CPU; --use-gpu false stops asking for one.", log)
 
-        def keep_log(job: Job) -> None:
-            if job.log.exists():
-                job.log.replace(work.failed_log(job.log))
 
-        for job in self._supervisor.run(jobs, has_result, keep_log):
-            if tail := log_tail(job.log):
-                _log.info("The end of %s:\n%s", job.log, tail)
-            raise RnnlmError(
-                f"{job.log}: this job failed or was killed; put the cause right and run again to continue."
-            )
-        for log, result in results.items():
-            if (
-                result
-                and tasks[log]["gpu"] == "yes"
-                and result["device"].startswith("cpu")
-                and not self._has_warned_of_cpu
-            ):
-                self._has_warned_of_cpu = True
-                _log.warning("%s: the job found no GPU and used the CPU; --use-gpu false stops asking for one.", log)
-        return list(filter(None, results.values()))
+def _failure(log: Path) -> RnnlmError:
+    tail = log_tail(log)
+    if tail:
+        _log.info("The end of %s:\n%s", log, tail)
+    return RnnlmError(f"{log}: this job failed or was killed; put the cause right and run again to continue.")

@@ -1,7 +1,8 @@
 """The plan of a run: a pure function from options and split counts to the list of iterations."""
 
+import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -12,6 +13,8 @@ from rnnlm.options.schedule import job_rate
 from rnnlm.options.training import TrainOptions, train_options
 
 MAX_ITERATIONS = 100_000
+
+PassesRead = dict[int, Fraction]  # by split
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Stage:
 
     number: int
     settings: Settings
-    readings: list[Shard]  # one for each job
+    shards: list[Shard]  # one for each job
     passes: Fraction  # over its split, by each job
     progress: tuple[float, float]  # the share of the run that is done before it, and after
     rate: float  # each job's, at the start
@@ -36,45 +39,47 @@ class Stage:
 
 @dataclass(frozen=True)
 class _Outline:
-    splits: Sequence[int] | int  # which, or only how many
+    """What a schedule decides about an iteration."""
+
+    splits: list[int]  # one for each job
     passes: Fraction
     progress: tuple[float, float]
-    rate_progress: float
+    rate_progress: float  # the share of the run at which its rate is read off the schedule
 
 
-def _ramp(options: TrainOptions, progress: Fraction) -> int:
-    first, last = options.num_jobs_initial, options.num_jobs_final
-    return math.floor(Fraction(1, 2) + first + (last - first) * progress)
+def make_plan(segments: list[Segment], num_splits: int, num_repeats: int) -> list[Stage]:
+    stages: list[Stage] = []
+    for segment in segments:
+        kept = stages[: segment.first_stage]
+        stages = kept + _stages_after(kept, segment.settings, num_splits, num_repeats)
+    return stages
 
 
-def _kaldi_schedule(options: TrainOptions, num_splits: int, num_repeats: int) -> list[_Outline]:
-    """Empty where it does not apply."""
-    to_process = int(options.num_epochs) * num_splits // num_repeats
-    num_iters = 2 * to_process // (options.num_jobs_initial + options.num_jobs_final)
-    if options.num_epochs % 1 or num_iters < 2:
-        return []
-    jobs = [_ramp(options, Fraction(iteration, num_iters)) for iteration in range(num_iters)]
-    outlines, done, total = [], 0, sum(jobs)
-    for iteration, count in enumerate(jobs):
-        progress = done / total, (done + count) / total
-        kaldi_progress = 1.0 if iteration == num_iters - 1 else done / to_process
-        splits = [1 + (done + job) % num_splits for job in range(count)]
-        rate_progress = kaldi_progress if options.is_kaldi_method else progress[0]
-        outlines.append(_Outline(splits, Fraction(num_repeats), progress, rate_progress))
-        done += count
-    return outlines
+def _stages_after(earlier: list[Stage], settings: Settings, num_splits: int, num_repeats: int) -> list[Stage]:
+    options = train_options(settings)
+    _check(options, num_splits, num_repeats)
+    passes_read = dict.fromkeys(range(1, num_splits + 1), Fraction(0))
+    for stage in earlier:
+        for shard in stage.shards:
+            passes_read[shard.split] += stage.passes
 
+    kaldi_outlines = _kaldi_schedule(options, num_splits, num_repeats)
+    if kaldi_outlines and len(kaldi_outlines) >= len(earlier):
+        outlines = kaldi_outlines[len(earlier) :]
+    else:
+        outlines = list(_exact_schedule(options, num_repeats, passes_read))
 
-def _exact_schedule(options: TrainOptions, num_splits: int, num_repeats: int, done: Fraction) -> Iterator[_Outline]:
-    """Exactly the epochs asked for, in at least two iterations, by reading splits fewer times or in part."""
-    total = Fraction(str(options.num_epochs)) * num_splits
-    usual = min(Fraction(num_repeats), total / (options.num_jobs_initial + options.num_jobs_final))
-    while done < total:
-        count = _ramp(options, done / total)
-        passes = min(usual, (total - done) / count)
-        progress = float(done / total), float((done + count * passes) / total)
-        done += count * passes
-        yield _Outline(count, passes, progress, 1.0 if options.is_kaldi_method and done == total else progress[0])
+    stages = []
+    for number, outline in enumerate(outlines, start=len(earlier)):
+        shards = []
+        for split in outline.splits:
+            start = passes_read[split]
+            passes_read[split] = start + outline.passes
+            shards.append(Shard(split, float(start), float(passes_read[split])))
+        before, after = outline.progress
+        rate = job_rate(options, outline.rate_progress, len(shards), after - before)
+        stages.append(Stage(number, settings, shards, outline.passes, outline.progress, rate))
+    return stages
 
 
 def _check(options: TrainOptions, num_splits: int, num_repeats: int) -> None:
@@ -89,29 +94,52 @@ def _check(options: TrainOptions, num_splits: int, num_repeats: int) -> None:
         raise RnnlmError(f"the run would have over {MAX_ITERATIONS:,} iterations; use fewer epochs or more jobs.")
 
 
-def make_plan(segments: list[Segment], num_splits: int, num_repeats: int) -> list[Stage]:
-    stages: list[Stage] = []
-    for segment in segments:
-        options = train_options(segment.settings)
-        _check(options, num_splits, num_repeats)
-        del stages[segment.first_stage :]
-        passes_read = dict.fromkeys(range(1, num_splits + 1), Fraction(0))
-        for stage in stages:
-            for reading in stage.readings:
-                passes_read[reading.split] += stage.passes
-        outlines = _kaldi_schedule(options, num_splits, num_repeats)
-        if len(outlines) >= len(stages) and outlines:
-            outlines = outlines[len(stages) :]
-        else:
-            outlines = list(_exact_schedule(options, num_splits, num_repeats, sum(passes_read.values(), Fraction(0))))
-        for outline in outlines:
-            splits = outline.splits
-            if isinstance(splits, int):
-                splits = sorted(passes_read, key=passes_read.__getitem__)[:splits]
-            readings = []
-            for split in splits:
-                readings.append(Shard(split, float(passes_read[split]), float(passes_read[split] + outline.passes)))
-                passes_read[split] += outline.passes
-            rate = job_rate(options, outline.rate_progress, len(readings), outline.progress[1] - outline.progress[0])
-            stages.append(Stage(len(stages), segment.settings, readings, outline.passes, outline.progress, rate))
-    return stages
+def _num_jobs(options: TrainOptions, progress: Fraction) -> int:
+    first, last = options.num_jobs_initial, options.num_jobs_final
+    return math.floor(Fraction(1, 2) + first + (last - first) * progress)
+
+
+def _rate_progress(options: TrainOptions, progress: float, kaldi_progress: float, is_last: bool) -> float:
+    """Kaldi's method has one rate for a whole iteration, and the final rate for the last."""
+    if not options.is_kaldi_method:
+        return progress
+    return 1.0 if is_last else kaldi_progress
+
+
+def _kaldi_schedule(options: TrainOptions, num_splits: int, num_repeats: int) -> list[_Outline]:
+    """The jobs take the splits in turn. Empty unless the epochs are whole and give two iterations or more."""
+    splits_to_process = int(options.num_epochs) * num_splits // num_repeats
+    num_iterations = 2 * splits_to_process // (options.num_jobs_initial + options.num_jobs_final)
+    if options.num_epochs != int(options.num_epochs) or num_iterations < 2:
+        return []
+    job_counts = [_num_jobs(options, Fraction(iteration, num_iterations)) for iteration in range(num_iterations)]
+    total = sum(job_counts)  # which Kaldi's rounding leaves a little off `splits_to_process`
+    outlines, done = [], 0
+    for num_jobs in job_counts:
+        splits = [1 + (done + job) % num_splits for job in range(num_jobs)]
+        progress = done / total, (done + num_jobs) / total
+        rate_progress = _rate_progress(options, progress[0], done / splits_to_process, done + num_jobs == total)
+        outlines.append(_Outline(splits, Fraction(num_repeats), progress, rate_progress))
+        done += num_jobs
+    return outlines
+
+
+def _exact_schedule(options: TrainOptions, num_repeats: int, passes_read: PassesRead) -> Iterator[_Outline]:
+    """Exactly the epochs asked for, in at least two iterations, by reading splits fewer times or in part.
+
+    The jobs take the splits that have been read least.
+    """
+    total = Fraction(str(options.num_epochs)) * len(passes_read)
+    done = sum(passes_read.values(), Fraction(0))
+    usual_passes = min(Fraction(num_repeats), total / (options.num_jobs_initial + options.num_jobs_final))
+    least_read = sorted((passes, split) for split, passes in passes_read.items())  # a heap
+    while done < total:
+        num_jobs = _num_jobs(options, done / total)
+        passes = min(usual_passes, (total - done) / num_jobs)
+        taken = [heapq.heappop(least_read) for _ in range(num_jobs)]
+        for earlier_passes, split in taken:
+            heapq.heappush(least_read, (earlier_passes + passes, split))
+        before = float(done / total)
+        done += num_jobs * passes
+        rate_progress = _rate_progress(options, before, before, done == total)
+        yield _Outline([split for _, split in taken], passes, (before, float(done / total)), rate_progress)

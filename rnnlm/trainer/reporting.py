@@ -1,6 +1,7 @@
-"""Gathering what a report says from directories, whoever trained in them, and writing the report's files."""
+"""The last stage: gathering what a report says from directories, whoever trained in them, and writing its files."""
 
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
@@ -10,41 +11,69 @@ from rnnlm.model.final_model import model_folder
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import train_options
 from rnnlm.report.advice import advise
-from rnnlm.report.analysis import evaluate_in_depth
-from rnnlm.report.page import page
-from rnnlm.report.run import Figures, Iteration, RunReport
-from rnnlm.report.text import kaldi_report_lines, summary_lines
-from rnnlm.scoring.perplexity import evaluation_of, fixed_subset
+from rnnlm.report.analysis import analysed_files, evaluate_split, examine_model
+from rnnlm.report.page import render_page
+from rnnlm.report.records import Findings, Iteration, Report, RunReport
+from rnnlm.report.text import kaldi_report_lines
+from rnnlm.scoring.perplexity import fixed_subset
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import read_split
-from rnnlm.trainer.history import read_history, records_by_logs
+from rnnlm.trainer.finished import records_by_logs
+from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import FINAL, ModelName, WorkDir
-from rnnlm.workdir.records import Metrics, best_model, checksums, read_record, write_record
+from rnnlm.workdir.records import Metrics, best_model, finite, read_typed_record, write_typed_record
 
 _WORDS_FOR_A_CURVE = 10_000
 
 
-def _iterations(records: list[Metrics]) -> list[Iteration]:
-    iterations, words, seconds = [], 0, 0.0
-    for one in records:
-        speed = (one.words - words) / (one.seconds - seconds) if one.seconds > seconds else None
-        figures = one.words, one.seconds, one.train_perplexity, one.dev_perplexity, one.learning_rate, one.num_jobs
-        iterations.append(Iteration(one.iteration, *figures, speed))
-        words, seconds = one.words, one.seconds
-    return iterations
+def gather_report(paths: Sequence[Path], tests: Sequence[Path], text_settings: Settings) -> Report:
+    """`text_settings` are options of `TextOptions`, for reading the `tests`."""
+    for path in paths:
+        if not path.is_dir():
+            raise RnnlmError(f"{path}: there is no such directory; check the path.")
+    runs = [_run_report(path, tests, text_settings) for path in paths]
+    return Report(runs, advise(runs))
 
 
-def _stored_analysis(work: WorkDir, name: ModelName) -> Figures | None:
-    """What the trainer's last job found, if that was of this model and this dev set."""
-    try:
-        record = read_record(work.analysis)
-    except RnnlmError:
-        return None
-    return record if record and record.get("of") == analysed_files(work, name) else None
+def write_report(report: Report, out: WorkDir) -> None:
+    """`report.txt` is of the first run, as Kaldi's form holds only one."""
+    write_typed_record(out.report_json, report)
+    write_lines(out.report_page, [render_page(report)])
+    write_lines(out.report, kaldi_report_lines(report.runs[0]))
 
 
-def analysed_files(work: WorkDir, name: ModelName) -> dict[str, str]:
-    return checksums([work.network(name), work.embedding(name), work.splits.dev])
+def _run_report(path: Path, tests: Sequence[Path], text_settings: Settings) -> RunReport:
+    work = model_folder(path)
+    records = _records(work)
+    best, is_finished = best_model(work, records), work.network(FINAL).exists()
+    name: ModelName = FINAL
+    if not is_finished:
+        if best is None:
+            raise RnnlmError(f"{path}: there is no trained model here yet; run rnnlm train first.")
+        name = best.iteration
+
+    findings, test_figures = _stored_findings(work, name), {}
+    if tests or findings is None:
+        model = TextScorer(path, reading=text_settings, name=name)
+        findings = findings or examine_model(work, name, model)
+        test_figures = {source_name(test): model.evaluate(test).figures() for test in tests}
+    machine = findings.machine
+    if records:
+        devices = dict.fromkeys(record.trained_on for record in records)
+        machine = {"trained_on": ", ".join(devices)} | machine
+    return RunReport(
+        directory=str(path),
+        is_finished=is_finished,
+        best_iteration=best.iteration if best else None,
+        dev_perplexity=finite(findings.dev.perplexity) if findings.dev else None,
+        dev=findings.dev,
+        tests=test_figures,
+        iterations=_iterations(records),
+        analysis=findings.analysis,
+        model=replace(findings.model, xconfig=_xconfig(work)),
+        options=_options_in_effect(work) if records else {},
+        machine=machine,
+    )
 
 
 def _records(work: WorkDir) -> list[Metrics]:
@@ -52,57 +81,55 @@ def _records(work: WorkDir) -> list[Metrics]:
     records = records_by_logs(work)
     if not work.splits.dev.exists() or any(record.dev_perplexity for record in records):
         return records
-
-    def evaluated(record: Metrics) -> Metrics:
-        model = TextScorer(work.path, name=record.iteration)
-        dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), _WORDS_FOR_A_CURVE)
-        return replace(record, dev_perplexity=evaluation_of(dev, model.scorer.score(dev, True)).summary()["perplexity"])
-
-    return [evaluated(record) if work.has_model(record.iteration) else record for record in records]
+    return [_evaluated(work, record) if work.has_model(record.iteration) else record for record in records]
 
 
-def _options(work: WorkDir) -> Settings:
+def _evaluated(work: WorkDir, record: Metrics) -> Metrics:
+    model = TextScorer(work.path, name=record.iteration)
+    dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), _WORDS_FOR_A_CURVE)
+    figures = evaluate_split(dev, model.scorer.score(dev, normalize=True), model.tokenizer).figures()
+    return replace(record, dev_perplexity=finite(figures.perplexity))
+
+
+def _iterations(records: list[Metrics]) -> list[Iteration]:
+    iterations = []
+    earlier_words, earlier_seconds = 0, 0.0
+    for record in records:
+        seconds = record.seconds - earlier_seconds
+        iterations.append(
+            Iteration(
+                iteration=record.iteration,
+                words=record.words,
+                seconds=record.seconds,
+                train_perplexity=record.train_perplexity,
+                dev_perplexity=record.dev_perplexity,
+                learning_rate=record.learning_rate,
+                num_jobs=record.num_jobs,
+                words_per_second=(record.words - earlier_words) / seconds if seconds > 0 else None,
+            )
+        )
+        earlier_words, earlier_seconds = record.words, record.seconds
+    return iterations
+
+
+def _stored_findings(work: WorkDir, name: ModelName) -> Findings | None:
+    """What the trainer's last job found, if that was of this model and this dev set."""
+    try:
+        findings = read_typed_record(work.analysis, Findings)
+    except RnnlmError:  # they can be found again
+        return None
+    if findings and findings.of == analysed_files(work, name):
+        return findings
+    return None
+
+
+def _xconfig(work: WorkDir) -> str:
+    if not work.config.xconfig.exists():
+        return ""
+    return "\n".join(line for _, line in read_lines(work.config.xconfig))
+
+
+def _options_in_effect(work: WorkDir) -> Settings:
     settings = read_history(work).segments[-1].settings
     options = train_options(settings)
     return {name: text for name, text in settings.items() if not options.has_no_effect(name)}
-
-
-def _run_report(path: Path, records: list[Metrics], tests: list[Path], reading: Settings) -> RunReport:
-    work = model_folder(path)
-    best, is_finished = best_model(work, records), work.network(FINAL).exists()
-    if not (best or is_finished):
-        raise RnnlmError(f"{path}: there is no trained model here yet; run rnnlm train first.")
-    name: ModelName = best.iteration if best and not is_finished else FINAL
-    found = _stored_analysis(work, name)
-    if tests or not found:
-        model = TextScorer(path, reading=reading, name=name)
-        found = found or evaluate_in_depth(work, model, lambda words: None)
-    xconfig = "\n".join(line for _, line in read_lines(work.config.xconfig)) if work.config.xconfig.exists() else ""
-    trained_on = ", ".join(dict.fromkeys(record.trained_on for record in records))
-    return RunReport(
-        directory=str(path),
-        is_finished=is_finished,
-        best_iteration=best.iteration if best else None,
-        dev_perplexity=found["dev"] and found["dev"]["perplexity"],
-        dev=found["dev"],
-        tests={source_name(test): model.evaluate(test).summary() for test in tests},
-        iterations=_iterations(records),
-        analysis=found["analysis"],
-        model=found["model"] | {"xconfig": xconfig},
-        options=_options(work) if records else {},
-        machine=({"trained_on": trained_on} if records else {}) | found["machine"],
-    )
-
-
-def write_report(paths: list[Path], tests: list[Path], reading: Settings, out: WorkDir) -> list[str]:
-    """Returns the lines for the terminal. `report.txt` is of the first directory, as Kaldi's form holds only one."""
-    for path in paths:
-        if not path.is_dir():
-            raise RnnlmError(f"{path}: there is no such directory; check the path.")
-    records = [_records(model_folder(path)) for path in paths]
-    runs = [_run_report(path, of_run, tests, reading) for path, of_run in zip(paths, records)]
-    advice = advise(runs)
-    write_record(out.report_json, {"runs": list(map(asdict, runs)), "warnings": list(map(asdict, advice))})
-    write_lines(out.report_page, [page(runs, advice)])
-    write_lines(out.report, kaldi_report_lines(records[0]))
-    return [*summary_lines(runs, advice), f"The whole report is {out.report_page}"]

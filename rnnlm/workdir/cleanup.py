@@ -1,7 +1,7 @@
 """Deleting models: old ones to save space, and later ones when a run is redone."""
 
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import NOT_EVALUATED, Metrics, ranked
+from rnnlm.workdir.records import Metrics, ranked
 
 _BYTES_BEFORE_CLEANING_UP = 2 * 10**9
 
@@ -15,7 +15,7 @@ def clean_up(work: WorkDir, done: list[Metrics], strategy: str, keep: int) -> No
     present = [record for record in done if work.has_model(record.iteration)]
     preferred = ranked(present) if strategy == "keep_best" else present[::-1]
     kept = {record.iteration for record in [*preferred[:keep], *ranked(present)[:1], *done[-1:]]}
-    kept |= {record.iteration for record in done if record.max_dev_words == NOT_EVALUATED}
+    kept |= {record.iteration for record in done if not record.is_evaluated}
     for number, path in work.model_files():
         if 0 < number <= len(done) and number not in kept:
             path.unlink(missing_ok=True)

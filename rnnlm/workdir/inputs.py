@@ -14,10 +14,12 @@ from rnnlm.formats.text_file import read_rows
 from rnnlm.workdir.layout import ConfigDir, WorkDir
 
 Content = TypeVar("Content")
+_MAX_DIGITS = 9  # of a count, which then fits 32 bits
 
 
 @functools.lru_cache(maxsize=4)
 def _read_version(read: Callable[[Path], Any], path: Path, version: tuple[int, ...]) -> Any:
+    """`version` is there only as a part of the cache's key."""
     return read(path)
 
 
@@ -47,23 +49,26 @@ def load_sampling_lm(work: WorkDir) -> SamplingLm | None:
 
 def load_unknown_word(config: ConfigDir, vocabulary: Vocabulary) -> str | None:
     """The word that stands for all those outside the vocabulary, if there is one."""
-    words = [(number, word) for number, row in read_rows(config.oov) for word in row] if config.oov.exists() else []
+    if not config.oov.exists():
+        return None
+    words = [(number, word) for number, row in read_rows(config.oov) for word in row]
+    if not words:
+        return None
     if len(words) > 1:
         raise RnnlmError(f"{place(config.oov, words[1][0])}: there is a second word; keep only one.")
-    for number, word in words:
-        if word not in vocabulary.ids or vocabulary.ids[word] in vocabulary.never_predicted:
-            raise RnnlmError(
-                f"{place(config.oov, number)}: {quoted(word)} is not an ordinary word of {config.words}; "
-                "name one that is."
-            )
-    return words[0][1] if words else None
+    number, word = words[0]
+    if word not in vocabulary.ids or vocabulary.ids[word] in vocabulary.never_predicted:
+        raise RnnlmError(
+            f"{place(config.oov, number)}: {quoted(word)} is not an ordinary word of {config.words}; name one that is."
+        )
+    return word
 
 
 def read_count(path: Path) -> int:
-    fields = [field for _, row in read_rows(path) for field in row]
-    if len(fields) != 1 or not fields[0].isdecimal() or not 0 < int(fields[0][:12]) < 2**31:
+    text = " ".join(field for _, row in read_rows(path) for field in row)
+    if not (text.isdecimal() and len(text) <= _MAX_DIGITS and int(text) > 0):
         raise RnnlmError(f"{path}: expected one positive whole number; make the file again.")
-    return int(fields[0])
+    return int(text)
 
 
 def load_split_counts(work: WorkDir) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """The JSON files of a working directory. `metrics.jsonl` is the database of a run; logs are for people."""
 
-import dataclasses
 import json
 import math
 import zlib
@@ -13,10 +12,10 @@ from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.text_file import read_lines
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.typed_json import Record, from_json
+from rnnlm.workdir.typed_json import Record, from_json, to_json
 
 FORMAT_VERSION = 1
-NOT_EVALUATED = -1  # in place of `Metrics.max_dev_words`
+_NOT_EVALUATED = -1  # in place of `Metrics.max_dev_words`
 
 
 def checksum(path: Path) -> str:
@@ -39,6 +38,11 @@ def are_intact(folder: Path, expected: dict[str, str]) -> bool:
 
 def write_record(path: Path, content: dict[str, Any]) -> None:
     write_lines(path, [json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)])
+
+
+def write_typed_record(path: Path, record: object) -> None:
+    """`record` is a dataclass."""
+    write_record(path, to_json(record))
 
 
 def _damaged(path: Path) -> RnnlmError:
@@ -80,21 +84,22 @@ class Metrics:
     """One model's line in `metrics.jsonl`."""
 
     iteration: int  # the model's number: the one that stage `iteration - 1` made
-    dev_perplexity: float | None  # None if it is not finite, or the model was gone before we saw it
     train_perplexity: float | None
     words: int  # trained on so far
     seconds: float  # spent so far
     learning_rate: float
     num_jobs: int
-    dev_words: int
-    max_dev_words: int
-    log_normalizer_rms: float | None
     trained_on: str  # the device, or "Kaldi"
     checksums: dict[str, str]  # of the model's files, by name
+    # The rest comes from its evaluation on dev.
+    dev_perplexity: float | None = None  # None also if it is not finite
+    dev_words: int = 0
+    max_dev_words: int = _NOT_EVALUATED
+    log_normalizer_rms: float | None = None
 
     @property
     def is_evaluated(self) -> bool:
-        return self.max_dev_words != NOT_EVALUATED
+        return self.max_dev_words != _NOT_EVALUATED
 
 
 def _parsed_metrics(line: bytes) -> Metrics | None:
@@ -111,7 +116,7 @@ def read_metrics(work: WorkDir) -> dict[int, Metrics]:
 
 
 def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:
-    write_lines(work.metrics, (json.dumps(dataclasses.asdict(record)) for record in metrics))
+    write_lines(work.metrics, (json.dumps(to_json(record)) for record in metrics))
 
 
 def ranked(metrics: Iterable[Metrics]) -> list[Metrics]:
@@ -126,5 +131,5 @@ def best_model(work: WorkDir, metrics: Iterable[Metrics]) -> Metrics | None:
 
 
 def best_model_so_far(work: WorkDir) -> Metrics | None:
-    """Of a run that has stopped or is still going. It needs no lock, since a model is recorded only once it is whole."""
+    """Of a run that has stopped or is still going. It needs no lock: a model is recorded only once it is whole."""
     return best_model(work, read_metrics(work).values())

@@ -1,12 +1,30 @@
-"""From parsed JSON to a dataclass, checked against its annotations. `dataclasses.asdict` goes the other way."""
+"""Dataclasses as JSON, and back, checked against their annotations.
+
+JSON has no infinity or NaN. They are written as null, which a field that must be a float reads as NaN.
+"""
 
 import dataclasses
 import functools
+import math
 import types
 import typing
 from typing import Any, TypeVar
 
 Record = TypeVar("Record")
+
+
+def to_json(record: Any) -> dict[str, Any]:
+    return _with_nulls(dataclasses.asdict(record))
+
+
+def _with_nulls(value: object) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_nulls(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
 def from_json(kind: type[Record], content: object) -> Record:
@@ -21,10 +39,12 @@ def _field_types(kind: Any) -> dict[str, Any]:
 
 
 def _converted(kind: Any, value: object) -> Any:
-    if kind is float and isinstance(value, int):
-        return float(value)
     if type(value) is kind:
         return value
+    if kind is float and isinstance(value, int):
+        return float(value)
+    if kind is float and value is None:
+        return math.nan
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _record(kind, value)
     container, arguments = typing.get_origin(kind), typing.get_args(kind)
@@ -52,6 +72,8 @@ def _record(kind: Any, content: dict[str, object]) -> Any:
 
 
 def _first_that_fits(kinds: tuple[Any, ...], value: object) -> Any:
+    if type(value) in kinds:
+        return value
     for kind in kinds:
         try:
             return _converted(kind, value)

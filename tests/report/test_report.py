@@ -11,7 +11,7 @@ from support import rnnlm as run
 
 import rnnlm
 from rnnlm.report.advice import advise
-from rnnlm.report.run import Iteration, RunReport
+from rnnlm.report.records import Iteration, RunReport
 
 AWKWARD = ["<script>window.ran=1</script>", "</bdi>", "$x$", "&amp;", '"><img', "שלום", "مرحبا", "日本語", "\u202eabc"]
 

@@ -22,6 +22,6 @@ def test_a_failing_job_shows_its_log(tmp_path, monkeypatch):
 
 
 def test_a_model_that_learns_nothing_fails(tmp_path, monkeypatch):
-    real = adaptive.AdaptiveMethod.train
-    monkeypatch.setattr(adaptive.AdaptiveMethod, "train", lambda self, batch, rate: real(self, batch, 0))
+    real = adaptive.AdaptiveMethod.step
+    monkeypatch.setattr(adaptive.AdaptiveMethod, "step", lambda self, batch, rate: real(self, batch, 0))
     assert "did not learn" in refusal("check", "--dir", tmp_path)

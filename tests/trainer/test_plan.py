@@ -20,16 +20,16 @@ def test_the_schedule_is_kaldis_row_for_row(case):
     settings = {name[2:].replace("-", "_"): value for name, value in zip(words[::2], words[1::2])}
     plan = make_plan([Segment(0, settings)], int(rows[0]["num_splits"]), int(rows[0]["num_repeats"]))
     ours = [
-        (len(plan), stage.number, len(stage.readings), job, reading.split, reading.end - reading.start, stage.rate)
+        (len(plan), stage.number, len(stage.shards), job, shard.split, shard.end - shard.start, stage.rate)
         for stage in plan
-        for job, reading in enumerate(stage.readings, 1)
+        for job, shard in enumerate(stage.shards, 1)
     ]
     columns = ("num_iters", "iter", "num_jobs", "job", "split", "num_repeats", "learning_rate")
     assert ours == [pytest.approx(tuple(float(row[column]) for column in columns), rel=1e-12) for row in rows]
 
 
 def passes(plan):
-    return sum(stage.passes * len(stage.readings) for stage in plan)
+    return sum(stage.passes * len(stage.shards) for stage in plan)
 
 
 @given(
@@ -44,9 +44,9 @@ def test_fractional_epochs_train_for_exactly_what_was_asked(hundredths, num_spli
     assert len(plan) >= 2
     assert passes(plan) == Fraction(hundredths, 100) * num_splits
     read_so_far = dict.fromkeys(range(1, num_splits + 1), 0)
-    for reading in (reading for stage in plan for reading in stage.readings):
-        assert reading.start == read_so_far[reading.split] < reading.end
-        read_so_far[reading.split] = reading.end
+    for shard in (shard for stage in plan for shard in stage.shards):
+        assert shard.start == read_so_far[shard.split] < shard.end
+        read_so_far[shard.split] = shard.end
     assert max(read_so_far.values()) - min(read_so_far.values()) <= num_repeats + 1e-9
 
 

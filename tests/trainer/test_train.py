@@ -5,6 +5,7 @@ import pty
 import subprocess
 import termios
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -151,9 +152,11 @@ def scripted_dev(monkeypatch):
     def script(*perplexities):
         real = worker._evaluate
 
-        def evaluate(work, task, *rest):
-            scripted = {} if task["model"] == "final" else {"perplexity": [1.0, *perplexities][task["model"]]}
-            return real(work, task, *rest) | scripted
+        def evaluate(work, task, log):
+            result = real(work, task, log)
+            if task.model in (0, "final"):
+                return result
+            return replace(result, figures=replace(result.figures, perplexity=perplexities[task.model - 1]))
 
         monkeypatch.setattr(worker, "_evaluate", evaluate)
 
@@ -162,7 +165,7 @@ def scripted_dev(monkeypatch):
 
 @pytest.mark.parametrize(("strategy", "kept"), [("keep_latest", [0, 3, 7, 8]), ("keep_best", [0, 3, 4, 8])])
 def test_cleanup_spares_the_best_and_the_newest(prepared, scripted_dev, strategy, kept):
-    scripted_dev(None, 90, 50, 50, 60, 70, 80, 1e308)
+    scripted_dev(math.inf, 90, 50, 50, 60, 70, 80, 1e308)
     rnnlm("train", "--cleanup", "true", "--cleanup-strategy", strategy, "--cleanup-keep-iters", 2, prepared)
     assert sorted(int(path.stem) for path in prepared.glob("[0-9].raw")) == kept
     assert sorted(int(path.stem) for path in prepared.glob("*.state")) == kept[1:]

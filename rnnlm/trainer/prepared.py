@@ -1,0 +1,51 @@
+"""The prepared files that training reads: that they are there, and that they stay the same during a run."""
+
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError
+from rnnlm.preparation.record import is_half_prepared
+from rnnlm.workdir.inputs import load_split_counts
+from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.records import checksum
+
+
+def require_file(path: Path) -> None:
+    if not path.exists():
+        raise RnnlmError(f"{path}: this file is missing; run rnnlm prepare first.")
+
+
+def check_prepared(work: WorkDir) -> None:
+    if not work.path.is_dir():
+        raise RnnlmError(f"{work.path}: there is no such directory; make it with rnnlm prepare.")
+    if is_half_prepared(work):
+        raise RnnlmError(f"{work.path}: preparing it did not finish; run rnnlm prepare again.")
+    has_feature_embedding = work.embedding(0, features=True).exists()
+    if has_feature_embedding and work.embedding(0, features=False).exists():
+        raise RnnlmError(f"{work.path}: it has both a word and a feature embedding; delete the one that is not meant.")
+    splits = work.splits
+    for path in (work.config.words, splits.num_splits, splits.num_repeats, splits.dev, work.network(0)):
+        require_file(path)
+    require_file(work.word_feats if has_feature_embedding else work.embedding(0))
+    num_splits, _ = load_split_counts(work)
+    for number in range(1, num_splits + 1):
+        require_file(splits.split(number))
+
+
+def input_checksums(work: WorkDir, num_splits: int) -> dict[str, str]:
+    """By their path in the directory."""
+    splits = work.splits
+    paths = [work.config.words, work.word_feats, work.network(0), work.embedding(0), work.sampling_lm, splits.dev]
+    paths += [splits.num_repeats, *(splits.split(number) for number in range(1, num_splits + 1))]
+    return {path.relative_to(work.path).as_posix(): checksum(path) for path in paths if path.exists()}
+
+
+def check_unchanged(work: WorkDir, old: dict[str, str], new: dict[str, str], stage: int | None) -> list[str]:
+    """For a run that keeps some of its models. Returns notes on the changes that `--stage` allows."""
+    changed = [work.path / name for name in old | new if old.get(name) != new.get(name)]
+    if not changed:
+        return []
+    if stage is None or changed[0] in (work.config.words, work.word_feats):
+        raise RnnlmError(
+            f"{changed[0]}: it has changed since this run started; restore it, or start again with --stage 0."
+        )
+    return [f"{changed[0]} has changed, so the stages from {stage} on do not read what the earlier ones read."]
