@@ -21,7 +21,7 @@ _NODES_AT_ONCE = 1 << 18
 _PARENT_STEP = 1 << 32
 
 
-def keys_of(parents: Ints, ids: Ints) -> Ints:
+def keys_of(parents: Ints, ids: Ints | int) -> Ints:
     return parents.astype(np.int64) * _PARENT_STEP + ids
 
 
@@ -156,6 +156,20 @@ class NgramModel:
             contexts = self.suffixes[contexts]
             rows, contexts = rows[contexts != ROOT], contexts[contexts != ROOT]
         return scores + self.log_probs[nodes], nodes
+
+    def distributions(self, states: Ints) -> Floats:
+        """[N] states -> the [N, V] probabilities, not their logarithms, of every word."""
+        probs = np.tile(np.exp(self.log_probs[self.nodes_of_order(1)]), (len(states), 1))
+        chain = [states]
+        while chain[0].any():
+            chain.insert(0, self.suffixes[chain[0]])
+        for contexts in chain[1:]:
+            probs *= np.exp(self.backoffs[contexts])[:, None]
+            rows = np.flatnonzero(contexts != ROOT)
+            firsts, ends = (np.searchsorted(self.keys, keys_of(contexts[rows] + past, 0)) for past in (0, 1))
+            for row, nodes in zip(rows.tolist(), map(slice, firsts.tolist(), ends.tolist())):
+                probs[row, self.last_words[nodes]] = np.exp(self.log_probs[nodes])
+        return probs
 
     def step(self, states: Ints, ids: Ints) -> tuple[Floats, Ints]:
         """The score of each of N words after its state, and the state that follows."""

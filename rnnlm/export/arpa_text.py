@@ -1,0 +1,89 @@
+"""A model's words and its training text, as an ARPA file needs them.
+
+A text here is one array of ids, in the order of writing, in which each sentence has its `<s>` and its `</s>`.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from rnnlm.arrays import Ints
+from rnnlm.formats.symbols import BOS, EOS, is_ordinary
+from rnnlm.formats.text_file import read_rows
+from rnnlm.model.final_model import model_folder
+from rnnlm.ngram.model import ABSENT
+from rnnlm.text.splits import read_split
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.workdir.inputs import load_split_counts
+
+BOS_ID, EOS_ID = 0, 1
+
+
+def with_sentence_starts(targets: Ints) -> Ints:
+    """From words in which each sentence ends with `</s>`, to a text."""
+    starts = np.append(0, np.flatnonzero(targets == EOS_ID) + 1)[:-1]
+    return np.insert(targets, starts, BOS_ID).astype(np.int32)
+
+
+def sentences_of(text: Ints) -> list[Ints]:
+    return np.split(text, np.flatnonzero(text == BOS_ID))[1:]
+
+
+def _without_repeats(parts: list[Ints]) -> list[Ints]:
+    seen: set[bytes] = set()
+    distinct = []
+    for part in parts:
+        sentences = {sentence.tobytes(): sentence for sentence in sentences_of(part)}
+        distinct.append(np.concatenate([part[:0], *(ids for key, ids in sentences.items() if key not in seen)]))
+        seen.update(sentences)
+    return distinct
+
+
+class ModelText:
+    """The words are `<s>`, `</s>`, and then those that a recogniser can output."""
+
+    def __init__(self, path: Path, tokenizer: Tokenizer) -> None:
+        self._work, self._tokenizer = model_folder(path), tokenizer
+        vocabulary, special = tokenizer.vocabulary, tokenizer.vocabulary.special
+        symbols = {special.eos, *vocabulary.never_predicted}
+        ordinary = [index for index, word in enumerate(vocabulary.words) if is_ordinary(word) and index not in symbols]
+        self.words = [BOS, EOS, *(vocabulary.words[index] for index in ordinary)]
+        self.model_ids = np.array([special.bos, special.eos, *ordinary])
+        self._own_ids = np.full(len(vocabulary), ABSENT, np.int32)
+        self._own_ids[self.model_ids[EOS_ID:]] = np.arange(EOS_ID, len(self.words))
+
+    @property
+    def has_training_text(self) -> bool:
+        return self._work.splits.num_splits.exists() and self._work.splits.split(1).exists()
+
+    def _text(self, targets: Ints) -> Ints:
+        ids = self._own_ids[targets]
+        ids = ids[ids != ABSENT]
+        if self._tokenizer.reverse:
+            ids = np.roll(self._tokenizer.in_reading_order(ids.tolist()), -1)  # which keeps `</s>` after each sentence
+        return with_sentence_starts(ids)
+
+    def _has_repeats(self) -> bool:
+        weights = self._work.config.data_weights
+        return weights.exists() and any(fields[1:2] != ["1"] for _, fields in read_rows(weights))
+
+    def training_texts(self) -> dict[float, Ints]:
+        """By the weight of their sentences, which is all that the splits keep of the corpora."""
+        if not self.has_training_text:
+            return {}
+        parts: dict[float, list[Ints]] = defaultdict(list)
+        for number in range(1, load_split_counts(self._work)[0] + 1):
+            split = read_split(self._work.splits.split(number), self._tokenizer.vocabulary)
+            for weight in sorted(set(split.weights.tolist())):
+                parts[weight].append(self._text(split.take(np.flatnonzero(split.weights == weight)).targets))
+        if self._has_repeats():  # In a corpus that is there twice no n-gram is rare, which would spoil the smoothing.
+            parts = {weight: _without_repeats(some) for weight, some in parts.items()}
+        return {weight: np.concatenate(some) for weight, some in parts.items()}
+
+    def dev_sentences(self) -> list[list[str]]:
+        """Without their marks. There are none if the folder has no dev text."""
+        if not self._work.splits.dev.exists():
+            return []
+        text = self._text(read_split(self._work.splits.dev, self._tokenizer.vocabulary).targets)
+        return [[self.words[index] for index in ids[1:-1].tolist()] for ids in sentences_of(text)]
