@@ -1,6 +1,8 @@
-"""Word-level neural language models for Kaldi and Vosk. The names in `__all__` are public; all else is internal."""
+"""Neural language models for speech recognition. The names in `__all__` are public; all else is internal."""
 
+import importlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,28 +10,52 @@ from rnnlm.errors import RnnlmError
 from rnnlm.version import __version__
 
 if TYPE_CHECKING:
-    from rnnlm.scoring.language_model import LanguageModel, State, WordScore
+    from rnnlm import decoders
+    from rnnlm.scoring.language_model import LanguageModel, Lexicon, State, WordScore
 
-__all__ = ["LanguageModel", "RnnlmError", "State", "WordScore", "__version__", "load", "prepare", "train"]
+__all__ = [
+    "LanguageModel",
+    "Lexicon",
+    "RnnlmError",
+    "State",
+    "WordScore",
+    "__version__",
+    "decoders",
+    "load",
+    "prepare",
+    "train",
+]
+
+_PathLike = str | os.PathLike[str]
+
+# Imported on first use, so that `import rnnlm` and `rnnlm --help` stay quick.
+_MODULE_OF_CLASS = {
+    "LanguageModel": "rnnlm.scoring.language_model",
+    "Lexicon": "rnnlm.scoring.language_model",
+    "State": "rnnlm.scoring.language_model",
+    "WordScore": "rnnlm.scoring.language_model",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """The classes come late, because they bring torch."""
-    if name not in ("LanguageModel", "State", "WordScore"):
-        raise AttributeError(f"module 'rnnlm' has no attribute {name!r}")
-    from rnnlm.scoring import language_model
+    if name == "decoders":
+        return importlib.import_module("rnnlm.decoders")
+    if name in _MODULE_OF_CLASS:
+        return getattr(importlib.import_module(_MODULE_OF_CLASS[name]), name)
+    raise AttributeError(f"module 'rnnlm' has no attribute {name!r}")
 
-    return getattr(language_model, name)
 
+def load(path: _PathLike, *, use_gpu: bool = True, **options: Any) -> "LanguageModel":
+    """Open a working directory, Kaldi's too, a slim model, or the RNNLM of a Vosk model.
 
-def load(path: str | os.PathLike[str], *, use_gpu: bool = True) -> "LanguageModel":
-    """Open the final model of a working directory, Kaldi's too, or the RNNLM of a Vosk model."""
+    `ngram="lm.arpa"` mixes an n-gram in. `LanguageModel` describes that and the other options.
+    """
     from rnnlm.scoring.language_model import LanguageModel
 
-    return LanguageModel(path, use_gpu=use_gpu)
+    return LanguageModel(path, use_gpu=use_gpu, **options)
 
 
-def prepare(text: str | os.PathLike[str], directory: str | os.PathLike[str], **options: object) -> None:
+def prepare(text: _PathLike, directory: _PathLike, **options: object) -> None:
     """`rnnlm prepare`, with its options as keywords: `prepare("corpus.txt", "exp/rnnlm", max_vocab=50_000)`."""
     from rnnlm.options.declaration import as_settings
     from rnnlm.preparation import run as stages
@@ -38,11 +64,14 @@ def prepare(text: str | os.PathLike[str], directory: str | os.PathLike[str], **o
     stages.prepare(Path(text), WorkDir(Path(directory)), as_settings(options))
 
 
-def train(directory: str | os.PathLike[str], **options: object) -> None:
-    """`rnnlm train`, with its options as keywords: `train("exp/rnnlm", num_epochs=2)`."""
-    from rnnlm.options.declaration import as_settings
-    from rnnlm.options.training import environment_settings
-    from rnnlm.trainer import run as stages
-    from rnnlm.workdir.layout import WorkDir
+def train(
+    directory: _PathLike,
+    *,
+    test: _PathLike | Iterable[_PathLike] | None = None,
+    config: _PathLike | None = None,
+    **options: object,
+) -> None:
+    """`rnnlm train`, with its options as keywords: `train("exp/rnnlm", num_epochs=2)`. It logs, and prints nothing."""
+    from rnnlm.trainer import api
 
-    stages.train(WorkDir(Path(directory)), environment_settings() | as_settings(options), "rnnlm train")
+    api.train(directory, test=test, config=config, **options)

@@ -6,6 +6,7 @@ cd "$root"
 
 extras=test
 . utils/setup.sh
+. utils/get_light_python.sh
 . utils/get_kaldi.sh
 if ! command -v rnnlm-sentence-probs >/dev/null; then
   echo "$0: the tests that compare with Kaldi's programs will be skipped, and are listed at the end." >&2
