@@ -1,5 +1,6 @@
 """NumPy types, and the helpers for arrays that several packages share."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+_MAX_EM_ROUNDS = 2000
 
 
 def offsets_of(lengths: Ints | list[int]) -> Ints:
@@ -52,15 +56,18 @@ class SparseRows:
         return SparseRows(offsets_of(lengths), self.columns[entries], self.values[entries])
 
     def rows(self) -> Iterator[dict[int, float]]:
-        for entries in map(slice, self.offsets, self.offsets[1:]):
-            yield dict(zip(self.columns[entries].tolist(), self.values[entries].tolist()))
+        for start, end in itertools.pairwise(self.offsets.tolist()):
+            yield dict(zip(self.columns[start:end].tolist(), self.values[start:end].tolist()))
 
 
 def mixture_weights(probs: Floats) -> Floats:
     """[models, events] -> the [models] weights of the likeliest linear mixture, by expectation-maximisation."""
     weights = np.full(len(probs), 1 / len(probs))
-    for _ in range(2000):
-        earlier, weights = weights, weights * (probs @ (1 / np.maximum(weights @ probs, 1e-300))) / probs.shape[1]
+    for _ in range(_MAX_EM_ROUNDS):
+        earlier = weights
+        mixture = np.maximum(weights @ probs, 1e-300)
+        # Each model's new weight is its mean share in the events.
+        weights = weights * (probs @ (1 / mixture)) / probs.shape[1]
         if np.abs(weights - earlier).max() < 1e-6:
             break
     return weights / weights.sum()

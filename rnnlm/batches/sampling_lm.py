@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
-from rnnlm.formats.sampling_lm import SamplingLm, States
+from rnnlm.formats.sampling_lm import HistoryStates, SamplingLm
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.text.splits import Split, word_events
 
@@ -62,11 +62,11 @@ def _bigram_probs(bigrams: _Entries, unigram: Floats, previous: Ints, words: Int
     return np.where(keys[places] == wanted, probs[places], 0) + backoffs[previous] * unigram[words]
 
 
-def _states(histories: Ints, state_of_entry: Ints, entries: _Entries) -> States:
+def _states(histories: Ints, state_of_entry: Ints, entries: _Entries) -> HistoryStates:
     """`histories` is [states, words in a history]."""
     backoffs = np.maximum(1 - np.bincount(state_of_entry, entries.probs, len(histories)), 1e-10)
     offsets = offsets_of(np.bincount(state_of_entry, minlength=len(histories)))
-    return States(histories, backoffs, SparseRows(offsets, entries.words, entries.probs))
+    return HistoryStates(histories, backoffs, SparseRows(offsets, entries.words, entries.probs))
 
 
 def estimate_sampling_lm(splits: Iterable[Split], vocabulary: Vocabulary, unigram_factor: float) -> SamplingLm:

@@ -7,13 +7,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.encoding import readable, to_bytes
 from rnnlm.options.declaration import Option, as_text, declared_options
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
@@ -28,10 +29,33 @@ TRUE_OR_FALSE = click.Choice(["true", "false"])
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + readable(record.getMessage()), err=True)
 
 
 _HANDLER = _ToStandardError()
+
+
+def _set_up_process() -> None:
+    """What a command may do to its own process, and a library call may not."""
+    logger = logging.getLogger("rnnlm")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_HANDLER)
+    # For this process and its jobs, before torch loads. By default its threads spin for milliseconds between
+    # operations, which starves the sampler and makes training many times slower when the cores are shared.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if threading.current_thread() is threading.main_thread():
+        # As an exception, so that the jobs are stopped on the way out.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """To standard output as UTF-8 in any locale, with file names as they are on the disk."""
+    for line in lines:
+        click.echo(to_bytes(line))
 
 
 class Command(click.Command):
@@ -40,32 +64,22 @@ class Command(click.Command):
         self.context_settings = {**CONTEXT, **self.context_settings}
 
     def invoke(self, ctx: click.Context) -> Any:
-        logger = logging.getLogger("rnnlm")
-        logger.setLevel(logging.INFO)
-        logger.addHandler(_HANDLER)
-        # For this process and its jobs, before torch loads. By default its threads spin for milliseconds between
-        # operations, which starves the sampler and makes training many times slower when the cores are shared.
-        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-        # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
-        if threading.current_thread() is threading.main_thread():
-            # As an exception, so that the jobs are stopped on the way out.
-            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        _set_up_process()
         try:
             return super().invoke(ctx)
         except RnnlmError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(readable(str(error))) from None
+        except BrokenPipeError:  # on which click ends quietly
+            raise
         except OSError as error:
-            if isinstance(error, BrokenPipeError):  # click ends quietly on this
-                raise
-            where = f"{error.filename}: " if error.filename else ""
+            where = f"{readable(str(error.filename))}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}; put that right and run again.") from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+            row = parameter.get_help_record(ctx)
+            if isinstance(parameter, click.Option) and row is not None:
                 groups.setdefault(getattr(parameter, "group", "Options"), []).append(row)
         for title, rows in groups.items():
             with formatter.section(title):
@@ -84,10 +98,13 @@ class _DeclaredOption(click.Option):
 
 
 def default_text(declared: Option) -> str:
+    """Its default, and then that of each optimiser which has another."""
+    if declared.default in (None, ""):
+        return ""
     others = [
         f"{name} {values[declared.name]}" for name, values in OPTIMIZER_DEFAULTS.items() if declared.name in values
     ]
-    return "" if declared.default in (None, "") else "; ".join([as_text(declared.default), *others])
+    return "; ".join([as_text(declared.default), *others])
 
 
 def with_options(options_class: type, only: Container[str] | None = None) -> Callable[[click.Command], click.Command]:

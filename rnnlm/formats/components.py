@@ -1,5 +1,8 @@
 """The fields of each type of nnet3 component, and their reading and writing."""
 
+import enum
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,8 +60,30 @@ _FILLED_IN: dict[str, dict[str, Any]] = {
     "NoOp": {"BackpropScale": 1.0},
 }
 _OLD_TOKENS = {("Normalize", "InputDim"): "<Dim>"}
-_METHODS = {"i": "integer", "f": "real", "b": "boolean", "vec": "vector", "mat": "matrix"}
 _WEIGHT_FIELDS = ("LinearParams", "BiasParams", "Params", "Scales", "Offsets", "Bias")
+
+
+class _Presence(enum.Enum):
+    REQUIRED = enum.auto()
+    OPTIONAL = enum.auto()
+    OBSOLETE = enum.auto()
+
+
+@dataclass(frozen=True)
+class _Field:
+    name: str
+    value_kind: str
+    presence: _Presence
+
+
+@functools.cache
+def _fields_of(component_kind: str) -> list[_Field]:
+    fields = []
+    for entry in _LAYOUTS[component_kind].split():
+        name, value_kind = entry.rstrip("?~").split(":")
+        presence = {"?": _Presence.OPTIONAL, "~": _Presence.OBSOLETE}.get(entry[-1], _Presence.REQUIRED)
+        fields.append(_Field(name, value_kind, presence))
+    return fields
 
 
 @dataclass(frozen=True)
@@ -75,26 +100,35 @@ class Component:
     @property
     def learning_rate_factor(self) -> float:
         """Zero for a component that is frozen or has nothing to learn."""
-        return self.fields.get("LearningRateFactor", 1.0) if "LearningRate" in self.fields else 0.0
+        if "LearningRate" not in self.fields:
+            return 0.0
+        return self.fields.get("LearningRateFactor", 1.0)
 
     def with_fields(self, **fields: Any) -> "Component":
         return replace(self, fields=self.fields | fields)
 
     def in_test_mode(self) -> "Component":
         """Dropout and batch norm fixed as they act in scoring; any other component as it is."""
-        return self.with_fields(TestMode=True) if "TestMode:" in _LAYOUTS[self.kind] else self
+        has_test_mode = any(field.name == "TestMode" for field in _fields_of(self.kind))
+        return self.with_fields(TestMode=True) if has_test_mode else self
 
 
-def _layout(kind: str) -> list[tuple[str, str, str]]:
-    """(name, kind of value, "" or "?" or "~") for each field."""
-    fields = (field.split(":") for field in _LAYOUTS[kind].split())
-    return [(name, value.rstrip("?~"), value[len(value.rstrip("?~")) :]) for name, value in fields]
-
-
-def _read_value(reader: Reader, kind: str) -> Any:
-    if kind == "ii":
-        return reader.integer(), reader.integer()
-    return True if kind == "flag" else getattr(reader, _METHODS[kind])()
+_READERS = {
+    "i": Reader.integer,
+    "ii": Reader.integer_pair,
+    "f": Reader.real,
+    "b": Reader.boolean,
+    "vec": Reader.vector,
+    "mat": Reader.matrix,
+}
+_WRITERS: dict[str, Callable[[Writer, Any], None]] = {
+    "i": Writer.integer,
+    "ii": Writer.integer_pair,
+    "f": Writer.real,
+    "b": Writer.boolean,
+    "vec": Writer.vector,
+    "mat": Writer.matrix,
+}
 
 
 def read_component(reader: Reader) -> Component:
@@ -106,14 +140,15 @@ def read_component(reader: Reader) -> Component:
             "check that this is an RNNLM and not an acoustic model."
         )
     fields = dict(_FILLED_IN.get(kind, {}))
-    for name, value_kind, presence in _layout(kind):
-        if reader.peek_token() in (f"<{name}>", _OLD_TOKENS.get((kind, name))):
+    for field in _fields_of(kind):
+        token = f"<{field.name}>"
+        if reader.peek_token() in (token, _OLD_TOKENS.get((kind, field.name))):
             reader.token()
-            value = _read_value(reader, value_kind)
-            if presence != "~":
-                fields[name] = value
-        elif not presence:
-            reader.expect(f"<{name}>")
+            value = True if field.value_kind == "flag" else _READERS[field.value_kind](reader)
+            if field.presence is not _Presence.OBSOLETE:
+                fields[field.name] = value
+        elif field.presence is _Presence.REQUIRED:
+            reader.fail_to_find(token)
     # Older files may close a component with its opening token.
     reader.expect(opening if reader.peek_token() == opening else f"</{kind}Component>")
     return Component(kind, fields)
@@ -121,14 +156,12 @@ def read_component(reader: Reader) -> Component:
 
 def write_component(writer: Writer, component: Component) -> None:
     writer.token(f"<{component.kind}Component>")
-    for name, value_kind, presence in _layout(component.kind):
-        if presence == "~" or (presence == "?" and name not in component.fields):
+    for field in _fields_of(component.kind):
+        if field.presence is _Presence.OBSOLETE:
             continue
-        value = component.fields[name]
-        writer.token(f"<{name}>")
-        if value_kind == "ii":
-            writer.integer(value[0])
-            writer.integer(value[1])
-        elif value_kind != "flag":
-            getattr(writer, _METHODS[value_kind])(value)
+        if field.presence is _Presence.OPTIONAL and field.name not in component.fields:
+            continue
+        writer.token(f"<{field.name}>")
+        if field.value_kind != "flag":
+            _WRITERS[field.value_kind](writer, component.fields[field.name])
     writer.token(f"</{component.kind}Component>")

@@ -2,23 +2,26 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from rnnlm.errors import RnnlmError, quoted, suggestion
 
 MAX_NESTING = 50
-# The arguments of each form: d a descriptor, i a whole number, f a real, + any number of descriptors.
+# The arguments of each form. One that ends in "..." takes any number of further descriptors.
 _SIGNATURES = {
-    "Append": "+",
-    "Sum": "+",
-    "Offset": "di",
-    "Scale": "fd",
-    "Const": "fi",
-    "IfDefined": "d",
-    "Failover": "dd",
+    "Append": ("descriptor", "..."),
+    "Sum": ("descriptor", "..."),
+    "Offset": ("descriptor", "integer"),
+    "Scale": ("real", "descriptor"),
+    "Const": ("real", "integer"),
+    "IfDefined": ("descriptor",),
+    "Failover": ("descriptor", "descriptor"),
 }
+_Number = TypeVar("_Number", int, float)
 _SYMBOL = re.compile(r"[(),]|[^\s(),]+")
 
 
@@ -52,8 +55,10 @@ class Descriptor:
         """Each node that is read, and how many steps into the past."""
         if self.form == "Node":
             yield self.name, delay
+        if self.form == "Offset":
+            delay -= self.integer
         for operand in self.operands:
-            yield from operand.references(delay - self.integer if self.form == "Offset" else delay)
+            yield from operand.references(delay)
 
     def appended_parts(self) -> list["Descriptor"]:
         """The terms that remain when every Append is moved to the outside, as Kaldi does before anything else."""
@@ -75,51 +80,72 @@ def offset(operand: Descriptor, shift: int) -> Descriptor:
     return Descriptor("Offset", (operand,), integer=shift) if shift else operand
 
 
-def parse_descriptor(text: str, resolve: Callable[[str], Descriptor] = node) -> Descriptor:
-    """`resolve` turns a bare name into a descriptor; an xconfig has its own shorthands for those."""
-    symbols = _SYMBOL.findall(text)[::-1]
+class _Parser:
+    def __init__(self, text: str, resolve: Callable[[str], Descriptor]) -> None:
+        self._text, self._resolve = text, resolve
+        self._symbols = deque(_SYMBOL.findall(text))
 
-    def fail(problem: str) -> NoReturn:
-        raise RnnlmError(f"the descriptor {quoted(text, 80)} {problem}; write it like Append(a, IfDefined(b@-1)).")
+    def _fail(self, problem: str) -> NoReturn:
+        raise RnnlmError(
+            f"the descriptor {quoted(self._text, 80)} {problem}; write it like Append(a, IfDefined(b@-1))."
+        )
 
-    def take(*allowed: str) -> str:
-        if not symbols or (symbols[-1] not in allowed if allowed else symbols[-1] in "(),"):
-            fail(f"lacks {' or '.join(map(repr, allowed)) or 'a term'}")
-        return symbols.pop()
+    def _skip(self, mark: str) -> bool:
+        """Pass this bracket or comma, if it comes next."""
+        if self._symbols and self._symbols[0] == mark:
+            self._symbols.popleft()
+            return True
+        return False
 
-    def number(kind: type[int] | type[float]) -> float:
-        symbol = take()
-        try:
-            if math.isfinite(value := kind(symbol)):
+    def _expect(self, mark: str) -> None:
+        if not self._skip(mark):
+            self._fail(f"lacks {mark!r}")
+
+    def _word(self) -> str:
+        if not self._symbols or self._symbols[0] in ("(", ")", ","):
+            self._fail("lacks a term")
+        return self._symbols.popleft()
+
+    def _number(self, kind: type[_Number]) -> _Number:
+        word = self._word()
+        with suppress(ValueError, OverflowError):
+            value = kind(word)
+            if math.isfinite(value):
                 return value
-        except (ValueError, OverflowError):
-            pass
-        fail(f"has {quoted(symbol)} in place of a number")
+        self._fail(f"has {quoted(word)} in place of a number")
 
-    def term(depth: int) -> Descriptor:
-        form = take()
-        if symbols[-1:] != ["("]:
-            return resolve(form)
+    def _term(self, depth: int) -> Descriptor:
+        form = self._word()
+        if not self._skip("("):
+            return self._resolve(form)
         if form not in _SIGNATURES:
             raise RnnlmError(f"{quoted(form)} is not a descriptor for language models; {suggestion(form, _SIGNATURES)}")
         if depth >= MAX_NESTING:
-            fail(f"is nested more than {MAX_NESTING} deep")
+            self._fail(f"is nested more than {MAX_NESTING} deep")
         operands, integer, real = [], 0, 0.0
         for index, argument in enumerate(_SIGNATURES[form]):
-            take("," if index else "(")
-            if argument == "i":
-                integer = int(number(int))
-            elif argument == "f":
-                real = number(float)
+            if argument == "...":
+                while self._skip(","):
+                    operands.append(self._term(depth + 1))
+                break
+            if index > 0:
+                self._expect(",")
+            if argument == "integer":
+                integer = self._number(int)
+            elif argument == "real":
+                real = self._number(float)
             else:
-                operands.append(term(depth + 1))
-        while _SIGNATURES[form] == "+" and symbols[-1:] == [","]:
-            take(",")
-            operands.append(term(depth + 1))
-        take(")")
+                operands.append(self._term(depth + 1))
+        self._expect(")")
         return Descriptor(form, tuple(operands), integer=integer, real=real)
 
-    descriptor = term(0)
-    if symbols:
-        fail("goes on after its end")
-    return descriptor
+    def parse(self) -> Descriptor:
+        descriptor = self._term(0)
+        if self._symbols:
+            self._fail("goes on after its end")
+        return descriptor
+
+
+def parse_descriptor(text: str, resolve: Callable[[str], Descriptor] = node) -> Descriptor:
+    """`resolve` turns a bare name into a descriptor; an xconfig has its own shorthands for those."""
+    return _Parser(text, resolve).parse()

@@ -5,7 +5,7 @@ import re
 from rnnlm.errors import RnnlmError, quoted
 
 # A value runs up to the next key, so it may hold blanks; one that holds `=` is in double quotes.
-_PAIR = re.compile(r'([\w.-]+)=(?:"([^"]*)"|([^="]*))(?:\s|\Z)\s*(?=[\w.-]+=|\Z)')
+_PAIR = re.compile(r'(?P<key>[\w.-]+)=(?:"(?P<quoted>[^"]*)"|(?P<bare>[^="]*))(?:\s|\Z)\s*(?=[\w.-]+=|\Z)')
 
 
 def parse_pairs(text: str) -> dict[str, str]:
@@ -15,9 +15,10 @@ def parse_pairs(text: str) -> dict[str, str]:
         match = _PAIR.match(text, position)
         if not match:
             raise RnnlmError(f"cannot read {quoted(text[position:])}; write each setting as key=value.")
-        if match[1] in pairs:
-            raise RnnlmError(f"{quoted(match[1])} is given twice; remove one.")
-        pairs[match[1]] = (match[3] if match[2] is None else match[2]).strip()
+        key = match["key"]
+        if key in pairs:
+            raise RnnlmError(f"{quoted(key)} is given twice; remove one.")
+        pairs[key] = (match["quoted"] or match["bare"] or "").strip()
         position = match.end()
     return pairs
 

@@ -60,17 +60,26 @@ def _parse_node(line: str) -> Node:
     raise RnnlmError(f"{quoted(line, 80)} does not describe a node; restore the file or make it again.")
 
 
+def _read_nodes(reader: Reader) -> dict[str, Node]:
+    """They are lines of text, in a binary file too, and a blank line ends them."""
+    line = reader.line()
+    while not line:
+        line = reader.line()
+    nodes: dict[str, Node] = {}
+    while line:
+        with located(reader.source):
+            parsed = _parse_node(line)
+        if parsed.name in nodes or len(nodes) >= MAX_NODES:
+            reader.fail(f"a node is named twice, or there are over {MAX_NODES}")
+        nodes[parsed.name] = parsed
+        line = reader.line()
+    return nodes
+
+
 def read_nnet(path: Path) -> Nnet:
     reader = Reader.open(path)
-    nnet = Nnet()
     reader.expect("<Nnet3>")
-    while (line := reader.line()) or not nnet.nodes:
-        if line:
-            with located(path):
-                parsed = _parse_node(line)
-            if parsed.name in nnet.nodes or len(nnet.nodes) >= MAX_NODES:
-                reader.fail(f"a node is named twice, or there are over {MAX_NODES}")
-            nnet.nodes[parsed.name] = parsed
+    nnet = Nnet(_read_nodes(reader))
     reader.expect("<NumComponents>")
     for _ in range(reader.integer()):
         reader.expect("<ComponentName>")

@@ -1,12 +1,11 @@
 """Quick reading of the large text files that hold only numbers: splits and word features."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.text_file import Block, read_blocks
 
@@ -21,29 +20,38 @@ class NumberRows:
     tails: Floats  # [sum of lengths]
 
 
-def _parse(text: str) -> Floats | None:
-    """All numbers, with NaN for each line end; None if there is anything else."""
-    with warnings.catch_warnings(action="error"):  # older NumPy only warns of a bad number
-        try:
-            numbers = np.fromstring(text.replace("\n", " nan "), sep=" ")
-        except (ValueError, DeprecationWarning):
-            return None
-    return numbers if np.count_nonzero(~np.isfinite(numbers)) == text.count("\n") else None
-
-
-def _parse_block(block: Block) -> Floats:
-    if (numbers := _parse(block.text)) is None:
-        number = next(number for number, line in block.numbered_lines() if _parse(line + "\n") is None)
-        raise RnnlmError(f"{place(block.source, number)}: expected only numbers; make the file again.")
+def _finite_numbers(text: str) -> Floats:
+    """Raises `ValueError` if the text holds anything else."""
+    if not text.strip():
+        return np.zeros(0)
+    numbers = np.loadtxt([text.replace("\n", " ")], comments=None, ndmin=1)
+    if not np.isfinite(numbers).all():
+        raise ValueError("not a finite number")
     return numbers
 
 
+def _first_bad_line(block: Block) -> int:
+    for number, line in block.numbered_lines():
+        try:
+            _finite_numbers(line)
+        except ValueError:
+            return number
+    return block.first_line
+
+
 def read_number_rows(path: Path) -> NumberRows:
-    numbers = np.concatenate([np.zeros(0), *map(_parse_block, read_blocks(path))])
-    is_tail = ~np.isnan(numbers)
-    ends = np.flatnonzero(~is_tail)
-    sizes = np.diff(ends, prepend=-1) - 1
+    parts: list[Floats] = [np.zeros(0)]
+    fields_in_line: list[int] = []
+    for block in read_blocks(path):
+        try:
+            parts.append(_finite_numbers(block.text))
+        except ValueError:
+            where = place(block.source, _first_bad_line(block))
+            raise RnnlmError(f"{where}: expected only numbers; make the file again.") from None
+        fields_in_line += [len(line.split()) for _, line in block.numbered_lines()]
+    numbers, sizes = np.concatenate(parts), np.array(fields_in_line, np.int64)
     filled = np.flatnonzero(sizes)
-    starts = (ends - sizes)[filled]
-    is_tail[starts] = False
-    return NumberRows(filled + 1, numbers[starts], sizes[filled] - 1, numbers[is_tail])
+    heads = offsets_of(sizes)[filled]
+    return NumberRows(
+        lines=filled + 1, heads=numbers[heads], lengths=sizes[filled] - 1, tails=np.delete(numbers, heads)
+    )

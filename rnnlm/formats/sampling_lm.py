@@ -13,11 +13,12 @@ from rnnlm.formats.atomic import atomic_file
 from rnnlm.formats.stream import Reader, Writer
 
 # In a binary file every number has its size byte in front.
+_SIZE = 4
 _ENTRY = np.dtype([("word_size", "u1"), ("word", "<i4"), ("q_size", "u1"), ("q", "<f4")])
 
 
 @dataclass(frozen=True)
-class States:
+class HistoryStates:
     """The S states of one n-gram order."""
 
     histories: Ints  # [S, order - 1], oldest word first
@@ -28,7 +29,7 @@ class States:
 @dataclass(frozen=True)
 class SamplingLm:
     unigram: Floats  # [V]
-    states: list[States]  # orders 2, 3, ...
+    states: list[HistoryStates]  # orders 2, 3, ...
 
 
 def _read_entries(reader: Reader) -> np.ndarray:
@@ -36,12 +37,12 @@ def _read_entries(reader: Reader) -> np.ndarray:
     if reader.binary:
         return reader.bare("u1", count * _ENTRY.itemsize).view(_ENTRY)
     try:
-        return np.array([(4, reader.integer(), 4, reader.real()) for _ in range(count)], _ENTRY)
+        return np.array([(_SIZE, reader.integer(), _SIZE, reader.real()) for _ in range(count)], _ENTRY)
     except OverflowError:
         reader.fail("a word id is too large")
 
 
-def _read_states(reader: Reader, order: int, vocab_size: int) -> States:
+def _read_states(reader: Reader, order: int, vocab_size: int) -> HistoryStates:
     reader.expect("<StatesOfOrder>")
     reader.integer()
     reader.expect("<NumStates>")
@@ -54,7 +55,7 @@ def _read_states(reader: Reader, order: int, vocab_size: int) -> States:
         entries.append(_read_entries(reader))
     joined = np.frombuffer(b"".join(state.tobytes() for state in entries), _ENTRY)
     rows = SparseRows(offsets_of([len(state) for state in entries]), joined["word"].astype(int), joined["q"].copy())
-    states = States(np.array(histories, int).reshape(-1, order - 1), np.array(backoffs), rows)
+    states = HistoryStates(np.array(histories, int).reshape(-1, order - 1), np.array(backoffs), rows)
     if any(((ids <= 0) | (ids >= vocab_size)).any() for ids in (states.histories, rows.columns)):
         reader.fail("a word id is outside the vocabulary")
     if not ((rows.values >= 0).all() and (states.backoffs >= 0).all()):
@@ -69,7 +70,8 @@ def read_sampling_lm(path: Path) -> SamplingLm:
     highest_order = reader.integer()
     reader.expect("<VocabSize>")
     vocab_size, unigram = reader.integer(), reader.vector()
-    if len(unigram) != vocab_size or not ((unigram >= 0).all() and abs(unigram.sum() - 1) < 0.01):
+    is_distribution = (unigram >= 0).all() and abs(unigram.sum(dtype=np.float64) - 1) < 0.01
+    if len(unigram) != vocab_size or not is_distribution:
         reader.fail(f"expected {vocab_size} unigram probabilities that sum to 1")
     states = [_read_states(reader, order, vocab_size) for order in range(2, highest_order + 1)]
     reader.expect("</SamplingLm>")
@@ -89,7 +91,7 @@ def write_sampling_lm(path: Path, lm: SamplingLm) -> None:
             writer.integer(order)
             writer.token("<NumStates>")
             writer.integer(len(states.histories))
-            entries = np.full(len(states.entries.columns), 4, _ENTRY)
+            entries = np.full(len(states.entries.columns), _SIZE, _ENTRY)
             entries["word"], entries["q"] = states.entries.columns, states.entries.values
             offsets = states.entries.offsets.tolist()
             for history, backoff, start, end in zip(states.histories, states.backoffs.tolist(), offsets, offsets[1:]):

@@ -9,25 +9,33 @@ from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.text_file import read_lines
 
-_ASSIGNMENT = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
+_ASSIGNMENT = re.compile(r"(?:--)?(?P<name>[A-Za-z_][\w-]*)=(?P<value>.*)", re.DOTALL)
+
+
+def _assignments(line: str) -> Iterator[tuple[str, str]]:
+    """Raises `ValueError` for an open quote, or for anything that is not an assignment."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=";")
+    lexer.whitespace_split = True
+    for word in lexer:
+        if word in (";", "export"):
+            continue
+        match = _ASSIGNMENT.fullmatch(word)
+        if match is None:
+            raise ValueError("not an assignment")
+        yield match["name"].replace("-", "_"), match["value"]
 
 
 def read_settings(path: Path) -> Iterator[tuple[int, str, str]]:
     """Line number, name (with `_` for `-`) and value of each assignment."""
-    for number, line in read_lines(path):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=";")
-        lexer.whitespace_split = True
+    for number, line in read_lines(path, keep_bad_bytes=True):  # a value may be a file's name
         try:
-            matches = [_ASSIGNMENT.fullmatch(word) for word in lexer if word not in (";", "export")]
-        except ValueError:  # an open quote
-            matches = [None]
-        for match in matches:
-            if not match:
-                raise RnnlmError(
-                    f"{place(path, number)}: expected name=value; put no blanks round '=', "
-                    "and quote a value that has any."
-                )
-            yield number, match[1].replace("-", "_"), match[2]
+            assignments = list(_assignments(line))
+        except ValueError:
+            raise RnnlmError(
+                f"{place(path, number)}: expected name=value; put no blanks round '=', and quote a value that has any."
+            ) from None
+        for name, value in assignments:
+            yield number, name, value
 
 
 def write_settings(path: Path, settings: Mapping[str, str]) -> None:

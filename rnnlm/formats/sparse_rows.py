@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import SparseRows, offsets_of
+from rnnlm.arrays import Ints, SparseRows, offsets_of
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.number_rows import read_number_rows
 
 
 def sparse_row_lines(
-    rows: Iterable[dict[int, float]], spelt: Callable[[float], str] = "{:.3g}".format
+    rows: Iterable[dict[int, float]], format_value: Callable[[float], str] = "{:.3g}".format
 ) -> Iterator[str]:
     """By default to Kaldi's three digits."""
-    spelt = functools.lru_cache(10_000)(spelt)
+    format_value = functools.lru_cache(10_000)(format_value)
     for index, row in enumerate(rows):
-        yield f"{index}\t" + " ".join([f"{column} {spelt(row[column])}" for column in sorted(row)])
+        yield f"{index}\t" + " ".join([f"{column} {format_value(row[column])}" for column in sorted(row)])
 
 
 def exactly(value: float) -> str:
@@ -27,16 +27,19 @@ def exactly(value: float) -> str:
 
 def read_sparse_rows(path: Path) -> SparseRows:
     rows = read_number_rows(path)
-    counts, odd = np.divmod(rows.lengths, 2)
-    wrong = (odd == 1) | (rows.heads != np.arange(len(counts)))
-    if not wrong.any():
-        columns = rows.tails[0::2]
-        bad_columns = (columns < 0) | (columns >= 2**31) | (columns % 1 != 0)
-        wrong[np.repeat(np.arange(len(counts)), counts)[bad_columns]] = True
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise RnnlmError(
-            f"{place(path, int(rows.lines[row]))}: expected the word id {row}, then pairs of feature and value; "
-            "make the file again."
-        )
-    return SparseRows(offsets_of(counts), columns.astype(np.int64), rows.tails[1::2].astype(np.float32))
+
+    def refuse_any(wrong_rows: Ints) -> None:
+        if len(wrong_rows):
+            row = int(wrong_rows[0])
+            raise RnnlmError(
+                f"{place(path, int(rows.lines[row]))}: expected the word id {row}, then pairs of feature and value; "
+                "make the file again."
+            )
+
+    row_numbers = np.arange(len(rows.heads))
+    refuse_any(np.flatnonzero((rows.heads != row_numbers) | (rows.lengths % 2 != 0)))
+    counts, columns, values = rows.lengths // 2, rows.tails[0::2], rows.tails[1::2]
+    is_bad_column = (columns < 0) | (columns >= 2**31) | (columns % 1 != 0)
+    is_bad_value = np.abs(values) > np.finfo(np.float32).max
+    refuse_any(np.repeat(row_numbers, counts)[is_bad_column | is_bad_value])
+    return SparseRows(offsets_of(counts), columns.astype(np.int64), values.astype(np.float32))

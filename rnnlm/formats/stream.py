@@ -15,6 +15,8 @@ from rnnlm.formats.file_kinds import KALDI_BINARY, SIGNATURE_BYTES, refuse_wrong
 BINARY_MARK = b"\0B"
 _TOKEN = re.compile(rb"\s*(\S{1,1000})(?:\s|\Z)")
 _BRACKETS = re.compile(rb"\s*\[([^\]]*)\]")
+_INTEGERS_BY_SIZE = {b"\x04": "<i", b"\x08": "<q"}
+_REALS_BY_SIZE = {b"\x04": "<f", b"\x08": "<d"}
 _REAL_TYPES = {"F": "<f4", "D": "<f8"}
 
 
@@ -53,9 +55,13 @@ class Reader:
         self.position = match.end()
         return match[1].decode(errors="replace")
 
+    def fail_to_find(self, token: str) -> NoReturn:
+        found = self.peek_token()
+        self.fail(f"expected {token} but found {quoted(found, 20) if found else 'nothing'}")
+
     def expect(self, token: str) -> None:
-        if (found := self.peek_token()) != token:
-            self.fail(f"expected {token} but found {quoted(found, 20) if found else 'nothing'}")
+        if self.peek_token() != token:
+            self.fail_to_find(token)
         self.token()
 
     def line(self) -> str:
@@ -74,23 +80,31 @@ class Reader:
         self.position += size
         return values
 
-    def _sized(self, formats: dict[bytes, str]) -> int | float:
-        code = formats.get(self.data[self.position : self.position + 1])
-        if code is None or self.position + 1 + struct.calcsize(code) > len(self.data):
+    def _sized(self, layouts: dict[bytes, str]) -> int | float:
+        """A binary number, which follows one byte that gives its size."""
+        layout = layouts.get(self.data[self.position : self.position + 1])
+        if layout is None or self.position + 1 + struct.calcsize(layout) > len(self.data):
             self.fail("expected a number")
-        (value,) = struct.unpack_from(code, self.data, self.position + 1)
-        self.position += 1 + struct.calcsize(code)
+        (value,) = struct.unpack_from(layout, self.data, self.position + 1)
+        self.position += 1 + struct.calcsize(layout)
         return value
 
     def integer(self) -> int:
+        if self.binary:
+            return int(self._sized(_INTEGERS_BY_SIZE))
         try:
-            return int(self._sized({b"\4": "<i", b"\x08": "<q"}) if self.binary else self.token())
+            return int(self.token())
         except ValueError:
             self.fail("expected a whole number")
 
+    def integer_pair(self) -> tuple[int, int]:
+        return self.integer(), self.integer()
+
     def real(self) -> float:
+        if self.binary:
+            return self._sized(_REALS_BY_SIZE)
         try:
-            return float(self._sized({b"\4": "<f", b"\x08": "<d"}) if self.binary else self.token())
+            return float(self.token())
         except ValueError:
             self.fail("expected a number")
 
@@ -143,20 +157,23 @@ class Reader:
                 return self._compressed_matrix(kind).astype(np.float32, order="C")
         if kind not in ("FM", "DM"):
             self.fail("expected a matrix")
-        num_rows, num_columns = self._shape(self.integer(), self.integer())
+        num_rows, num_columns = self._shape(*self.integer_pair())
         return self._reals(kind, num_rows * num_columns).reshape(num_rows, num_columns)
 
     def _shape(self, rows: int, columns: int) -> tuple[int, int]:
-        if min(rows, columns) < 0 or (rows == 0) != (columns == 0):
+        is_empty = rows == 0 and columns == 0
+        if not is_empty and min(rows, columns) <= 0:
             self.fail(f"a matrix cannot be {rows} x {columns}")
         return rows, columns
 
     def _compressed_matrix(self, kind: str) -> Floats:
+        """CM2 and CM3 spread 16 or 8 bits evenly over one range. CM has a byte on a scale for each column."""
         low, span = self.bare("<f4", 2)
         rows, columns = self._shape(*self.bare("<i4", 2).tolist())
         if kind != "CM":
             codes = self.bare("<u2" if kind == "CM2" else "u1", rows * columns).reshape(rows, columns)
             return low + span / np.iinfo(codes.dtype).max * codes
+        # A column's scale is linear between its least value, its two quartiles and its greatest.
         knots = low + span / 65535 * self.bare("<u2", 4 * columns).reshape(columns, 4)
         codes = self.bare("u1", rows * columns).reshape(columns, rows)
         decoded = [np.interp(column, [0, 64, 192, 255], values) for column, values in zip(codes, knots)]
@@ -181,11 +198,19 @@ class Writer:
     def integer(self, value: int) -> None:
         self.file.write(struct.pack("<bi", 4, value) if self.binary else f"{value} ".encode())
 
+    def integer_pair(self, values: tuple[int, int]) -> None:
+        for value in values:
+            self.integer(value)
+
     def real(self, value: float) -> None:
         self.file.write(struct.pack("<bf", 4, value) if self.binary else f"{value:.9g} ".encode())
 
     def boolean(self, value: bool) -> None:
-        self.file.write((b"T" if value else b"F") + (b"" if self.binary else b" "))
+        letter = "T" if value else "F"
+        if self.binary:
+            self.file.write(letter.encode())
+        else:
+            self.token(letter)
 
     def integers(self, values: Ints) -> None:
         if self.binary:

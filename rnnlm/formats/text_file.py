@@ -94,10 +94,10 @@ def _encoding_of(content: io.BufferedReader, source: str, named: str | None) -> 
     return named or "utf-8"
 
 
-def _check_characters(block: Block, encoding: str | None) -> None:
+def _check_characters(block: Block, encoding: str | None, keep_bad_bytes: bool) -> None:
     how_to_decode = "name its encoding with --encoding" if encoding else "convert it first, for instance with iconv"
     # Bad bytes were let through, so that the error can name their line.
-    if not block.text.isascii():
+    if not keep_bad_bytes and not block.text.isascii():
         try:
             block.text.encode()
         except UnicodeEncodeError as error:
@@ -142,12 +142,18 @@ def _arriving_pieces(content: io.BufferedReader, encoding: str) -> Iterator[str]
 
 
 def read_blocks(
-    path: Path, encoding: str | None = None, *, as_lines_arrive: bool = False, keep_inner_marks: bool = False
+    path: Path,
+    encoding: str | None = None,
+    *,
+    as_lines_arrive: bool = False,
+    keep_inner_marks: bool = False,
+    keep_bad_bytes: bool = False,
 ) -> Iterator[Block]:
     """Stream a file, whatever its compression, byte-order mark and line ends. Give `encoding` if users can name it.
 
     `as_lines_arrive` does not wait for a pipe to fill a block, so that each line can be answered before the next.
     `keep_inner_marks` is for another program's words, which may differ by nothing but a byte-order mark.
+    `keep_bad_bytes` is for files that hold the names of other files, which need not be UTF-8.
     """
     source, first_line = source_name(path), 1
     read_pieces = _arriving_pieces if as_lines_arrive else _full_pieces
@@ -163,13 +169,15 @@ def read_blocks(
             if text and not text.endswith("\n"):
                 text += "\n"
             block = Block(source, first_line, text)
-            _check_characters(block, encoding)
+            _check_characters(block, encoding, keep_bad_bytes)
             first_line += text.count("\n")
             yield block
 
 
-def read_lines(path: Path, *, keep_inner_marks: bool = False) -> Iterator[tuple[int, str]]:
-    for block in read_blocks(path, keep_inner_marks=keep_inner_marks):
+def read_lines(
+    path: Path, *, keep_inner_marks: bool = False, keep_bad_bytes: bool = False
+) -> Iterator[tuple[int, str]]:
+    for block in read_blocks(path, keep_inner_marks=keep_inner_marks, keep_bad_bytes=keep_bad_bytes):
         yield from block.numbered_lines()
 
 
