@@ -19,6 +19,9 @@ class Backend(Protocol):
     def advance(self, ids: Ints, state: Floats) -> tuple[Floats, Floats]:
         """[T, B] ids and a [B, S] state -> [T, B, D] outputs and the state after the last position."""
 
+    def step(self, index: int, state: Floats) -> tuple[Floats, Floats]:
+        """One id and a [1, S] state -> the [D] output and the next state."""
+
     def all_scores(self, outputs: Floats) -> Floats:
         """[N, D] -> the [N, V] raw scores."""
 

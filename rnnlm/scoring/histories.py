@@ -41,13 +41,26 @@ class HistoryTree:
 
     def score(self, history: History, index: int, normalize: bool) -> float:
         """Of one id after the history."""
-        if history.parent is not None or (normalize and history.log_normalizer is None):
-            self.compute([history], normalize)
+        if history.parent is not None:
+            self._compute_one(history)
         raw = float(history.output.dot(self._scorer.vectors[index]))
-        if normalize:
-            assert history.log_normalizer is not None
-            return raw - history.log_normalizer
-        return raw
+        if not normalize:
+            return raw
+        if history.log_normalizer is None:
+            history.log_normalizer = self._scorer.log_normalizers(history.output[None]).item()
+        return raw - history.log_normalizer
+
+    def _compute_one(self, history: History) -> None:
+        """`compute`, without the bookkeeping of a batch, which would cost a third as much again."""
+        with self._lock:
+            pending = []
+            while history.parent is not None:
+                pending.append(history)
+                history = history.parent
+            for child in reversed(pending):
+                child.output, child.memory = self._scorer.backend.step(child.last_id, history.memory)
+                child.parent = None
+                history = child
 
     def compute(self, histories: Iterable[History], normalize: bool) -> None:
         """Give them their arrays, and if asked their ln Z. Many together cost far less than each alone."""

@@ -91,13 +91,12 @@ class NextWordScorer:
         self, states: Sequence[State], words: Sequence[WordEntry], normalize: bool
     ) -> list[tuple[float, State]]:
         """`step` for each pair, with the network run on all of them together."""
-        if len(states) > 1:
-            needed = []
-            for state, word in zip(states, words):
-                needed.append(state.history)
-                for index in word.ids[:-1]:
-                    needed.append(self.tree.extended(needed[-1], index))
-            self.tree.compute(needed, normalize)
+        needed = []
+        for state, word in zip(states, words):
+            needed.append(state.history)
+            for index in word.ids[:-1]:
+                needed.append(self.tree.extended(needed[-1], index))
+        self.tree.compute(needed, normalize)
         return [self.step(state, word, normalize) for state, word in zip(states, words)]
 
     def as_batch(self, state: State, normalize: bool) -> States:

@@ -24,6 +24,10 @@ class NumpyBackend:
     def advance(self, ids: Ints, state: Floats) -> tuple[Floats, Floats]:
         return self._network.advance(self._vectors.take(ids, axis=0), state)
 
+    def step(self, index: int, state: Floats) -> tuple[Floats, Floats]:
+        outputs, following = self._network.step(self._vectors[index : index + 1], state)
+        return outputs[0], following
+
     def all_scores(self, outputs: Floats) -> Floats:
         return outputs @ self._vectors.T
 

@@ -39,6 +39,10 @@ class TorchBackend:
             outputs, following = self._network.advance(self._vectors[self._on_device(ids)], self._on_device(state))
             return outputs.cpu().numpy(), following.cpu().numpy()
 
+    def step(self, index: int, state: Floats) -> tuple[Floats, Floats]:
+        outputs, following = self.advance(np.array([[index]]), state)
+        return outputs[0, 0], following
+
     def all_scores(self, outputs: Floats) -> Floats:
         with self._computing():
             return (self._on_device(outputs) @ self._vectors.T).cpu().numpy()
