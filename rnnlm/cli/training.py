@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.options.declaration import as_settings, read_settings_file
+from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
+from rnnlm.options.scoring import DeviceOptions
 from rnnlm.options.text import TextOptions
 from rnnlm.options.training import RUNNING, TrainOptions, environment_settings, options_of
 from rnnlm.workdir.layout import WorkDir
@@ -56,23 +57,44 @@ def status(directory: Path) -> None:
     click.echo("\n".join(status_lines(WorkDir(directory), {})))
 
 
+@with_options(DeviceOptions)
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm report --test test.txt exp/rnnlm exp/kaldi_rnnlm")
 @_TESTS
-@click.option("--out", type=PATH, help="The folder for the report's files. By default the first DIR.")
+@click.option(
+    "--out",
+    type=PATH,
+    help="The folder for the report's files, by default the first DIR. NAME.html, a pipe or - gets the page alone.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print report.json in place of the summary.")
 @click.argument("directories", metavar="DIR...", type=PATH, nargs=-1, required=True)
-def report(tests: tuple[Path, ...], out: Path | None, directories: tuple[Path, ...], **values: str | None) -> None:
+def report(
+    tests: tuple[Path, ...],
+    out: Path | None,
+    as_json: bool,
+    directories: tuple[Path, ...],
+    use_gpu: str | None,
+    **text_values: str | None,
+) -> None:
     """Write report.html, report.json and Kaldi's report.txt, and print a summary.
 
     Several runs, Kaldi's too, are shown side by side. A run may still be going on.
     """
     from rnnlm.cli.training_progress import echo_text
+    from rnnlm.formats.output import is_output_stream
+    from rnnlm.model.final_model import model_files
+    from rnnlm.report.files import check_destination, report_as_json, write_report
     from rnnlm.trainer.events import Reported
-    from rnnlm.trainer.reporting import gather_report, write_report
+    from rnnlm.trainer.reporting import check_directories, gather_report
 
-    gathered, folder = gather_report(directories, tests, as_settings(values)), WorkDir(out or directories[0])
-    write_report(gathered, folder)
-    echo_text(str(Reported(gathered, folder.report_page)))
+    device = parse_settings(DeviceOptions, as_settings({"use_gpu": use_gpu}))
+    out = out or directories[0]
+    check_directories(directories)
+    check_destination(out, [*tests, *(file for path in directories for file in model_files(path))])
+    gathered = gather_report(directories, tests, as_settings(text_values), device.use_gpu)
+    page = write_report(gathered, out)
+    # A stream that takes the page may well be standard output.
+    echo_text(report_as_json(gathered) if as_json else str(Reported(gathered, page)), err=is_output_stream(out))
 
 
 @with_options(TrainOptions, only=options_of(RUNNING))

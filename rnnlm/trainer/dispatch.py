@@ -27,6 +27,8 @@ from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import ModelName, WorkDir
 from rnnlm.workdir.records import are_intact, read_typed_record, write_typed_record
 
+REFUSALS_OF_GPU = ("false", "no")  # as values of --use-gpu
+
 _log = logging.getLogger(__name__)
 _WORKER = "rnnlm.trainer.worker"
 Result = TypeVar("Result", TrainingResult, EvaluationResult)
@@ -77,7 +79,7 @@ class Dispatcher:
         return result
 
     def _gpu_request(self, use_gpu: str) -> str:
-        if use_gpu in ("false", "no"):
+        if use_gpu in REFUSALS_OF_GPU:
             return NO_GPU
         if use_gpu != "optional":
             return GPU_WANTED

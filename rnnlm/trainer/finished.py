@@ -6,33 +6,30 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.job_log import Objective, is_kaldi_log, read_overall, read_seconds
-from rnnlm.model.storage import load_model
 from rnnlm.trainer.history import read_history
+from rnnlm.trainer.integrity import is_intact, is_readable
 from rnnlm.trainer.plan import Stage, make_plan
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import Metrics, are_intact, checksums, finite, read_metrics
-
-
-def is_intact(work: WorkDir, record: Metrics) -> bool:
-    has_both_files = len(record.checksums) >= 2  # the network and the embedding
-    return has_both_files and are_intact(work.path, record.checksums)
+from rnnlm.workdir.ownership import last_model_begun
+from rnnlm.workdir.records import Metrics, checksums, finite, read_metrics
 
 
 def finished_models(work: WorkDir, plan: list[Stage]) -> list[Metrics]:
     """The records of models 1, 2, ..., with new ones for damaged lines and for the models that Kaldi has trained."""
     recorded = _still_true(work, read_metrics(work))
-    newest = max((number for number, _ in work.model_files() if work.has_model(number)), default=0)
+    newest = next((model for model in range(last_model_begun(work), 0, -1) if work.has_model(model)), 0)
+    last_recorded = max(recorded, default=0)
     done: list[Metrics] = []
     for model in count(1):
         if model in recorded:
             done.append(recorded[model])
-        elif _was_finished(work, model, newest):
+        elif model < last_recorded or _was_finished(work, model, newest):
             done.append(_record_from_logs(work, model, plan, done[-1] if done else None))
         else:
             break
     # Kaldi writes in place, so a job that was killed leaves a truncated file.
-    while done and len(done) not in recorded and not _is_readable(work, len(done)):
+    while done and len(done) not in recorded and not is_readable(work, len(done)):
         done.pop()
     return done
 
@@ -95,11 +92,3 @@ def _record_from_logs(work: WorkDir, model: int, plan: list[Stage], previous: Me
         trained_on="Kaldi" if is_by_kaldi else "unknown",
         checksums=checksums(files),
     )
-
-
-def _is_readable(work: WorkDir, model: int) -> bool:
-    try:
-        load_model(work, model)
-    except RnnlmError:
-        return False
-    return True

@@ -9,6 +9,7 @@ from rnnlm.options.declaration import Settings, as_text, parse_setting, read_set
 from rnnlm.options.training import TrainOptions, shaping_options, train_options, with_defaults
 from rnnlm.trainer.plan import Segment
 from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.ownership import is_ours
 from rnnlm.workdir.records import Metrics, read_typed_record, write_typed_record
 
 # Those that Kaldi's trainer leaves in info.txt, in its order.
@@ -56,7 +57,7 @@ def read_history(work: WorkDir) -> History:
     record = read_typed_record(work.run_record, RunRecord)
     if record:
         return History(stored, record.segments, record.inputs)
-    if work.info.exists():
+    if is_ours(work, work.info):
         stored = _read_info(work) | stored
     return History(stored, [Segment(0, shaping_settings(stored))], None)
 

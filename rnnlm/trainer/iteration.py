@@ -18,14 +18,13 @@ from rnnlm.training.merging import merge_jobs
 from rnnlm.training.records import MIN_WORDS_FOR_PERPLEXITY, TrainingJob
 from rnnlm.workdir import cleanup
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import Metrics, checksums, finite, write_metrics
+from rnnlm.workdir.records import Metrics, append_metrics, checksums, finite
 
 _log = logging.getLogger(__name__)
 _TIMES_WORSE_THAN_THE_BEST_JOB = 3
 
 
-def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher, listener: Listener) -> None:
-    """Adds the new model to `run.done`."""
+def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher, listener: Listener) -> Metrics:
     started = time.monotonic()
     model = stage.number + 1
     has_state = work.optimizer_state(stage.number).name in run.start_checksums
@@ -52,10 +51,11 @@ def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher,
         trained_on=results[0].device,
         checksums=model_checksums,
     )
-    run.done.append(with_dev_figures(unevaluated, evaluation))
-    write_metrics(work, run.done)
-    tidy(work, run)
-    listener(IterationFinished(stage, len(run.plan), words, run.done[-1]))
+    record = with_dev_figures(unevaluated, evaluation)
+    append_metrics(work, record)
+    cleanup.remove_job_files(work, stage.number, len(jobs))
+    listener(IterationFinished(stage, len(run.plan), words, record))
+    return record
 
 
 def with_dev_figures(record: Metrics, evaluation: EvaluationResult) -> Metrics:
@@ -67,13 +67,6 @@ def with_dev_figures(record: Metrics, evaluation: EvaluationResult) -> Metrics:
         dev_words=figures.words,
         max_dev_words=evaluation.task.max_dev_words,
     )
-
-
-def tidy(work: WorkDir, run: Run) -> None:
-    options = run.options
-    cleanup.remove_job_files(work, up_to=len(run.done))
-    if options.cleanup or (options.cleanup is None and cleanup.is_crowded(work)):
-        cleanup.clean_up(work, run.done, options.cleanup_strategy, options.cleanup_keep_iters)
 
 
 def _healthy(results: list[TrainingResult]) -> list[TrainingResult]:

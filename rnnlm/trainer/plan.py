@@ -3,12 +3,12 @@
 import heapq
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from rnnlm.batches.stream import Shard
 from rnnlm.errors import RnnlmError
-from rnnlm.options.declaration import Settings, flag
+from rnnlm.options.declaration import Settings
 from rnnlm.options.schedule import job_rate
 from rnnlm.options.training import TrainOptions, train_options
 
@@ -56,8 +56,8 @@ def make_plan(segments: list[Segment], num_splits: int, num_repeats: int) -> lis
 
 
 def _stages_after(earlier: list[Stage], settings: Settings, num_splits: int, num_repeats: int) -> list[Stage]:
-    options = train_options(settings)
-    _check(options, num_splits, num_repeats)
+    options = _with_usable_jobs(train_options(settings), num_splits)
+    _check_length(options, num_splits, num_repeats)
     passes_read = dict.fromkeys(range(1, num_splits + 1), Fraction(0))
     for stage in earlier:
         for shard in stage.shards:
@@ -82,13 +82,16 @@ def _stages_after(earlier: list[Stage], settings: Settings, num_splits: int, num
     return stages
 
 
-def _check(options: TrainOptions, num_splits: int, num_repeats: int) -> None:
-    for name in ("num_jobs_initial", "num_jobs_final"):
-        if getattr(options, name) > num_splits:
-            raise RnnlmError(
-                f"{flag(name)} is {getattr(options, name)} but the number of splits is {num_splits}; "
-                "use fewer jobs, or prepare with a smaller --words-per-split."
-            )
+def _with_usable_jobs(options: TrainOptions, num_splits: int) -> TrainOptions:
+    """Each of an iteration's jobs has a split of its own."""
+    return replace(
+        options,
+        num_jobs_initial=min(options.num_jobs_initial, num_splits),
+        num_jobs_final=min(options.num_jobs_final, num_splits),
+    )
+
+
+def _check_length(options: TrainOptions, num_splits: int, num_repeats: int) -> None:
     mean_jobs = (options.num_jobs_initial + options.num_jobs_final) / 2
     if options.num_epochs * num_splits / num_repeats / mean_jobs > MAX_ITERATIONS:
         raise RnnlmError(f"the run would have over {MAX_ITERATIONS:,} iterations; use fewer epochs or more jobs.")

@@ -1,60 +1,57 @@
-"""The last stage: gathering what a report says from directories, whoever trained in them, and writing its files."""
+"""The last stage: gathering what a report says from directories, whoever trained in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.text_file import read_lines, source_name
 from rnnlm.model.final_model import model_folder
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import train_options
 from rnnlm.report.advice import advise
 from rnnlm.report.analysis import analysed_files, evaluate_split, examine_model
-from rnnlm.report.page import render_page
 from rnnlm.report.records import Findings, Iteration, Report, RunReport
-from rnnlm.report.text import kaldi_report_lines
 from rnnlm.scoring.perplexity import fixed_subset
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import read_split
 from rnnlm.trainer.finished import records_by_logs
 from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import FINAL, ModelName, WorkDir
-from rnnlm.workdir.records import Metrics, best_model, finite, read_typed_record, write_typed_record
+from rnnlm.workdir.records import Metrics, best_model, finite, has_ended, read_typed_record
 
 _WORDS_FOR_A_CURVE = 10_000
 
+ModelOpener = Callable[[Path, ModelName], TextScorer]
 
-def gather_report(paths: Sequence[Path], tests: Sequence[Path], text_settings: Settings) -> Report:
-    """`text_settings` are options of `TextOptions`, for reading the `tests`."""
+
+def check_directories(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_dir():
             raise RnnlmError(f"{path}: there is no such directory; check the path.")
-    runs = [_run_report(path, tests, text_settings) for path in paths]
+
+
+def gather_report(paths: Sequence[Path], tests: Sequence[Path], text_settings: Settings, may_use_gpu: bool) -> Report:
+    """`text_settings` are options of `TextOptions`, for reading the `tests`."""
+
+    def open_model(path: Path, name: ModelName) -> TextScorer:
+        return TextScorer(path, may_use_gpu, reading=text_settings, name=name)
+
+    runs = [_run_report(path, tests, open_model) for path in paths]
     return Report(runs, advise(runs))
 
 
-def write_report(report: Report, out: WorkDir) -> None:
-    """`report.txt` is of the first run, as Kaldi's form holds only one."""
-    write_typed_record(out.report_json, report)
-    write_lines(out.report_page, [render_page(report)])
-    write_lines(out.report, kaldi_report_lines(report.runs[0]))
-
-
-def _run_report(path: Path, tests: Sequence[Path], text_settings: Settings) -> RunReport:
+def _run_report(path: Path, tests: Sequence[Path], open_model: ModelOpener) -> RunReport:
     work = model_folder(path)
-    records = _records(work)
-    best, is_finished = best_model(work, records), work.network(FINAL).exists()
-    name: ModelName = FINAL
-    if not is_finished:
-        if best is None:
-            raise RnnlmError(f"{path}: there is no trained model here yet; run rnnlm train first.")
-        name = best.iteration
+    records = _records(work, open_model)
+    best, is_finished = _best(work, records), has_ended(work)
+    if best is None and not work.network(FINAL).exists():
+        raise RnnlmError(f"{path}: there is no trained model here yet; run rnnlm train first.")
+    name: ModelName = FINAL if is_finished or best is None else best.iteration
 
     findings, test_figures = _stored_findings(work, name), {}
     if tests or findings is None:
-        model = TextScorer(path, reading=text_settings, name=name)
+        model = open_model(path, name)
         findings = findings or examine_model(work, name, model)
         test_figures = {source_name(test): model.evaluate(test).figures() for test in tests}
     machine = findings.machine
@@ -76,16 +73,25 @@ def _run_report(path: Path, tests: Sequence[Path], text_settings: Settings) -> R
     )
 
 
-def _records(work: WorkDir) -> list[Metrics]:
+def _best(work: WorkDir, records: list[Metrics]) -> Metrics | None:
+    final = read_typed_record(work.final_record, Metrics)
+    if final and has_ended(work) and final.iteration <= len(records):
+        return final  # whose numbered files may be gone
+    return best_model(work, records)
+
+
+def _records(work: WorkDir, open_model: ModelOpener) -> list[Metrics]:
     """Kaldi's models are evaluated here if their dev logs are gone."""
     records = records_by_logs(work)
     if not work.splits.dev.exists() or any(record.dev_perplexity for record in records):
         return records
-    return [_evaluated(work, record) if work.has_model(record.iteration) else record for record in records]
+    return [_evaluated(work, record, open_model) for record in records]
 
 
-def _evaluated(work: WorkDir, record: Metrics) -> Metrics:
-    model = TextScorer(work.path, name=record.iteration)
+def _evaluated(work: WorkDir, record: Metrics, open_model: ModelOpener) -> Metrics:
+    if not work.has_model(record.iteration):
+        return record
+    model = open_model(work.path, record.iteration)
     dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), _WORDS_FOR_A_CURVE)
     figures = evaluate_split(dev, model.scorer.score(dev, normalize=True), model.tokenizer).figures()
     return replace(record, dev_perplexity=finite(figures.perplexity))

@@ -2,16 +2,24 @@
 
 from dataclasses import dataclass
 
-from rnnlm.errors import RnnlmError
+from rnnlm.errors import RnnlmError, counted
 from rnnlm.options.declaration import Settings, flag
 from rnnlm.options.training import TrainOptions, overridden, shaping_options, train_options
-from rnnlm.trainer.finished import finished_models, is_intact
+from rnnlm.trainer.finished import finished_models
 from rnnlm.trainer.history import History, read_history, shaping_settings
+from rnnlm.trainer.integrity import intact_final, up_to_newest_intact, with_usable_state
 from rnnlm.trainer.plan import Segment, Stage, make_plan
-from rnnlm.trainer.prepared import check_prepared, check_unchanged, input_checksums
+from rnnlm.trainer.prepared import (
+    changed_vocabulary_files,
+    check_prepared,
+    check_unchanged,
+    input_checksums,
+    require_file,
+)
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import Metrics, best_model, ranked
+from rnnlm.workdir.ownership import has_trained_models
+from rnnlm.workdir.records import Metrics, best_of
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,8 @@ class Run:
     segments: list[Segment]
     plan: list[Stage]
     inputs: dict[str, str]  # checksums of the prepared files
-    initial_checksums: dict[str, str]  # of model 0
+    has_new_vocabulary: bool  # which an earlier final model does not fit
+    initial_checksums: dict[str, str]  # of model 0, if training starts from it
     done: list[Metrics]  # the models that stand. Training goes on from the last, and adds to them.
     notes: list[str]  # for the user
 
@@ -47,40 +56,75 @@ def resolve_run(work: WorkDir, given: Settings) -> Run:
     history = read_history(work)
     settings = overridden(history.stored, given)
     options = train_options(settings)
-    notes = [f"{flag(name)} has no effect with {options.optimizer}." for name in given if options.has_no_effect(name)]
+    notes = _notes_on_options(options, given, num_splits)
 
     starts_again = options.stage is not None and options.stage <= 0
-    done = []
-    if not starts_again and any(number > 0 for number, _ in work.model_files()):
-        done = finished_models(work, make_plan(history.segments, num_splits, num_repeats))
+    old_plan, done = [], []
+    if not starts_again and has_trained_models(work):
+        old_plan = make_plan(history.segments, num_splits, num_repeats)
+        done = finished_models(work, old_plan)
     segments = _segments(history, settings, options, len(done))
-    plan = make_plan(segments, num_splits, num_repeats)
-    inputs = input_checksums(work, num_splits)
-    if done and history.inputs is not None:
-        notes += check_unchanged(work, history.inputs, inputs, options.stage)
+    plan = old_plan if old_plan and segments == history.segments else make_plan(segments, num_splits, num_repeats)
 
-    if options.stage is not None:
-        if options.stage > len(done) and _has_iterations_left(options, plan, done):
-            raise RnnlmError(
-                f"{work.path}: stage {options.stage} cannot start, since only {len(done)} iterations are done; "
-                "leave --stage out to continue."
-            )
-        done = done[: max(0, options.stage)]
-    done = done[: len(plan)]
-    # Once a run has ended, its last model may be thrown away.
-    needs_last = _has_iterations_left(options, plan, done) or not work.final_record.exists()
-    done, replay_notes = _usable(work, done, needs_last)
-    initial = {path.name: inputs[path.name] for path in (work.network(0), work.embedding(0))}
-    return Run(settings, options, segments, plan, inputs, initial, done, notes + replay_notes)
+    inputs = input_checksums(work, num_splits, history.inputs or {})
+    old_inputs = history.inputs or inputs  # Kaldi keeps no checksums
+    if done:
+        notes += check_unchanged(work, old_inputs, inputs, options.stage)
+    has_new_vocabulary = bool(changed_vocabulary_files(work, old_inputs, inputs))
+
+    done, notes_on_losses = _usable(work, options, plan, _up_to_stage(work, options, plan, done))
+    initial_checksums = {}
+    if not done:
+        for path in (work.network(0), work.embedding(0)):
+            require_file(path)
+            initial_checksums[path.name] = inputs[path.name]
+    notes += notes_on_losses
+    return Run(settings, options, segments, plan, inputs, has_new_vocabulary, initial_checksums, done, notes)
+
+
+def is_out_of_patience(options: TrainOptions, num_done: int, best: Metrics | None) -> bool:
+    if not options.patience or best is None:
+        return False
+    return num_done - best.iteration >= options.patience
 
 
 def _has_iterations_left(options: TrainOptions, plan: list[Stage], done: list[Metrics]) -> bool:
-    if len(done) >= len(plan):
-        return False
-    best_first = ranked(done)
-    if not options.patience or not best_first:
-        return True
-    return len(done) - best_first[0].iteration < options.patience
+    return len(done) < len(plan) and not is_out_of_patience(options, len(done), best_of(done))
+
+
+def _notes_on_options(options: TrainOptions, given: Settings, num_splits: int) -> list[str]:
+    notes = [f"{flag(name)} has no effect with {options.optimizer}." for name in given if options.has_no_effect(name)]
+    most_jobs = max(options.num_jobs_initial, options.num_jobs_final)
+    if most_jobs > num_splits:
+        notes.append(
+            f"the text has only {counted(num_splits, 'split')}, so training uses at most {counted(num_splits, 'job')}, "
+            f"not {most_jobs}; for more, prepare with a smaller --words-per-split."
+        )
+    return notes
+
+
+def _up_to_stage(work: WorkDir, options: TrainOptions, plan: list[Stage], done: list[Metrics]) -> list[Metrics]:
+    if options.stage is None:
+        return done[: len(plan)]
+    if options.stage > len(done) and _has_iterations_left(options, plan, done):
+        raise RnnlmError(
+            f"{work.path}: stage {options.stage} cannot start, since only {len(done)} iterations are done; "
+            "leave --stage out to continue."
+        )
+    return done[: min(max(0, options.stage), len(plan))]
+
+
+def _usable(
+    work: WorkDir, options: TrainOptions, plan: list[Stage], done: list[Metrics]
+) -> tuple[list[Metrics], list[str]]:
+    """The records that stand, given the files that were deleted or damaged, and notes on those files."""
+    if not _has_iterations_left(options, plan, done) and intact_final(work):
+        return done, []  # A run that has ended needs none of its numbered files.
+    done, notes = up_to_newest_intact(work, done)
+    if not _has_iterations_left(options, plan, done):
+        return done, notes
+    done, notes_on_state = with_usable_state(work, done)
+    return done, notes + notes_on_state
 
 
 def _changed_options(old: TrainOptions, new: TrainOptions) -> list[str]:
@@ -114,16 +158,3 @@ def _segments(history: History, settings: Settings, options: TrainOptions, num_d
     if earlier and not _changed_options(train_options(earlier[-1].settings), options):
         return earlier
     return [*earlier, new]
-
-
-def _usable(work: WorkDir, done: list[Metrics], needs_last: bool) -> tuple[list[Metrics], list[str]]:
-    """Go back far enough that the best model, and the one to continue from, are whole."""
-    best = best_model(work, done)
-    needed = [best] if best else ranked(done)[:1]
-    if needs_last:
-        needed += done[-1:]
-    lost = min((record.iteration for record in needed if not is_intact(work, record)), default=None)
-    if lost is None:
-        return done, []
-    start = next((record.iteration for record in reversed(done[: lost - 1]) if is_intact(work, record)), 0)
-    return done[:start], [f"model {lost} was cleaned up or is damaged, so the run is replayed from stage {start}."]

@@ -10,17 +10,20 @@ from rnnlm.launch.choice import choose_launcher
 from rnnlm.launch.job import Launcher
 from rnnlm.options.declaration import Settings, parse_setting
 from rnnlm.options.training import TrainOptions
-from rnnlm.trainer.dispatch import Dispatcher
+from rnnlm.report.files import check_destination, write_report
+from rnnlm.trainer.dispatch import REFUSALS_OF_GPU, Dispatcher
 from rnnlm.trainer.events import Listener, Paused, Planned, PlanShown, Reported, StoppedEarly
 from rnnlm.trainer.final import choose_final
 from rnnlm.trainer.iteration import run_iteration
 from rnnlm.trainer.prepared import check_prepared
-from rnnlm.trainer.reporting import gather_report, write_report
-from rnnlm.trainer.resume import Run, resolve_run
+from rnnlm.trainer.reporting import gather_report
+from rnnlm.trainer.resume import Run, is_out_of_patience, resolve_run
 from rnnlm.trainer.start import commit_to_plan, evaluate_earlier_models
 from rnnlm.trainer.status import status_lines
+from rnnlm.workdir.cleanup import Cleaner
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.lock import locked
+from rnnlm.workdir.records import best_of
 
 _log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ def train(
         listener(PlanShown(status_lines(work, given)))
         return
     check_prepared(work)
+    check_destination(work.path, tests)
     with locked(work):
         run = resolve_run(work, given)
         for note in run.notes:
@@ -57,9 +61,12 @@ def train(
             if is_final_due and not run.stops_before(final_stage):
                 choose_final(work, run, dispatcher, listener)
         if not (run.starts_after(report_stage) or run.stops_before(report_stage)):
-            report = gather_report([work.path], tests, {})
-            write_report(report, work)
-            listener(Reported(report, work.report_page))
+            report = gather_report([work.path], tests, {}, may_use_gpu=_may_score_on_gpu(run.options))
+            listener(Reported(report, write_report(report, work.path)))
+
+
+def _may_score_on_gpu(options: TrainOptions) -> bool:
+    return (options.use_gpu_for_diagnostics or options.use_gpu) not in REFUSALS_OF_GPU
 
 
 @contextmanager
@@ -77,7 +84,14 @@ def _run_iterations(work: WorkDir, run: Run, dispatcher: Dispatcher, listener: L
     stages = [stage for stage in run.plan[len(run.done) :] if not run.stops_before(stage.number)]
     listener(Planned(len(run.plan), stages))
     evaluate_earlier_models(work, run, dispatcher)
+    options, best = run.options, best_of(run.done)
+    cleaner = Cleaner(work, run.done, options.cleanup, options.cleanup_strategy, options.cleanup_keep_iters)
+    if options.cleanup:
+        cleaner.clean_up()
     for stage in stages:
-        if not run.has_iterations_left:
+        if is_out_of_patience(options, len(run.done), best):
             break
-        run_iteration(work, run, stage, dispatcher, listener)
+        record = run_iteration(work, run, stage, dispatcher, listener)
+        run.done.append(record)
+        cleaner.add(record)
+        best = best_of([best, record] if best else [record])

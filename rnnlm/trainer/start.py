@@ -6,24 +6,38 @@ from rnnlm.formats.settings import write_settings
 from rnnlm.options.training import storable
 from rnnlm.trainer.dispatch import Dispatcher
 from rnnlm.trainer.history import write_history, write_info
-from rnnlm.trainer.iteration import tidy, with_dev_figures
+from rnnlm.trainer.integrity import intact_final, is_readable
+from rnnlm.trainer.iteration import with_dev_figures
 from rnnlm.trainer.resume import Run
 from rnnlm.workdir import cleanup
-from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.records import checksums, write_metrics
+from rnnlm.workdir.layout import FINAL, WorkDir
+from rnnlm.workdir.ownership import check_room_to_train, last_model_begun
+from rnnlm.workdir.records import append_metrics, checksums, write_metrics
 
 _log = logging.getLogger(__name__)
 
 
 def commit_to_plan(work: WorkDir, run: Run) -> None:
-    has_later_models = any(number > len(run.done) for number, _ in work.model_files())
-    if run.has_iterations_left or has_later_models:
-        cleanup.discard_after(work, len(run.done), keep_next_jobs=run.options.stage is None)
+    check_room_to_train(work, len(run.plan))
+    is_redone = run.options.stage is not None
+    if run.has_iterations_left or (is_redone and last_model_begun(work) > len(run.done)):
+        _reopen(work, run, keep_next_jobs=not is_redone)
     write_metrics(work, run.done)
-    tidy(work, run)
+    cleanup.remove_stale_job_files(work, len(run.done))
     write_settings(work.config.train_conf, storable(run.settings))
     write_history(work, run.segments, run.inputs)
     write_info(work, run.segments[-1].settings, len(run.plan))
+
+
+def _reopen(work: WorkDir, run: Run, keep_next_jobs: bool) -> None:
+    """Clear the way for more iterations. A final model stays until its successor is ready, unless it is of no use."""
+    is_final_damaged = work.final_record.exists() and intact_final(work) is None
+    if run.has_new_vocabulary or is_final_damaged:
+        cleanup.remove_final(work)
+    cleanup.remove_conclusions(work)
+    cleanup.discard_after(work, len(run.done), keep_next_jobs)
+    if not is_readable(work, FINAL):  # so that the best model so far is offered in its place
+        cleanup.remove_final(work)
 
 
 def evaluate_earlier_models(work: WorkDir, run: Run, dispatcher: Dispatcher) -> None:
@@ -37,4 +51,5 @@ def evaluate_earlier_models(work: WorkDir, run: Run, dispatcher: Dispatcher) -> 
             _log.info("Evaluating model %d", model)
             as_they_are = checksums([work.network(model), work.embedding(model)])
             run.done[index] = with_dev_figures(record, dispatcher.evaluate(model, as_they_are, max_dev_words))
-            write_metrics(work, run.done)
+            append_metrics(work, run.done[index])
+    write_metrics(work, run.done)  # with one line for each model again

@@ -7,7 +7,7 @@ from rnnlm.trainer.plan import Stage
 from rnnlm.trainer.resume import Run, resolve_run
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import is_locked
-from rnnlm.workdir.records import Metrics, read_typed_record
+from rnnlm.workdir.records import Metrics, has_ended, read_typed_record
 
 _HEADINGS = ["stage", "state", "makes", "jobs", "splits", "passes", "rate", "words", "seconds", "train", "dev"]
 _MAX_SPLITS_LISTED = 4
@@ -18,7 +18,7 @@ def status_lines(work: WorkDir, given: Settings) -> list[str]:
     is_trained = not run.has_iterations_left
     rows = [_HEADINGS, *(_iteration_row(work, run, stage, is_trained) for stage in run.plan)]
     for number, path in enumerate([work.network(FINAL), work.report], start=len(run.plan)):
-        state = _state(is_done=is_trained and path.exists(), is_skipped=run.stops_before(number))
+        state = _state(is_done=is_trained and has_ended(work) and path.exists(), is_skipped=run.stops_before(number))
         rows.append([str(number), state, path.name])
 
     method = f"{run.options.num_epochs:g} epochs with {run.options.optimizer}"
@@ -29,6 +29,8 @@ def status_lines(work: WorkDir, given: Settings) -> list[str]:
     if is_trained and final:
         perplexity = format_perplexity(final.dev_perplexity)
         lines.append(f"Best: model {final.iteration}, with perplexity {perplexity} on all of dev.")
+    if not has_ended(work) and work.has_model(FINAL):
+        lines.append(f"{work.network(FINAL).name} is the earlier final model, which stays until this run ends.")
     return lines + [f"Note: {note}" for note in run.notes]
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.atomic import append_line, write_lines
 from rnnlm.formats.text_file import read_lines
-from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.typed_json import Record, from_json, to_json
 
 FORMAT_VERSION = 1
@@ -36,8 +36,12 @@ def are_intact(folder: Path, expected: dict[str, str]) -> bool:
     return checksums(folder / name for name in expected) == expected
 
 
+def record_text(content: dict[str, Any]) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)
+
+
 def write_record(path: Path, content: dict[str, Any]) -> None:
-    write_lines(path, [json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)])
+    write_lines(path, [record_text(content)])
 
 
 def write_typed_record(path: Path, record: object) -> None:
@@ -119,10 +123,24 @@ def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:
     write_lines(work.metrics, (json.dumps(to_json(record)) for record in metrics))
 
 
+def append_metrics(work: WorkDir, record: Metrics) -> None:
+    """Of two lines for one model, the later counts."""
+    append_line(work.metrics, json.dumps(to_json(record)))
+
+
+def has_ended(work: WorkDir) -> bool:
+    """A final model alone does not show it, since that stays while a run goes on. Kaldi keeps neither record."""
+    return work.network(FINAL).exists() and (work.final_record.exists() or not work.run_record.exists())
+
+
 def ranked(metrics: Iterable[Metrics]) -> list[Metrics]:
     """Best first, the earliest on a tie; models with no finite perplexity are left out."""
     measured = [record for record in metrics if record.dev_perplexity]
     return sorted(measured, key=lambda record: record.dev_perplexity or math.inf)
+
+
+def best_of(metrics: Iterable[Metrics]) -> Metrics | None:
+    return next(iter(ranked(metrics)), None)
 
 
 def best_model(work: WorkDir, metrics: Iterable[Metrics]) -> Metrics | None:

@@ -3,6 +3,7 @@ import math
 import random
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,6 +109,26 @@ def test_kaldis_run_and_an_unfinished_one_are_reported_side_by_side(golden, prep
         one["dev_perplexity"] for one in third["iterations"]
     )
     assert "no such directory" in refusal("report", tmp_path / "nothing")
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.json", "report.txt"])
+def test_a_users_file_is_not_replaced_by_a_report(trained_original, tmp_path, name):
+    (tmp_path / name).write_text("mine\n")
+    assert f"{name}: this would be replaced" in refusal("report", "--out", tmp_path, trained_original)
+    assert contents(tmp_path) == {Path(name): b"mine\n"}
+
+
+def test_the_page_can_go_to_a_file_a_link_or_standard_output_but_not_to_an_input(trained, tmp_path):
+    page, test, link = tmp_path / "page.html", tmp_path / "test.html", tmp_path / "link.html"
+    link.symlink_to(page)
+    run("report", "--out", link, trained)
+    assert link.is_symlink() and page.read_text().startswith("<!DOCTYPE html>")
+    assert run("report", "--out", "-", trained) == page.read_text()
+    assert json.loads(run("report", "--json", "--use-gpu", "false", trained)) == report(trained)
+
+    test.write_text("and he said\n")
+    assert "overwrite an input" in refusal("report", "--test", test, "--out", test, trained)
+    assert "this is a file" in refusal("report", "--out", trained / "final.raw", trained)
 
 
 def test_the_page_in_a_browser_keeps_text_as_text_and_fits_any_width(trained_original, small_xconfig, tmp_path):

@@ -46,7 +46,7 @@ def test_the_seed_matters(trained, trained_original):
 
 def test_a_stage_discards_later_models(trained):
     rnnlm("train", "--stage", 3, "--stop-stage", 3, trained)
-    assert sorted(path.name for path in trained.glob("*.raw")) == [f"{number}.raw" for number in range(5)]
+    assert sorted(path.name for path in trained.glob("[0-9].raw")) == [f"{number}.raw" for number in range(5)]
     assert len(metrics(trained)) == 4 and not (trained / "log/train.4.1.log").exists()
 
 
@@ -126,6 +126,7 @@ def test_a_crash_at_every_change_of_a_file_loses_nothing(prepared, tmp_path, mon
     options = ["--num-epochs", 0.1, "--max-dev-words", 50, "--cleanup", "true", "--cleanup-keep-iters", 2]
     reference = copy(prepared, tmp_path / "reference")
     rnnlm("train", *options, reference)
+    final_scores = rnnlm("score", reference, "-", input="he said\n")
     for moment in itertools.count():
         directory, changes = copy(reference if again else prepared, tmp_path / str(moment)), itertools.count()
 
@@ -145,6 +146,8 @@ def test_a_crash_at_every_change_of_a_file_loses_nothing(prepared, tmp_path, mon
                 break
             except Crash:
                 pass
+        if again:
+            assert rnnlm("score", directory, "-", input="he said\n") == final_scores, moment
         rnnlm("train", *options, directory)
         assert models(directory) == models(reference), moment
         assert [line["dev_perplexity"] for line in metrics(directory)] == [

@@ -12,7 +12,10 @@ import pytest
 from support import RNNLM, invoke, kaldi_scores, metrics, models, numbers, refusal, rnnlm, shell
 
 from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.launch.local import LocalLauncher
 from rnnlm.trainer import worker
+from rnnlm.trainer.events import IterationStarted
+from rnnlm.trainer.run import train
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.lock import locked
 
@@ -80,19 +83,11 @@ def test_kaldis_layers_train_and_kaldi_scores_the_result_as_we_do(kaldi, small_t
     (tmp_path / "xconfig").write_text(f"input name=input dim=16\n{LAYERS[layers]}\n{output}")
     directory = tmp_path / "exp"
     rnnlm("prepare", "--xconfig", tmp_path / "xconfig", "--features", "false", small_text, directory)
-    options = [
-        "--optimizer",
-        optimizer,
-        "--num-epochs",
-        3,
-        "--minibatch-size",
-        256,
-        "--chunk-length",
-        16,
-        "--num-samples",
-        64,
-    ]
-    rnnlm("train", *options, *["--embedding-lrate-factor", 10] * (optimizer == "natural-gradient"), directory)
+    options = ["--optimizer", optimizer, "--num-epochs", 3]
+    options += ["--minibatch-size", 256, "--chunk-length", 16, "--num-samples", 64]
+    if optimizer == "natural-gradient":
+        options += ["--embedding-lrate-factor", 10]
+    rnnlm("train", *options, directory)
     assert metrics(directory)[-1]["dev_perplexity"] < 0.95 * min(metrics(directory)[0]["dev_perplexity"], 250)
     assert_kaldi_gives_our_scores(directory, small_text)
     # Kaldi's lattice tools obey the flag in the file, and so does its trainer.
@@ -208,7 +203,6 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(prepared):
 
 def test_what_cannot_work_is_refused_before_any_work(prepared, tmp_path):
     assert "no such directory" in refusal("train", tmp_path / "absent")
-    assert "--num-jobs-final is 5 but the number of splits is 4" in refusal("train", "--num-jobs-final", 5, prepared)
     assert "only 0 iterations are done" in refusal("train", "--stage", 3, prepared)
     assert "--num-epochs cannot be '0'" in refusal("train", "--num-epochs", 0, prepared)
     assert "not on PATH" in refusal("train", "--cmd", "absent.pl --mem 4G", prepared)
@@ -218,6 +212,35 @@ def test_what_cannot_work_is_refused_before_any_work(prepared, tmp_path):
     (prepared / "text/3.txt").unlink()
     assert "3.txt: this file is missing" in refusal("train", prepared)
     assert not (prepared / "log").exists() and "cmd" not in (prepared / "config/train.conf").read_text()
+
+
+def test_with_fewer_splits_than_jobs_it_uses_the_jobs_that_it_can(prepared, monkeypatch):
+    real = LocalLauncher.start
+    monkeypatch.setattr(LocalLauncher, "start", lambda self, job, must_be_apart: real(self, job, False))
+    result = invoke("train", "--num-jobs-initial", 5, "--num-jobs-final", 9, "--num-epochs", 0.2, prepared)
+    assert result.exit_code == 0 and "only 4 splits, so training uses at most 4 jobs, not 9" in result.stderr
+    assert [line["num_jobs"] for line in metrics(prepared)] == [4, 4]
+
+
+def test_an_iteration_lists_no_folder_and_rewrites_no_record(prepared, monkeypatch):
+    """Either would cost more with every iteration that is done."""
+    costly, counts = [], []
+
+    def noting(real):
+        def call(path="."):
+            costly.append(path)
+            return real(path)
+
+        return call
+
+    def listener(event):
+        if isinstance(event, IterationStarted):
+            counts.append((len(costly), (prepared / "metrics.jsonl").stat().st_ino))
+
+    for name in ("scandir", "listdir"):
+        monkeypatch.setattr(os, name, noting(getattr(os, name)))
+    train(WorkDir(prepared), {"stop_stage": "4", "cleanup": "true", "cleanup_keep_iters": "1"}, listener)
+    assert len(counts) == 5 and len(set(counts[1:])) == 1  # The first iteration also imports modules.
 
 
 def test_a_failed_job_shows_the_end_of_its_log(prepared):
