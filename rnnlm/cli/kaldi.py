@@ -1,7 +1,5 @@
 """`link` and `egs`."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -25,9 +23,16 @@ def link(undo: bool, recipe_dir: Path) -> None:
 
     if undo:
         links.unlink(recipe_dir)
+        click.echo(f"{recipe_dir / 'rnnlm'} is as it was before.", err=True)
     else:
         links.link(recipe_dir, SCRIPTS)
-    click.echo(f"{recipe_dir / 'rnnlm'} {'is as it was before' if undo else 'now runs rnnlm-kit'}.", err=True)
+        click.echo(f"{recipe_dir / 'rnnlm'} now runs rnnlm-kit.", err=True)
+
+
+def _training_files(work: WorkDir) -> list[Path]:
+    numbered = [path for _, path in [*work.splits.numbered_files(), *work.model_files()]]
+    splits = [work.splits.dev, work.splits.num_splits, work.splits.num_repeats]
+    return [*numbered, *splits, *work.config.path.glob("*"), work.sampling_lm, work.run_record, work.info]
 
 
 @with_options(TrainOptions, only=("chunk_length", "num_samples", "sample_group_size", "minibatch_size", "seed"))
@@ -41,14 +46,17 @@ def egs(directory: Path, split: int, out: str, **values: str | None) -> None:
     OUT is a file, or - for standard output. With ark,t: in front it is written as text.
     """
     from rnnlm.batches.archive import write_egs
+    from rnnlm.batches.layouts import KaldiLayout
     from rnnlm.batches.stream import EgStream, Shard
-    from rnnlm.formats.atomic import atomic_file
+    from rnnlm.formats.output import check_outputs, open_output
+    from rnnlm.model.final_model import model_files
     from rnnlm.trainer.history import read_history
     from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 
     work = WorkDir(directory)
+    path = Path(out.removeprefix("ark,t:").removeprefix("ark:"))
+    check_outputs([path], [*model_files(directory), *_training_files(work)])
     settings = overridden(read_history(work).stored, as_settings(values) | {"optimizer": NATURAL_GRADIENT})
-    stream = EgStream(work, train_options(settings), Shard(split, 0, load_split_counts(work)[1]))
-    name = out.removeprefix("ark,t:").removeprefix("ark:")
-    with nullcontext(sys.stdout.buffer) if name == "-" else atomic_file(Path(name)) as file:
+    stream = EgStream(work, train_options(settings), Shard(split, 0, load_split_counts(work)[1]), KaldiLayout)
+    with open_output(path) as file:
         write_egs(file, stream, len(load_vocabulary(work)), binary=not out.startswith("ark,t:"))

@@ -5,22 +5,26 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args
 
 import click
 
 from rnnlm.cli import training
 from rnnlm.cli.common import PATH, Command
 from rnnlm.errors import place, quoted, suggestion
+from rnnlm.formats.encoding import to_bytes
 from rnnlm.formats.settings import read_settings
 from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
 from rnnlm.options.declaration import flag
 
 
 def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
     names = [parameter.name or "" for parameter in ctx.command.params if isinstance(parameter, click.Option)]
     ctx.default_map = {}
-    for number, name, text in read_settings(path) if path else ():
+    for number, name, text in read_settings(path):
         if name not in names:
             raise click.ClickException(
                 f"{place(path, number)}: {quoted(name)} is not an option; {suggestion(name, names)}"
@@ -28,32 +32,44 @@ def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
         ctx.default_map[name] = text
 
 
-def _command(function: Callable[..., Any], takes_config: bool = False) -> click.Command:
-    """A command with the function's positional parameters as arguments, and its keyword ones as options."""
-    declared = inspect.signature(function).parameters
-    parameters: list[click.Parameter] = []
-    for name, parameter in declared.items():
-        kind = PATH if parameter.annotation is Path else parameter.annotation
-        spelling = [flag(name), *["--N"] * (name == "n"), name]  # Kaldi's only option in capitals
-        if parameter.kind is not parameter.KEYWORD_ONLY:
-            parameters.append(click.Argument([name], type=kind))
-        elif kind is model_scripts.Flag:
-            parameters.append(click.Option(spelling, is_flag=True))
-        elif parameter.default is not parameter.empty:
-            parameters.append(click.Option(spelling, type=kind, default=parameter.default, is_flag=False))
-        elif name != "script":
-            parameters.append(click.Option(spelling, type=kind, required=True))
-    if takes_config:
-        parameters.append(
-            click.Option(["--config"], type=PATH, is_eager=True, expose_value=False, callback=_read_config)
-        )
+def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
+    name, kind = parameter.name, parameter.annotation
+    if isinstance(kind, UnionType):  # `X | None`
+        kind = get_args(kind)[0]
+    if kind is Path:
+        kind = PATH
+    if parameter.kind is not parameter.KEYWORD_ONLY:
+        return click.Argument([name], type=kind)
+
+    spellings = [flag(name), name]
+    if name == "n":
+        spellings.append("--N")  # Kaldi's only option in capitals
+    if kind is model_scripts.Flag:
+        return click.Option(spellings, is_flag=True)
+    if parameter.default is parameter.empty:
+        return click.Option(spellings, type=kind, required=True)
+    return click.Option(spellings, type=kind, default=parameter.default, is_flag=False)
+
+
+def _command(function: Callable[..., Any], script: str) -> click.Command:
+    """A command with the function's positional parameters as arguments, and its keyword ones as options.
+
+    A parameter named `script` gets the name by which the script was called. The lines returned are printed.
+    """
+    description = inspect.getdoc(function.func if isinstance(function, partial) else function)
+    declared = dict(inspect.signature(function).parameters)
+    if declared.pop("script", None):
+        function = partial(function, script=script)
+    parameters = [_click_parameter(parameter) for parameter in declared.values()]
+    if script.endswith(".sh"):
+        config = click.Option(["--config"], type=PATH, is_eager=True, expose_value=False, callback=_read_config)
+        parameters.append(config)
 
     def call(**values: Any) -> None:
-        if "script" in declared:
-            values["script"] = click.get_current_context().info_name
-        sys.stdout.buffer.writelines(f"{line}\n".encode(errors="surrogateescape") for line in function(**values) or ())
+        lines = function(**values) or []
+        sys.stdout.buffer.writelines(to_bytes(f"{line}\n") for line in lines)
 
-    return Command(None, callback=call, params=parameters, help=getattr(function, "func", function).__doc__)
+    return Command(None, callback=call, params=parameters, help=description)
 
 
 SCRIPTS: dict[str, Callable[..., Any]] = {
@@ -92,7 +108,7 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
 
 def run_script(script: str, arguments: list[str]) -> None:
     target = SCRIPTS[Path(script).name]
-    command = target if isinstance(target, click.Command) else _command(target, takes_config=script.endswith(".sh"))
+    command = target if isinstance(target, click.Command) else _command(target, script)
     # Kaldi's trainer starts from stage 0 unless told otherwise.
     command.main(arguments, prog_name=script, obj={"stage": "0"})
 

@@ -1,8 +1,9 @@
 """Pointing a recipe's `rnnlm` link at our scripts, and back."""
 
+import logging
 import os
+import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,31 +15,54 @@ _LINK = "rnnlm"
 _SCRIPTS = ".rnnlm-kit"
 _ORIGINAL = ".rnnlm-original"  # beside the link, so that a relative one still leads where it did
 _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUTF8")
-_DISPATCHER = "rnnlm.cli.kaldi_scripts"
+_CALL = '-P -m rnnlm.cli.kaldi_scripts "$0" "$@"'
+# Recipes also say `python3 rnnlm/NAME.py`. To sh the first line is a call of `true`, and the line after it never
+# returns. To Python that line is inside a string, and the last line hands the script to sh.
+_BEFORE_SHELL_LINE = "\"true\" r''''"
+_AFTER_SHELL_LINE = "'''"
+_PYTHON_LINE = 'import os, sys; os.execv("/bin/sh", ["sh"] + sys.argv)'
+# Any script that `link` has ever written, whichever Python it names. The first release had other quoting lines.
+_SHELL_LINE = rf"export RECIPE_.* {re.escape(_CALL)}\n"
+_OUR_SCRIPT = re.compile(rf"#!/bin/sh\n({_SHELL_LINE}|.*\n{_SHELL_LINE}.*\n{re.escape(_PYTHON_LINE)}\n)".encode())
+_log = logging.getLogger(__name__)
 
 
 def recipe_environment() -> dict[str, str]:
     """From inside one of the scripts: the environment as the recipe had it, for calling the recipe's own programs."""
     environment = dict(os.environ)
     for variable in _PYTHON_VARIABLES:
-        if (text := environment.pop(f"RECIPE_{variable}", None)) is not None:
-            environment[variable] = text
-    return {name: text for name, text in environment.items() if text or name not in _PYTHON_VARIABLES}
+        # A script saves each of these before it sets its own. One that the recipe had not set is saved as empty.
+        of_recipe = environment.pop(f"RECIPE_{variable}", environment.get(variable))
+        if of_recipe:
+            environment[variable] = of_recipe
+        else:
+            environment.pop(variable, None)
+    return environment
 
 
 def _script_lines(name: str) -> list[str]:
     """They name this Python, with the search path that it has now, whatever the recipe's `path.sh` does."""
-    search_path = os.pathsep.join(
-        str(Path(part).absolute()) for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part
-    )
-    kept = " ".join(f'RECIPE_{variable}="${variable}"' for variable in _PYTHON_VARIABLES)
-    settings = f"export {kept} PYTHONUTF8=1 PYTHONPATH={shlex.quote(search_path)}; unset PYTHONHOME"
-    shell = f'{settings}; exec {shlex.quote(sys.executable)} -P -m {_DISPATCHER} "$0" "$@"'
-    if not name.endswith(".py"):
-        return ["#!/bin/sh", shell]
-    # Valid in both languages, for recipes that say `python3 rnnlm/NAME.py`.
-    python = 'import os, sys; os.execv("/bin/sh", ["sh"] + sys.argv)'
-    return ["#!/bin/sh", 'r""":"', shell, '"""', python]
+    folders = [part for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
+    search_path = os.pathsep.join(str(Path(folder).absolute()) for folder in folders)
+    saved = " ".join(f'RECIPE_{variable}="${variable}"' for variable in _PYTHON_VARIABLES)
+    settings = f"export {saved} PYTHONUTF8=1 PYTHONPATH={shlex.quote(search_path)}; unset PYTHONHOME"
+    shell_line = f"{settings}; exec {shlex.quote(sys.executable)} {_CALL}"
+    if name.endswith(".py"):
+        return ["#!/bin/sh", _BEFORE_SHELL_LINE, shell_line, _AFTER_SHELL_LINE, _PYTHON_LINE]
+    return ["#!/bin/sh", shell_line]
+
+
+def _link_to_original(name: str) -> str:
+    return f"../{_ORIGINAL}/{name}"
+
+
+def _is_users(path: Path) -> bool:
+    """Whether an entry of our folder of scripts is one that the user has put there, or edited, since `link`."""
+    if path.is_symlink():
+        return path.readlink() != Path(_link_to_original(path.name))
+    if path.is_file():
+        return not _OUR_SCRIPT.fullmatch(path.read_bytes())
+    return path.exists()
 
 
 def _is_linked(recipe: Path) -> bool:
@@ -56,24 +80,36 @@ def link(recipe: Path, names: Iterable[str]) -> None:
     if replaces and os.path.lexists(original):
         raise RnnlmError(f"{original}: an earlier link left this, and {current} is not ours; remove one of the two.")
 
+    ours = sorted(names)
+    for name in ours:
+        if _is_users(scripts / name):
+            raise RnnlmError(f"{scripts / name}: it is not as rnnlm link wrote it; move it away, and link again.")
+
     scripts.mkdir(exist_ok=True)
-    ours = set(names)
     for name in ours:
         write_lines(scripts / name, _script_lines(name))
         (scripts / name).chmod(0o755)
-    for path in (current if replaces else original).glob("*"):
-        if path.name not in ours:
-            write_link(scripts / path.name, f"../{_ORIGINAL}/{path.name}")
+    kaldis = current if replaces else original
+    for path in kaldis.glob("*"):
+        if not os.path.lexists(scripts / path.name):
+            write_link(scripts / path.name, _link_to_original(path.name))
     if replaces:
         current.rename(original)
     write_link(current, _SCRIPTS)
 
 
 def unlink(recipe: Path) -> None:
-    current, original = recipe / _LINK, recipe / _ORIGINAL
+    current, scripts, original = recipe / _LINK, recipe / _SCRIPTS, recipe / _ORIGINAL
     if not _is_linked(recipe):
         raise RnnlmError(f"{current}: rnnlm link did not make this, so there is nothing to undo.")
     current.unlink()
     if os.path.lexists(original):
         original.rename(current)
-    shutil.rmtree(recipe / _SCRIPTS)
+    for path in scripts.glob("*"):
+        if not _is_users(path):
+            path.unlink()
+    kept = sorted(path.name for path in scripts.glob("*"))
+    if kept:
+        _log.warning("%s: what you added or edited there is kept: %s.", scripts, ", ".join(kept))
+    elif scripts.exists():
+        scripts.rmdir()

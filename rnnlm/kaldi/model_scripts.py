@@ -5,27 +5,26 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NewType
+from typing import NewType
 
 from rnnlm.adapting import vocabulary_change
 from rnnlm.errors import RnnlmError, located, place
-from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.matrix import write_matrix
 from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.output import check_outputs, write_output_lines
 from rnnlm.formats.symbols import read_symbols
 from rnnlm.formats.text_file import read_rows
+from rnnlm.kaldi.averaged_folder import write_averaged_folder
 from rnnlm.model.averaging import average_models
+from rnnlm.model.final_model import model_files
 from rnnlm.model.nnet3.graph import Graph
-from rnnlm.model.storage import in_test_mode, load_model, save_model
+from rnnlm.model.storage import load_model
+from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.features import defined_features
-from rnnlm.trainer.history import records_by_logs
+from rnnlm.trainer.finished import records_by_logs
 from rnnlm.workdir.cleanup import clean_up
-from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.records import best_model
-
-if TYPE_CHECKING:
-    from rnnlm.scoring.text_scorer import TextScorer
 
 Flag = NewType("Flag", int)  # an option that takes no value
 
@@ -40,7 +39,8 @@ def get_embedding_dim(network: Path) -> Iterable[str]:
 def get_best_model(directory: Path) -> Iterable[str]:
     """Print the number of the best model."""
     work = WorkDir(directory)
-    if (best := best_model(work, records_by_logs(work))) is None:
+    best = best_model(work, records_by_logs(work))
+    if best is None:
         raise RnnlmError(f"{directory}: no model here has been evaluated; train one first.")
     return [str(best.iteration)]
 
@@ -56,21 +56,12 @@ def rnnlm_cleanup(directory: Path, *, keep_latest: Flag, keep_best: Flag, iters_
 def average_rnnlm(directory: Path, iteration: int, left: int, right: int) -> None:
     """Average the models round one iteration into DIRECTORY_averaged."""
     work = WorkDir(directory)
-    numbers = sorted(
-        {number for number, _ in work.model_files() if max(1, iteration - left) <= number <= iteration + right}
-    )
-    if not (numbers := list(filter(work.has_model, numbers))):
-        raise RnnlmError(
-            f"{directory}: it has no model from {iteration - left} to {iteration + right}; widen the range."
-        )
-    model = average_models(load_model(work, number) for number in numbers)
-    out = WorkDir(Path(f"{directory}_averaged"))
-    shutil.copytree(work.config.path, out.config.path, dirs_exist_ok=True)
-    for source, target in [(work.info, out.info), *[(work.word_feats, out.word_feats)] * work.has_features]:
-        if source.exists():
-            shutil.copyfile(source, target)
-    write_lines(out.special_symbol_opts, [load_vocabulary(work).special.options_line()])
-    save_model(out, FINAL, replace(model, nnet=in_test_mode(model.nnet)))
+    first, last = max(1, iteration - left), iteration + right
+    in_range = {number for number, _ in work.model_files() if first <= number <= last}
+    numbers = sorted(filter(work.has_model, in_range))
+    if not numbers:
+        raise RnnlmError(f"{directory}: it has no model from {iteration - left} to {last}; widen the range.")
+    write_averaged_folder(work, average_models(load_model(work, number) for number in numbers))
 
 
 def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: float = 1e-7, cmd: str = "") -> None:
@@ -78,6 +69,8 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
     if not 0 < oov_unigram_prob < 1:
         raise RnnlmError(f"--oov-unigram-prob cannot be {oov_unigram_prob}; give a number between 0 and 1.")
     work, described = WorkDir(directory), vocabulary_change.load_described_model(old)
+    if not described.tokenizer.has_word_units:
+        raise RnnlmError(f"{old}: its units are smaller than words, so it scores any word already; use it as it is.")
     tokenizer = vocabulary_change.tokenizer_for(read_symbols(words), described.tokenizer)
     if described.definitions:
         known = dict(zip(described.tokenizer.vocabulary.words, described.unigram or ()))
@@ -88,41 +81,33 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
         )
     else:
         changed = vocabulary_change.with_vocabulary(described, tokenizer, Counter())
-    vocabulary_change.write_final_model(old, work, changed, may_replace=True)  # as Kaldi does
-    if (weights := WorkDir(old).config.data_weights).exists():
-        shutil.copyfile(weights, work.config.data_weights)
-    if changed.model.features:
-        from rnnlm.model.device import choose_device  # late, since these bring torch
-        from rnnlm.model.embedding import Embedding
-
-        vectors = Embedding(changed.model.table, changed.model.features, choose_device(False)).all_vectors()
-        write_matrix(work.embedding(FINAL, features=False), vectors.numpy())
-
-
-def _scorer(directory: Path, may_use_gpu: bool, reverse: bool | None = None) -> "TextScorer":
-    from rnnlm.scoring.text_scorer import TextScorer  # late, since it brings torch
-
-    return TextScorer(directory, may_use_gpu, reverse)
+    vocabulary_change.write_final_model(old, work, changed)
+    data_weights = WorkDir(old).config.data_weights
+    if data_weights.exists():
+        shutil.copyfile(data_weights, work.config.data_weights)
+    if changed.model.features is not None:
+        write_matrix(work.embedding(FINAL, features=False), changed.model.word_vectors())
 
 
 def compute_perplexity(directory: Path, text: Path, *, script: str, use_gpu: str = "no") -> Iterable[str]:
-    """Print the perplexity of a text. As in Kaldi, a blank line is an empty sentence."""
-    evaluation = _scorer(directory, use_gpu not in ("no", "false"), reverse=False).evaluate(text, keep_blank=True)
-    return [f"{script}: perplexity is {evaluation.objective.perplexity:g}"]
+    """Print the perplexity of a text, per word. As in Kaldi, a blank line is an empty sentence."""
+    scorer = TextScorer(directory, may_use_gpu=use_gpu not in ("no", "false"), reverse=False)
+    return [f"{script}: perplexity is {scorer.evaluate(text, keep_blank=True).figures().perplexity:g}"]
 
 
 def compute_sentence_scores(
     reverse: bool, directory: Path, scratch: Path, text: Path, out: Path, *, ensure_normalized_probs: bool = False
 ) -> None:
     """Write the cost of each line `KEY WORD...` of TEXT."""
-    scorer, rows = _scorer(directory, False, reverse), list(read_rows(text))
-    keys, tokenizer = [fields[0] for _, fields in rows], scorer.tokenizer
-    sentences = [
-        tokenizer.encode(list(map(tokenizer.normalize_word, fields[1:])), place(text, number)).ids
-        for number, fields in rows
-    ]
+    ids_file, scores_file = scratch / "text.int", scratch / "loglikes.rnn"
+    check_outputs([ids_file, scores_file, out], [text, *model_files(directory)])
+    scorer = TextScorer(directory, may_use_gpu=False, reverse=reverse)
+    tokenizer, keys, sentences = scorer.tokenizer, [], []
+    for number, (key, *words) in read_rows(text):
+        keys.append(key)
+        sentences.append(tokenizer.encode(list(map(tokenizer.normalize_word, words)), place(text, number)).ids)
     scores = scorer.scores_as_read(sentences, ensure_normalized_probs)
-    write_lines(scratch / "text.int", (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
-    per_word = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))
-    write_lines(scratch / "loglikes.rnn", per_word)
-    write_lines(out, (f"{key} {-values.sum(dtype=float):g}" for key, values in zip(keys, scores)))
+    write_output_lines(ids_file, (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
+    per_id = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))
+    write_output_lines(scores_file, per_id)
+    write_output_lines(out, (f"{key} {-values.sum(dtype=float):g}" for key, values in zip(keys, scores)))

@@ -3,7 +3,6 @@
 Positional parameters are a script's arguments, keyword ones its options, and the lines returned its standard output.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,7 +23,7 @@ from rnnlm.text.sentences import read_sentences, sentences
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
-# Kaldi makes the counts in its stage 2, after copying the config folder, and the embedding in a stage of its own.
+# From Kaldi's stage to ours. It makes the counts in its stage 2, and the embedding in a stage of its own.
 _OUR_STAGE = {0: 0, 1: 1, 2: 1, 3: 3, 4: 4, 5: 5, 6: 5, 7: 6}
 _CHOICE = feature_choice.FeatureChoice()
 
@@ -42,10 +41,17 @@ def prepare_rnnlm_dir(
 ) -> None:
     """Make a working directory. It all runs here, so --cmd is not used."""
     work = WorkDir(directory)
-    # Where Kaldi ran the first stages, our counts are missing.
-    first = _OUR_STAGE.get(max(0, stage), stage) if work.counts.exists() else 0
-    options: dict[str, object] = {"config_dir": config_dir, "stage": first, "overwrite": True, "sampling": sampling}
-    options |= {"words_per_split": words_per_split, "unigram_factor": unigram_factor}
+    first_stage = _OUR_STAGE.get(max(0, stage), stage)
+    if not work.counts.exists():  # as when Kaldi ran the earlier stages
+        first_stage = 0
+    options = {
+        "config_dir": config_dir,
+        "stage": first_stage,
+        "overwrite": True,
+        "sampling": sampling,
+        "words_per_split": words_per_split,
+        "unigram_factor": unigram_factor,
+    }
     prepare.prepare(text, work, as_settings(options))
 
 
@@ -54,9 +60,11 @@ def _counts(text: Path) -> dict[str, Counter[str]]:
     found = {}
     for name, path in corpus.find_corpora(text).files.items():
         cache = counts_file(text, name)
+        if cache.exists():
+            found[name] = counts.read_counts(cache)  # even an old one, so that no other kind of file is replaced
         if not cache.exists() or cache.stat().st_mtime_ns <= path.stat().st_mtime_ns:
             counts.write_counts(cache, counts.count_words(path))
-        found[name] = counts.read_counts(cache)
+            found[name] = counts.read_counts(cache)
     return found
 
 
@@ -142,9 +150,13 @@ def prepare_split_data(
     """Write the text as splits of word ids."""
     if out.resolve() == text.resolve() or num_splits < 1:
         raise RnnlmError(f"{out}: cannot write {num_splits} splits of {text} here; give another folder, and 1 or more.")
+    folder = SplitDir(out)
+    in_the_way = [path for _, path in folder.numbered_files()] + list(out.glob(folder.dev.name))
+    if in_the_way and not folder.num_splits.exists():
+        raise RnnlmError(f"{in_the_way[0]}: it would be lost, and is not from an earlier split; give another folder.")
     weights = _weights(text, data_weights_file)
-    splits.write_splits(corpus.find_corpora(text), weights, vocab_file, unk_word or None, num_splits, SplitDir(out))
-    write_lines(SplitDir(out).num_splits, [str(num_splits)])
+    write_lines(folder.num_splits, [str(num_splits)])  # first, so that a run that was killed can be repeated
+    splits.write_splits(corpus.find_corpora(text), weights, vocab_file, unk_word or None, num_splits, folder)
 
 
 def initialize_matrix(
@@ -152,32 +164,41 @@ def initialize_matrix(
     columns: int,
     *,
     srand: int = 0,
-    stddev: float = math.nan,
-    first_column: float = math.nan,
-    first_element: float = math.nan,
+    stddev: float | None = None,
+    first_column: float | None = None,
+    first_element: float | None = None,
 ) -> Iterator[str]:
     """Print a random text matrix."""
-    if min(rows, columns, srand + 1) < 1:
+    if rows < 1 or columns < 1 or srand < 0:
         raise RnnlmError(f"cannot make a {rows} x {columns} matrix from seed {srand}; give positive numbers.")
+    if stddev is None:
+        stddev = columns**-0.5
     rng = np.random.default_rng(srand)
     yield "["
     for row in range(rows):
-        values = rng.standard_normal(columns) * (columns**-0.5 if math.isnan(stddev) else stddev)
-        for first in (first_column, math.nan if row else first_element):
-            values[0] = values[0] if math.isnan(first) else first
-        yield " ".join(f"{value:.4g}" for value in values) + " ]" * (row == rows - 1)
+        values = rng.standard_normal(columns) * stddev
+        if first_column is not None:
+            values[0] = first_column
+        if first_element is not None and row == 0:
+            values[0] = first_element
+        line = " ".join(f"{value:.4g}" for value in values)
+        yield f"{line} ]" if row == rows - 1 else line
 
 
 def validate_text_dir(text: Path, *, spot_check: bool = True, allow_internal_eos: bool = True) -> None:
     """Check every line of a text folder, whatever --spot-check says."""
     for path in corpus.find_corpora(text).files.values():
         warn_of_form(path, read_sentences(path))
-        if counts.count_words(path) and allow_internal_eos:
-            continue
-        for block in read_blocks(path):
-            for number, words in sentences(block):
-                if EOS in words:
-                    raise RnnlmError(f"{place(path, number)}: {EOS} is inside the line; split the line there.")
+        counts.count_words(path)  # which reads, and so checks, every line
+        if not allow_internal_eos:
+            _refuse_internal_eos(path)
+
+
+def _refuse_internal_eos(path: Path) -> None:
+    for block in read_blocks(path):
+        for number, words in sentences(block):
+            if EOS in words:
+                raise RnnlmError(f"{place(path, number)}: {EOS} is inside the line; split the line there.")
 
 
 def validate_config_dir(text: Path, config_dir: Path) -> None:

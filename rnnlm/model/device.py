@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from rnnlm.errors import RnnlmError
-from rnnlm.launch.memory import keep_freed_memory
 
 
 def choose_device(may_use_gpu: bool, turn: int = 0) -> torch.device:
@@ -46,7 +45,6 @@ def describe_device(device: torch.device) -> str:
 
 @contextmanager
 def job_settings(threads: int) -> Iterator[None]:
-    keep_freed_memory()
     previous = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:

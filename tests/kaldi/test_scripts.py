@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import copy, metrics, numbers, refusal, rnnlm, shell
+from support import contents, copy, invoke, metrics, numbers, refusal, rnnlm, shell
 
 from rnnlm.cli.kaldi_scripts import SCRIPTS
 from rnnlm.formats.matrix import read_matrix
@@ -71,6 +71,70 @@ def test_a_real_folder_of_scripts_comes_back_too(tmp_path):
     assert "rnnlm.cli" in text(tmp_path / "rnnlm/train_rnnlm.sh")
     rnnlm("link", "--undo", tmp_path)
     assert text(tmp_path / "rnnlm/train_rnnlm.sh") == "edited by the user"
+
+
+def test_a_python_script_says_nothing_of_its_own_in_either_language(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([os.environ.get("PYTHONPATH", ""), '/it\'s \\Users """']))
+    rnnlm("link", tmp_path)
+    symbols = "printf '<eps> 0\\n<s> 1\\n</s> 2\\n<brk> 3\\n'"
+    script = "rnnlm/get_special_symbol_opts.py 2>&1"
+    output = shell(f"{symbols} | {script}; {symbols} | python3 {script}", cwd=tmp_path)
+    assert output == "--bos-symbol=1 --eos-symbol=2 --brk-symbol=3 \n" * 2
+
+
+def test_linking_and_undoing_keep_what_the_user_put_among_the_scripts(tmp_path):
+    rnnlm("link", tmp_path)
+    released = text(tmp_path / "rnnlm/get_vocab.py").splitlines()
+    released[1], released[3] = 'r""":"', '"""'
+    (tmp_path / "rnnlm/get_vocab.py").write_text("\n".join([*released, ""]))
+    (tmp_path / "rnnlm/mine.sh").write_text("mine")
+    rnnlm("link", tmp_path)
+    edited = text(tmp_path / "rnnlm/train_rnnlm.sh").replace("\nexport", "\nmodule load cuda\nexport")
+    (tmp_path / "rnnlm/train_rnnlm.sh").write_text(edited)
+    assert "train_rnnlm.sh: it is not as rnnlm link wrote it" in refusal("link", tmp_path)
+    assert "mine.sh, train_rnnlm.sh" in invoke("link", "--undo", tmp_path).stderr
+    assert contents(tmp_path) == {
+        Path(".rnnlm-kit/mine.sh"): b"mine",
+        Path(".rnnlm-kit/train_rnnlm.sh"): edited.encode(),
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "users_file"),
+    [
+        ("average_rnnlm.sh lstm_words/exp 4 1 1", "lstm_words/exp_averaged/config/words.txt"),
+        ("average_rnnlm.sh lstm_words/exp 4 1 1", "lstm_words/exp_averaged/final.raw"),
+        ("average_rnnlm.sh lstm_words/exp 4 1 1", "lstm_words/exp_averaged/word_feats.txt"),
+        ("change_vocab.sh lstm_words/config/words.txt lstm_words/exp mine", "mine/final.raw"),
+        ("compute_sentence_scores.sh lstm_words/exp tmp keyed keyed", "keyed"),
+        ("compute_sentence_scores.sh lstm_words/exp tmp tmp/text.int out", "tmp/text.int"),
+        ("ensure_counts_present.sh lstm_words/text", "lstm_words/text/mark.counts"),
+        (
+            "prepare_split_data.py --vocab-file lstm_words/config/words.txt --unk-word <unk> --num-splits 1 "
+            "--data-weights-file lstm_words/config/data_weights.txt lstm_words/text mine",
+            "mine/2024.txt",
+        ),
+    ],
+)
+def test_a_script_replaces_no_file_of_the_users(script, command, users_file):
+    path = Path(users_file)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("my own notes\n")
+    os.utime(path, (0, 0))
+    assert path.parts[0] in script(command, fails=True)
+    assert text(path) == "my own notes\n"
+
+
+def test_outputs_go_through_links_and_to_standard_output(script, prepared):
+    Path("keyed").write_text("a the\n")
+    Path("link").symlink_to("costs")
+    script("compute_sentence_scores.sh lstm_words/exp tmp keyed link")
+    assert Path("link").is_symlink()
+    assert script("compute_sentence_scores.sh lstm_words/exp tmp keyed -") == text("costs") != ""
+    rnnlm("egs", prepared, 1, "ark,t:link")
+    assert Path("link").is_symlink() and rnnlm("egs", prepared, 1, "ark,t:-") == text("costs")
+    for name in ("text/1.txt", "sampling.lm", "0.raw", "config/words.txt"):
+        assert "would overwrite an input" in refusal("egs", prepared, 1, prepared / name)
 
 
 def test_the_config_folder_may_be_the_directorys_own(script):
@@ -153,6 +217,7 @@ def test_scoring_scripts_give_kaldis_numbers(script):
 
 @pytest.mark.parametrize(("case", "kind"), [("tdnn_lstm", "feat"), ("lstm_words", "word")])
 def test_averaging_equals_kaldis(script, case, kind):
+    script(f"average_rnnlm.sh {case}/exp 2 0 0")  # which the next one replaces
     script(f"average_rnnlm.sh {case}/exp 4 1 1")
     ours, kaldis = (
         read_nnet(Path(f"{case}/exp_averaged/final.raw")),

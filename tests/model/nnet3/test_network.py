@@ -6,15 +6,12 @@ from support import DATA, SMALL_LSTM, numbers, shell
 from rnnlm.formats.components import Component
 from rnnlm.formats.matrix import read_matrix
 from rnnlm.formats.nnet3 import read_nnet, write_nnet
-from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, nonlinearity
 from rnnlm.model.nnet3.layers import input_layer, trivial_output
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.operations import Training
 from rnnlm.model.nnet3.xconfig import build_network
-from rnnlm.model.storage import Model
-from rnnlm.scoring.scorer import Scorer
-from rnnlm.text.splits import Split
+from rnnlm.model.numpy_network import NumpyNetwork
 
 CPU = torch.device("cpu")
 CASES = sorted(path.parent for path in DATA.rglob("net.raw"))
@@ -23,15 +20,22 @@ EMBEDDING = DATA / "layers/embedding.mat"
 
 
 def our_scores(nnet, embedding=EMBEDDING):
-    text = Split.of([list(map(int, line.split()[1:])) for line in SENTENCES.read_text().splitlines()], eos=2)
-    return Scorer(Model(nnet, read_matrix(embedding), None), SpecialIds(1, 2, 3), CPU).score(text, False).raw
+    """[2, words] raw scores, by NumPy and by torch."""
+    vectors, by_numpy, by_torch = read_matrix(embedding), NumpyNetwork(nnet), Network(nnet, CPU)
+    scores = []
+    for line in SENTENCES.read_text().splitlines():
+        ids = [1, *map(int, line.split()[1:]), 2]
+        x = vectors[ids[:-1], None]
+        outputs = [by_numpy.advance(x, by_numpy.initial_state(1))[0], by_torch(torch.tensor(x)).numpy()]
+        scores.append([(output[:, 0] * vectors[ids[1:]]).sum(1) for output in outputs])
+    return np.concatenate(scores, 1)
 
 
 def assert_kaldi_agrees(nnet, tmp_path):
     write_nnet(tmp_path / "net", nnet)
     output = shell(f"rnnlm-sentence-probs --bos-symbol=1 --eos-symbol=2 {tmp_path}/net {EMBEDDING} {SENTENCES}")
     assert numbers(output, skip=1).std() > 0.02
-    np.testing.assert_allclose(our_scores(nnet), numbers(output, skip=1), atol=1e-4, rtol=1e-5)
+    np.testing.assert_allclose(our_scores(nnet), [numbers(output, skip=1)] * 2, atol=1e-4, rtol=1e-5)
 
 
 def built(xconfig):
@@ -42,7 +46,7 @@ def built(xconfig):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_scores_equal_kaldis(case, file):
     scores = our_scores(read_nnet(case / file), case / "embedding.mat" if case.name == "modern" else EMBEDDING)
-    np.testing.assert_allclose(scores, numbers((case / "expected.txt").read_text(), skip=1), atol=1e-4)
+    np.testing.assert_allclose(scores, [numbers((case / "expected.txt").read_text(), skip=1)] * 2, atol=1e-4)
 
 
 @pytest.mark.parametrize(
