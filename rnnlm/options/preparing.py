@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.errors import RnnlmError
-from rnnlm.options.declaration import flag, option
+from rnnlm.errors import RnnlmError, quoted
+from rnnlm.options.declaration import declared_options, flag, option
 from rnnlm.options.text import TextOptions
 
-_STAGES, _MODEL, _VOCABULARY, _DATA = "Stages", "Model", "Vocabulary", "Splits and sampling"
+_STAGES, _MODEL, _VOCABULARY, _UNITS, _DATA = "Stages", "Model", "Vocabulary", "Units", "Splits and sampling"
+DEFAULT_NUM_UNITS = 500
+_OF_WORDS = ("vocab", "max_vocab", "min_count", "unk_word")
+_OF_UNITS = ("tokens", "bpe_model", "units", "num_units")
+# For an option: what it fixes, and the options that therefore cannot stand beside it.
 _EXCLUSIONS = {
-    "config_dir": ("vocabulary", ("vocab", "max_vocab", "min_count", "unk_word")),
+    "config_dir": ("vocabulary", (*_OF_WORDS, *_OF_UNITS)),
     "vocab": ("vocabulary", ("max_vocab", "min_count")),
-    "init_from": ("model", ("preset", "config_dir", "xconfig", "features", "max_vocab", "unk_word")),
+    "init_from": ("model", ("preset", "config_dir", "xconfig", "features", "max_vocab", "unk_word", *_OF_UNITS)),
+    "tokens": ("units", (*_OF_WORDS, "units", "num_units")),
+    "bpe_model": ("units", (*_OF_WORDS, "units", "num_units")),
 }
 
 
@@ -23,7 +29,7 @@ class PrepareOptions(TextOptions):
         _STAGES,
         at_least=-(2**31),
     )
-    overwrite: bool = option(False, "Go ahead even if DIR has models trained on other inputs.", _STAGES)
+    overwrite: bool = option(False, "Delete any models in DIR that were trained on other inputs.", _STAGES)
 
     preset: str | None = option(
         None,
@@ -35,7 +41,9 @@ class PrepareOptions(TextOptions):
         None, "Kaldi's config folder: words.txt, oov.txt, data_weights.txt, xconfig, features.txt.", _MODEL
     )
     init_from: Path | None = option(
-        None, "Fine-tune this model: a working directory, Kaldi's too, or a Vosk model. It is never changed.", _MODEL
+        None,
+        "Fine-tune this model: a working directory, Kaldi's too, a slim or a Vosk model. It is never changed.",
+        _MODEL,
     )
     xconfig: Path | None = option(
         None, "A network of your own, in place of the preset's or the config folder's.", _MODEL
@@ -46,7 +54,7 @@ class PrepareOptions(TextOptions):
     reverse: bool = option(False, "Make a backward model, which reads each sentence from its end.", _MODEL)
     seed: int = option(0, "Seed for the initial model.", _MODEL)
 
-    vocab: Path | None = option(None, "A decoder's words.txt, whose ids are kept.", _VOCABULARY)
+    vocab: Path | None = option(None, "A decoder's words.txt, whose ids are kept, or a Vosk model.", _VOCABULARY)
     max_vocab: int | None = option(None, "Keep at most this many words, the most frequent.", _VOCABULARY, at_least=2)
     min_count: int | None = option(
         None,
@@ -57,6 +65,22 @@ class PrepareOptions(TextOptions):
     )
     unk_word: str | None = option(
         None, "The word for all others. By default <unk>, or a usual spelling that is already there.", _VOCABULARY
+    )
+
+    tokens: Path | None = option(
+        None, "A recogniser's tokens.txt, which fixes the units and their ids in ONNX.", _UNITS
+    )
+    bpe_model: Path | None = option(
+        None, "Its sentencepiece model. Without one, words are split into the table's longest pieces.", _UNITS
+    )
+    units: str | None = option(
+        None,
+        "What to learn from the text, if there is no table. By default words.",
+        _UNITS,
+        choices=("words", "bpe", "chars"),
+    )
+    num_units: int | None = option(
+        None, f"With --units bpe: how many. By default {DEFAULT_NUM_UNITS}.", _UNITS, at_least=2, at_most=1_000_000
     )
 
     data_weights: Path | None = option(
@@ -82,9 +106,31 @@ class PrepareOptions(TextOptions):
             for other in others:
                 if getattr(self, name) is not None and getattr(self, other) is not None:
                     raise RnnlmError(f"{flag(name)} fixes the {what}; leave out {flag(other)}.")
+        if self.num_units and self.units != "bpe":
+            raise RnnlmError("--num-units is the number of BPE units to learn; add --units bpe.")
+        if not self.has_word_units:
+            given = [name for name in _OF_WORDS if getattr(self, name) is not None]
+            if given:
+                raise RnnlmError(f"--units {self.units} needs no vocabulary of words; leave out {flag(given[0])}.")
+        if self.unk_word is not None and not _is_one_word(self.unk_word):
+            raise RnnlmError(f"--unk-word cannot be {quoted(self.unk_word)}; give one ordinary word, such as <unk>.")
         if self.old_share and not self.init_from:
             raise RnnlmError("--old-share needs a model whose text it takes; add --init-from OLD.")
 
     @property
     def preset_name(self) -> str | None:
-        return self.preset or (None if self.config_dir or self.init_from else "quick")
+        if self.preset or self.config_dir or self.init_from:
+            return self.preset
+        return "quick"
+
+    @property
+    def has_word_units(self) -> bool:
+        return self.units in (None, "words") and not (self.tokens or self.bpe_model)
+
+    @property
+    def text_options(self) -> TextOptions:
+        return TextOptions(**{name: getattr(self, name) for name in declared_options(TextOptions)})
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isprintable() and text.split() == [text] and text not in ("<eps>", "<s>", "</s>", "<brk>")

@@ -19,6 +19,7 @@ class TextOptions:
     lowercase: bool | None = option(
         None, "Put the text into lower case. A model keeps to what it was prepared with.", _READING
     )
+    uppercase: bool | None = option(None, "Put the text into upper case. A model keeps to this too.", _READING)
     clean_text: bool | None = option(
         None,
         "Split prose into sentences, strip its punctuation, and write numbers as they are spoken. "
@@ -46,6 +47,8 @@ class TextOptions:
             raise RnnlmError(
                 f"--encoding cannot be {quoted(self.encoding)}; give a name such as latin-1, cp1251 or gbk."
             ) from None
+        if self.lowercase and self.uppercase:
+            raise RnnlmError("text cannot be in both lower and upper case; set --lowercase or --uppercase to false.")
         if self.language is not None and not _LANGUAGE_CODE.fullmatch(self.language):
             raise RnnlmError(f"--language cannot be {quoted(self.language)}; give a code such as en, de or pt_BR.")
 

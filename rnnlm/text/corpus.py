@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.text_file import COMPRESSED_SUFFIXES, split_words
+from rnnlm.formats.compression import COMPRESSED_SUFFIXES
+from rnnlm.formats.encoding import readable
+from rnnlm.formats.text_file import is_stream, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 
 DEV = "dev"
@@ -31,21 +33,34 @@ def _uncompressed_name(path: Path) -> Path:
     return Path(path.stem if path.suffix.lower() in COMPRESSED_SUFFIXES else path.name)
 
 
+def _name_of(path: Path) -> str:
+    """It is written into files of ours, so it must read back from them as it was."""
+    stem = readable(_uncompressed_name(path).stem).replace("\N{ZERO WIDTH NO-BREAK SPACE}", "")
+    return " ".join(split_words(stem))
+
+
 def corpus_name(path: Path) -> str:
     """For the training part of a single file: its own name, unless a text folder would take that for something else."""
-    name = " ".join(split_words(_uncompressed_name(path).stem))
+    name = _name_of(path)
     return "train" if name.lower() in (DEV, "") or _STRAY.fullmatch(name) else name
+
+
+def corpus_files(folder: Path) -> list[Path]:
+    """Those that count as text, dev included, in sorted order."""
+    files = (path for path in sorted(folder.glob("*")) if not path.is_dir() and not _STRAY.fullmatch(path.name))
+    return [path for path in files if _uncompressed_name(path).suffix.lower() == ".txt"]
 
 
 def find_corpora(folder: Path, style: TextOptions = PLAIN_TEXT) -> TextFolder:
     if not folder.is_dir():
         raise RnnlmError(f"{folder}: there is no such folder; check the path.")
     found: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        plain = _uncompressed_name(path)
-        if path.is_dir() or plain.suffix.lower() != ".txt" or _STRAY.fullmatch(path.name):
-            continue
-        name = DEV if plain.stem.lower() == DEV else " ".join(split_words(plain.stem))
+    for path in corpus_files(folder):
+        if is_stream(path):
+            raise RnnlmError(f"{path}: a corpus is read more than once, so a pipe will not do; put a file here.")
+        name = _name_of(path) or "train"
+        if name.lower() == DEV:
+            name = DEV
         if name in found:
             raise RnnlmError(f"{path}: {found[name].name} is a corpus of the same name; keep only one in the folder.")
         found[name] = path

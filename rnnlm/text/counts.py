@@ -42,6 +42,11 @@ def count_words(path: Path, style: TextOptions = PLAIN_TEXT) -> Counter[str]:
     return counts
 
 
+def by_falling_count(counts: Counter[str]) -> list[str]:
+    """Without `</s>`, and with ties in the order of their spelling."""
+    return sorted((word for word in counts if word != EOS), key=lambda word: (-counts[word], word))
+
+
 def write_counts(path: Path, counts: Counter[str]) -> None:
     write_lines(path, sorted(f"{word} {count}" for word, count in counts.items()))
 
@@ -55,16 +60,23 @@ def read_counts(path: Path) -> Counter[str]:
     return counts
 
 
+def _parsed_weight(fields: list[str]) -> DataWeight | None:
+    """From a line's last two fields, which follow the corpus's name."""
+    if len(fields) < 3:
+        return None
+    try:
+        repeats, weight = int(fields[-2]), float(fields[-1])
+    except ValueError:
+        return None
+    return DataWeight(repeats, weight) if 0 <= repeats <= MAX_REPEATS and 0 < weight < math.inf else None
+
+
 def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeight]:
     """The weights of `corpora`; lines for others are ignored."""
     weights: dict[str, DataWeight] = {}
     for number, fields in read_rows(path):
-        name = " ".join(fields[:-2])
-        try:
-            weight = DataWeight(int(fields[-2]), float(fields[-1]))
-        except (ValueError, IndexError):
-            weight = DataWeight(-1)
-        if not (name and 0 <= weight.repeats <= MAX_REPEATS and 0 < weight.weight < math.inf):
+        name, weight = " ".join(fields[:-2]), _parsed_weight(fields)
+        if weight is None:
             raise RnnlmError(
                 f"{place(path, number)}: expected a corpus, a whole number of repeats and a positive weight; "
                 "write the line like 'news 1 0.5'."
@@ -72,10 +84,11 @@ def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeigh
         if name in weights:
             raise RnnlmError(f"{place(path, number)}: {quoted(name)} is listed twice; keep one line for it.")
         weights[name] = weight
-    try:
-        chosen = {name: weights[name] for name in corpora}
-    except KeyError as missing:
-        raise RnnlmError(f"{path}: the corpus {missing} has no line; add '{missing.args[0]} 1 1.0'.") from None
+    chosen = {}
+    for name in corpora:
+        if name not in weights:
+            raise RnnlmError(f"{path}: the corpus {name!r} has no line; add '{name} 1 1.0'.")
+        chosen[name] = weights[name]
     if not any(weight.repeats for weight in chosen.values()):
         raise RnnlmError(f"{path}: every corpus has 0 repeats; give at least one of them 1.")
     return chosen

@@ -9,9 +9,6 @@ from rnnlm.formats.symbols import BOS, BRK, EOS, Vocabulary
 from rnnlm.text.features import Feature
 from rnnlm.text.vocabulary import plain_sum
 
-# By whether a window of letters holds the mark for the word's start, and that for its end.
-_WINDOW_KINDS = {(True, True): "word", (True, False): "initial", (False, True): "final", (False, False): "match"}
-
 
 @dataclass(frozen=True)
 class FeatureChoice:
@@ -26,6 +23,7 @@ class FeatureChoice:
     max_feature_rms: float = 0.01
 
     def scale(self, mean_square: float) -> float:
+        """That which keeps a feature's root mean square within the limit, to two digits."""
         rms = math.sqrt(mean_square)
         return 1.0 if rms <= self.max_feature_rms else float(f"{self.max_feature_rms / rms:.2g}")
 
@@ -39,13 +37,20 @@ def _unigram_feature(probs: list[float], choice: FeatureChoice) -> Feature:
     return Feature("unigram", str(-mean * scale), scale)
 
 
+def _kind_of_window(has_start: bool, has_end: bool) -> str:
+    if has_start:
+        return "word" if has_end else "initial"
+    return "final" if has_end else "match"
+
+
 def _window_frequencies(words: dict[str, float], choice: FeatureChoice) -> dict[tuple[str, str], float]:
+    """By kind and letters. A word's start and its end each take one place in a window, as a letter does."""
     frequencies: defaultdict[tuple[str, str], float] = defaultdict(float)
     for word, prob in words.items():
         for order in range(choice.min_ngram_order, choice.max_ngram_order + 1):
             for start in range(-1, len(word) + 2 - order):
                 if letters := word[max(start, 0) : start + order]:
-                    frequencies[_WINDOW_KINDS[start < 0, start + order > len(word)], letters] += prob
+                    frequencies[_kind_of_window(start < 0, start + order > len(word)), letters] += prob
     return frequencies
 
 
@@ -54,23 +59,23 @@ def choose_features(vocabulary: Vocabulary, unigram: list[float], choice: Featur
     for word in special:
         if word not in vocabulary.ids:
             raise RnnlmError(f"the special word {quoted(word)} is not in the vocabulary; correct --special-words.")
-    plain = {word: prob for word, prob in zip(vocabulary.words[1:], unigram[1:]) if word not in special}
-    if not any(plain.values()):
+    ordinary = {word: prob for word, prob in zip(vocabulary.words[1:], unigram[1:]) if word not in special}
+    if not any(ordinary.values()):
         raise RnnlmError("the vocabulary holds no ordinary word of the text; lower --min-count, or check the text.")
 
     features = [Feature("constant", "", choice.max_feature_rms)] if choice.use_constant_feature else []
     features += [Feature("special", word, choice.scale(unigram[vocabulary.ids[word]])) for word in special]
     if choice.include_unigram_feature:
-        features.append(_unigram_feature(list(plain.values()), choice))
+        features.append(_unigram_feature(list(ordinary.values()), choice))
     if choice.include_length_feature:
-        mean_square = plain_sum(prob * len(word) ** 2 for word, prob in plain.items())
+        mean_square = plain_sum(prob * len(word) ** 2 for word, prob in ordinary.items())
         features.append(Feature("length", "", choice.scale(mean_square)))
     # Kaldi takes one word more than it is asked for.
     num_top = choice.top_word_features + 1 if choice.top_word_features > 0 else 0
-    top_words = sorted(plain, key=lambda word: -plain[word])[:num_top]
-    features += [Feature("word", word, choice.scale(plain[word])) for word in top_words]
+    top_words = sorted(ordinary, key=lambda word: -ordinary[word])[:num_top]
+    features += [Feature("word", word, choice.scale(ordinary[word])) for word in top_words]
     taken = {("word", word) for word in top_words}
-    for key, frequency in sorted(_window_frequencies(plain, choice).items()):
-        if frequency >= choice.min_frequency and key not in taken:
-            features.append(Feature(*key, choice.scale(frequency)))
+    for (kind, letters), frequency in sorted(_window_frequencies(ordinary, choice).items()):
+        if frequency >= choice.min_frequency and (kind, letters) not in taken:
+            features.append(Feature(kind, letters, choice.scale(frequency)))
     return features

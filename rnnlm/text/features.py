@@ -1,7 +1,6 @@
 """Letter features: their definitions (`features.txt`), and their values for each word (`word_feats.txt`)."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,47 +10,94 @@ from rnnlm.errors import RnnlmError, place, quoted, suggestion
 from rnnlm.formats.symbols import BACKOFF_SYMBOL, Vocabulary
 from rnnlm.formats.text_file import read_rows
 
-# Whether each kind has an argument: a word, some letters, or the unigram's offset.
-_KINDS = {"constant": False, "length": False} | dict.fromkeys(
-    ("special", "unigram", "word", "initial", "final", "match"), True
-)
+_KINDS_WITHOUT_ARGUMENT = ("constant", "length")
+_KINDS = (*_KINDS_WITHOUT_ARGUMENT, "special", "unigram", "word", "initial", "final", "match")
 
 
 @dataclass(frozen=True)
 class Feature:
     kind: str
-    argument: str
+    argument: str  # a word, some letters, the unigram's offset, or nothing
     scale: float
 
 
 def feature_lines(features: list[Feature]) -> Iterator[str]:
     for index, feature in enumerate(features):
-        yield "\t".join(filter(None, (str(index), feature.kind, feature.argument, str(feature.scale))))
+        if feature.argument:
+            yield f"{index}\t{feature.kind}\t{feature.argument}\t{feature.scale}"
+        else:
+            yield f"{index}\t{feature.kind}\t{feature.scale}"
+
+
+def _number(text: str) -> float:
+    """NaN if it is not one."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _parsed_feature(fields: list[str], index: int, where: str) -> Feature:
+    kind = fields[1] if len(fields) > 1 else ""
+    if kind not in _KINDS:
+        raise RnnlmError(f"{where}: {quoted(kind)} is not a kind of feature; {suggestion(kind, _KINDS)}")
+    shape = f"{index} {kind} SCALE" if kind in _KINDS_WITHOUT_ARGUMENT else f"{index} {kind} ARGUMENT SCALE"
+    feature = Feature(kind, "".join(fields[2:-1]), _number(fields[-1]))
+    has_shape = fields[0] == str(index) and len(fields) == len(shape.split())
+    has_numbers = 0 < feature.scale <= 1 and (kind != "unigram" or math.isfinite(_number(feature.argument)))
+    if not (has_shape and has_numbers):
+        raise RnnlmError(f"{where}: this is not a feature; write it as '{shape}', with SCALE above 0 and at most 1.")
+    return feature
 
 
 def read_features(path: Path) -> list[Feature]:
     features: dict[tuple[str, str], Feature] = {}
-    for number, (index, *fields) in read_rows(path):
-        where, kind = place(path, number), fields[0] if fields else ""
-        if kind not in _KINDS:
-            raise RnnlmError(f"{where}: {quoted(kind)} is not a kind of feature; {suggestion(kind, _KINDS)}")
-        try:
-            feature = Feature(kind, "".join(fields[1:-1]), float(fields[-1]))
-            is_valid = 0 < feature.scale <= 1 and (kind != "unigram" or math.isfinite(float(feature.argument)))
-        except ValueError:
-            is_valid = False
-        if not is_valid or index != str(len(features)) or len(fields) != 2 + _KINDS[kind]:
-            shape = f"{len(features)} {kind}{' ARGUMENT' * _KINDS[kind]} SCALE"
-            raise RnnlmError(
-                f"{where}: this is not a feature; write it as '{shape}', with SCALE above 0 and at most 1."
-            )
-        key = kind, "" if kind == "unigram" else feature.argument
+    for number, fields in read_rows(path):
+        feature = _parsed_feature(fields, len(features), place(path, number))
+        key = (feature.kind, "" if feature.kind == "unigram" else feature.argument)
         if key in features:
-            raise RnnlmError(f"{where}: this {kind} feature is defined twice; keep one.")
+            raise RnnlmError(f"{place(path, number)}: this {feature.kind} feature is defined twice; keep one.")
         features[key] = feature
     if not features:
         raise RnnlmError(f"{path}: it defines no features; remove it to train without them.")
     return list(features.values())
+
+
+class _FeatureIndex:
+    """Finds the features that a word has."""
+
+    def __init__(self, features: list[Feature]) -> None:
+        self.scales = [feature.scale for feature in features]
+        self.numbers: dict[str, dict[str, int]] = {kind: {} for kind in _KINDS}  # by kind, then by argument
+        for number, feature in enumerate(features):
+            self.numbers[feature.kind][feature.argument] = number
+        self._lengths = {kind: sorted(set(map(len, self.numbers[kind]))) for kind in ("initial", "final", "match")}
+
+    def values(self, word: str, probability: float) -> dict[int, float]:
+        numbers, scales = self.numbers, self.scales
+        values = {number: scales[number] for number in numbers["constant"].values()}
+        if word in numbers["special"]:
+            number = numbers["special"][word]
+            return values | {number: scales[number]}
+        for offset, number in numbers["unigram"].items():
+            if probability <= 0:
+                raise RnnlmError(f"{quoted(word)} has no unigram probability; make it a special feature.")
+            values[number] = float(offset) + scales[number] * math.log(probability)
+        for number in numbers["length"].values():
+            values[number] = scales[number] * len(word)
+        for number in self._of_spelling(word):
+            values[number] = values.get(number, 0.0) + scales[number]
+        return values
+
+    def _of_spelling(self, word: str) -> list[int]:
+        """A group of letters counts as often as it occurs."""
+        initial, final, match = self.numbers["initial"], self.numbers["final"], self.numbers["match"]
+        found = [self.numbers["word"].get(word)]
+        found += [initial.get(word[:length]) for length in self._lengths["initial"] if length <= len(word)]
+        found += [final.get(word[-length:]) for length in self._lengths["final"] if length <= len(word)]
+        for length in self._lengths["match"]:
+            found += [match.get(word[start : start + length]) for start in range(len(word) - length + 1)]
+        return [number for number in found if number is not None]
 
 
 def word_features(
@@ -61,38 +107,14 @@ def word_features(
     treated_as_bos: Sequence[str] = (BACKOFF_SYMBOL,),
 ) -> Iterator[dict[int, float]]:
     """For each word in id order, its features' values by feature number."""
-    by_kind: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for index, feature in enumerate(features):
-        by_kind[feature.kind][feature.argument] = index
-    if by_kind["unigram"] and unigram is None:
+    index = _FeatureIndex(features)
+    if index.numbers["unigram"] and unigram is None:
         raise RnnlmError("the unigram feature needs unigram probabilities; give them with --unigram-probs.")
-    lengths = {kind: sorted(set(map(len, by_kind[kind]))) for kind in ("initial", "final", "match")}
-    scales = [feature.scale for feature in features]
-    initial, final, match = by_kind["initial"], by_kind["final"], by_kind["match"]
-
-    yield {}
+    yield {}  # for <eps>
     for word_id, word in enumerate(vocabulary.words[1:], 1):
         if word in treated_as_bos:
             word = vocabulary.words[vocabulary.special.bos]
-        values = {index: scales[index] for index in by_kind["constant"].values()}
-        found = [by_kind["special"].get(word)]
-        if found == [None]:
-            for offset, index in by_kind["unigram"].items():
-                if unigram is None or unigram[word_id] <= 0:
-                    raise RnnlmError(f"{quoted(word)} has no unigram probability; make it a special feature.")
-                values[index] = float(offset) + scales[index] * math.log(unigram[word_id])
-            values |= {index: scales[index] * len(word) for index in by_kind["length"].values()}
-            size = len(word)
-            found = [
-                by_kind["word"].get(word),
-                *[initial.get(word[:n]) for n in lengths["initial"] if n <= size],
-                *[final.get(word[-n:]) for n in lengths["final"] if n <= size],
-                *[match.get(word[start : start + n]) for n in lengths["match"] for start in range(size - n + 1)],
-            ]
-        for number in found:
-            if number is not None:
-                values[number] = values.get(number, 0.0) + scales[number]
-        yield values
+        yield index.values(word, unigram[word_id] if unigram else 0.0)
 
 
 def defined_features(vocabulary: Vocabulary, features: list[Feature], unigram: list[float]) -> SparseRows:

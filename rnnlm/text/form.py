@@ -217,8 +217,12 @@ def form_of(words: Iterable[str], style: TextOptions) -> TextForm:
     known = frozenset(words)
     plain = {word for word in known if word.isalpha() or (is_ordinary(word) and not TAG.fullmatch(word))}
     form = TextForm(known, style, _case_of(plain), _punctuation_of(plain), _joiners_of(plain), _has_numerals(plain))
-    if style.lowercase is not None:
-        form = replace(form, case=LetterCase.LOWER if style.lowercase else LetterCase.MIXED)
+    if style.lowercase:
+        form = replace(form, case=LetterCase.LOWER)
+    elif style.uppercase:
+        form = replace(form, case=LetterCase.UPPER)
+    elif style.lowercase is False or style.uppercase is False:
+        form = replace(form, case=LetterCase.MIXED)
     if style.clean_text:
         form = replace(form, punctuation=Punctuation.NONE, has_numerals=style.cleaning_version == 1)
     return form

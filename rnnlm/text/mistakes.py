@@ -4,47 +4,42 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
+from pathlib import Path
 
 from rnnlm.errors import quoted
 from rnnlm.formats.symbols import Vocabulary
+from rnnlm.formats.text_file import read_blocks
+from rnnlm.options.text import TextOptions
+from rnnlm.text.letter_case import lower, upper
+from rnnlm.text.sentences import TAG
 from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
 _SENTENCES_LOOKED_AT = 1000
+_WORDS_LOOKED_AT = 2000  # of each sentence
+_CHARACTERS_LOOKED_AT = 200_000
 _PUNCTUATED = re.compile(r"[^\W\d][,;:!?\"”»，。]+$")
+_FULL_STOP = re.compile(r"[^\W\d]{2}\.$")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")  # Thai, Lao, kana and Chinese characters
+_ENGLISH_WORD = re.compile(r"\b(?:the|and|of|you|that|it|with)\b", re.IGNORECASE)
 
 
-def _warn_of_look_alikes(source: object, words: set[str]) -> None:
-    if glued := [word for word in words if "\N{NO-BREAK SPACE}" in word]:
-        _log.warning(
-            "%s: %s is one word, since its space is a no-break one; replace those.", source, quoted(min(glued))
-        )
-    if twice := [word for word in words if word != unicodedata.normalize("NFC", word) in words]:
-        _log.warning(
-            "%s: %s occurs in two Unicode forms, as two words; convert the text to one.", source, quoted(min(twice))
-        )
-
-
-def warn_of_form(source: object, text: Iterable[list[str]]) -> None:
-    sentences = list(islice(filter(None, text), _SENTENCES_LOOKED_AT))
-    firsts = [words[0] for words in sentences[:100]]
-    words = [word for sentence in sentences for word in sentence[:2000]]
-    if len(firsts) >= 3 and len(set(firsts)) == len(firsts) and all(re.search(r"\d", word) for word in firsts):
+def warn_of_form(source: object, text: Iterable[list[str]], has_word_units: bool = True) -> None:
+    sentences = [words[:_WORDS_LOOKED_AT] for words in islice(filter(None, text), _SENTENCES_LOOKED_AT)]
+    if _start_with_ids(sentences):
         _log.warning("%s: the first words look like utterance ids; add --utt-ids true.", source)
-        words = [word for sentence in sentences for word in sentence[1:2000]]
-    unspaced = [word for word in words if _UNSPACED_SCRIPT.search(word)]
-    full_stops = sum(bool(re.search(r"[^\W\d]{2}\.$", sentence[-1])) for sentence in sentences)
+        sentences = [words[1:] for words in sentences if len(words) > 1]
+    words = [word for sentence in sentences for word in sentence]
     if not words:
         return
     _warn_of_look_alikes(source, set(words))
-    if sum(map(len, words)) > 20 * len(words) or (
-        len(unspaced) > len(words) / 2 and sum(map(len, unspaced)) > 6 * len(unspaced)
-    ):
-        _log.warning("%s: the text looks unsegmented; put blanks between its words.", source)
-    elif sum(bool(_PUNCTUATED.search(word)) for word in words) > 0.02 * len(words) or full_stops > len(sentences) / 2:
+    if has_word_units and _look_unsegmented(words):
+        _log.warning(
+            "%s: the text looks unsegmented; put blanks between its words, or prepare with --units chars.", source
+        )
+    elif _look_like_prose(sentences, words):
         _log.warning(
             "%s: this looks like prose, whose punctuation is taken as part of words; add --clean-text true.", source
         )
@@ -52,42 +47,140 @@ def warn_of_form(source: object, text: Iterable[list[str]]) -> None:
         _log.warning("%s: the lines are very long; a model learns more from one sentence on a line.", source)
 
 
-def _composed(word: str) -> str:
-    return unicodedata.normalize("NFKC", word)
+def _start_with_ids(sentences: list[list[str]]) -> bool:
+    firsts = [words[0] for words in sentences[:100]]
+    return len(firsts) >= 3 and len(set(firsts)) == len(firsts) and all(re.search(r"\d", word) for word in firsts)
+
+
+def _look_unsegmented(words: list[str]) -> bool:
+    if sum(map(len, words)) > 20 * len(words):
+        return True
+    unspaced = [word for word in words if _UNSPACED_SCRIPT.search(word)]
+    return len(unspaced) > len(words) / 2 and sum(map(len, unspaced)) > 6 * len(unspaced)
+
+
+def _look_like_prose(sentences: list[list[str]], words: list[str]) -> bool:
+    punctuated = [word for word in words if _PUNCTUATED.search(word)]
+    with_full_stop = [sentence for sentence in sentences if _FULL_STOP.search(sentence[-1])]
+    return len(punctuated) > 0.02 * len(words) or len(with_full_stop) > len(sentences) / 2
+
+
+def _warn_of_look_alikes(source: object, words: set[str]) -> None:
+    glued = [word for word in words if "\N{NO-BREAK SPACE}" in word]
+    if glued:
+        _log.warning(
+            "%s: %s is one word, since its space is a no-break one; replace those.", source, quoted(min(glued))
+        )
+    composed = {word: unicodedata.normalize("NFC", word) for word in words}
+    twice = [word for word in words if composed[word] != word and composed[word] in words]
+    if twice:
+        _log.warning(
+            "%s: %s occurs in two Unicode forms, as two words; convert the text to one.", source, quoted(min(twice))
+        )
+
+
+def warn_of_language(path: Path, style: TextOptions) -> None:
+    """Where the text options would treat the text as a language that it is not in."""
+    changes_case = style.lowercase or style.uppercase
+    speaks_numbers = style.clean_text and style.cleaning_version != 1
+    if not (changes_case or speaks_numbers):
+        return
+    text = "".join(block.text[:_CHARACTERS_LOOKED_AT] for block in islice(read_blocks(path, style.encoding), 1))
+    if changes_case and style.language is None and text.count("ı") + text.count("İ") > 0.002 * len(text):
+        _log.warning(
+            "%s: this looks like Turkish or Azeri, whose I and İ change case in their own way; "
+            "add --language tr, or az.",
+            path,
+        )
+    if speaks_numbers and re.search(r"\d", text):
+        _warn_of_numbers(path, text, style.language)
+
+
+def _warn_of_numbers(path: Path, text: str, language: str | None) -> None:
+    from rnnlm.text.prose.cleaner import ProseCleaner
+
+    num_words = len(text.split())
+    if language is None:
+        looks_foreign = num_words >= 50 or not text.isascii()
+        if looks_foreign and len(_ENGLISH_WORD.findall(text)) < 0.02 * num_words:
+            _log.warning("%s: its numbers are written out in English; if it is not English, add --language.", path)
+    elif not ProseCleaner(language).speaker.knows_language:
+        _log.warning("%s: numbers cannot be written out in the language %s, so they stay digits.", path, language)
 
 
 def warn_of_unknown_words(source: object, counts: Counter[str], tokenizer: Tokenizer | Vocabulary) -> None:
     if isinstance(tokenizer, Vocabulary):
         tokenizer = Tokenizer(tokenizer, None)
-    vocabulary = tokenizer.vocabulary
+    if tokenizer.has_word_units:
+        problem = _many_unknown_words(counts, tokenizer)
+    else:
+        problem = wrong_case(counts, tokenizer) or _many_unknown_units(counts, tokenizer)
+    if problem:
+        _log.warning("%s: %s", source, problem)
+
+
+def _many_unknown_words(counts: Counter[str], tokenizer: Tokenizer) -> str | None:
     unknown = Counter({word: count for word, count in counts.items() if not tokenizer.knows(word)})
-    share = unknown.total() / max(1, counts.total())
-    if share < 0.002:
-        return
-    forms = {_composed(word): word for word in vocabulary.words if not word.isascii()}
-    cases = {word.casefold(): word for word in reversed(vocabulary.words)}
-    other_form = {
-        word: known for word in unknown if (known := forms.get(form := _composed(word), form)) in vocabulary.ids
-    }
+    total, known = counts.total(), tokenizer.vocabulary.words
+    if not unknown or unknown.total() < 0.002 * total:
+        return None
+
+    in_other_form = _matches(unknown, known, lambda word: unicodedata.normalize("NFKC", word))
+    if sum(unknown[word] for word in in_other_form) >= 0.002 * total:
+        word = max(in_other_form, key=unknown.__getitem__)
+        return _differ(word, "Unicode form", ascii(in_other_form[word][:40]), "convert the text")
+
+    in_other_case = _matches(unknown, known, str.casefold)
     # Where the vocabulary has both cases, a rare word's other case is no sign of anything.
-    has_one_case = len(cases) > 0.98 * len(vocabulary)
-    other_case = {word: cases[word.casefold()] for word in unknown if word.casefold() in cases}
-    for matches, least_share, difference in (
-        (other_form, 0.002, "Unicode form"),
-        (other_case, 0.02 if has_one_case else 0.1, "case"),
-    ):
-        if sum(unknown[word] for word in matches) >= least_share * counts.total():
-            word = max(matches, key=unknown.__getitem__)
-            is_lower = difference == "case" and word.lower() == matches[word]
-            remedy = "add --lowercase true" if is_lower else "convert the text"
-            known = ascii(matches[word][:40]) if matches is other_form else quoted(matches[word])
-            _log.warning(
-                "%s: words such as %s differ in %s from the vocabulary's (%s), and so are unknown; %s.",
-                *(source, quoted(word), difference, known, remedy),
-            )
-            return
-    if share > 0.2 and counts.total() >= 50:
-        _log.warning(
-            "%s: %.0f%% of the words, such as %s, are outside the vocabulary; check that it is meant for this text.",
-            *(source, 100 * share, quoted(unknown.most_common(1)[0][0])),
+    has_one_case = len({word.casefold() for word in known}) > 0.98 * len(known)
+    if sum(unknown[word] for word in in_other_case) >= (0.02 if has_one_case else 0.1) * total:
+        word = max(in_other_case, key=unknown.__getitem__)
+        remedies = {word.upper(): "add --uppercase true", word.lower(): "add --lowercase true"}
+        return _differ(word, "case", quoted(in_other_case[word]), remedies.get(in_other_case[word], "convert the text"))
+
+    if unknown.total() > 0.2 * total and total >= 50:
+        return (
+            f"{unknown.total() / total:.0%} of the words, such as {quoted(unknown.most_common(1)[0][0])}, are outside "
+            "the vocabulary; check that it is meant for this text."
         )
+    return None
+
+
+def _matches(unknown: Iterable[str], known: list[str], fold: Callable[[str], str]) -> dict[str, str]:
+    """For each unknown word that folds as a known one does, the first such."""
+    by_folded = {fold(word): word for word in reversed(known)}
+    return {word: by_folded[fold(word)] for word in unknown if fold(word) in by_folded}
+
+
+def _differ(word: str, difference: str, known: str, remedy: str) -> str:
+    return (
+        f"words such as {quoted(word)} differ in {difference} from the vocabulary's ({known}), and so are unknown; "
+        f"{remedy}."
+    )
+
+
+def wrong_case(counts: Counter[str], tokenizer: Tokenizer) -> str | None:
+    """The problem and its remedy, if many words have letters that the units have only in the other case."""
+    assert tokenizer.units
+    alphabet, language = tokenizer.units.alphabet, tokenizer.style.language
+    misfits = [word for word in counts if not alphabet.issuperset(word) and not TAG.fullmatch(word)]
+    for change, case in ((lower, "lower"), (upper, "upper")):
+        mended = [word for word in misfits if _fits_better(change(word, language), word, alphabet)]
+        if mended and sum(counts[word] for word in mended) >= 0.05 * counts.total():
+            word = max(mended, key=counts.__getitem__)
+            return f"the units are in {case} case, but words such as {quoted(word)} are not; add --{case}case true."
+    return None
+
+
+def _fits_better(changed: str, word: str, alphabet: frozenset[str]) -> bool:
+    return len(set(changed) - alphabet) < len(set(word) - alphabet) and changed != word
+
+
+def _many_unknown_units(counts: Counter[str], tokenizer: Tokenizer) -> str | None:
+    unknown = Counter({word: count for word, count in counts.items() if not tokenizer.knows(word)})
+    if not unknown or unknown.total() < 0.05 * counts.total():
+        return None
+    return (
+        f"{unknown.total() / counts.total():.0%} of the words, such as {quoted(unknown.most_common(1)[0][0])}, cannot "
+        "be spelt in the table's units; check that the text is written as the recogniser writes."
+    )

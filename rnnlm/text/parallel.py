@@ -20,8 +20,10 @@ def map_blocks(function: Callable[[Block], Result], path: Path, encoding: str) -
 
     import joblib
 
+    from rnnlm.launch.workers import parallel
+
     blocks = chain(first, blocks)
-    with joblib.Parallel(n_jobs=-1, batch_size=1) as parallel:
+    with parallel() as pool:
         # In rounds, because joblib would otherwise keep results for as long as the caller is busy.
         while some := list(islice(blocks, 4 * joblib.cpu_count())):
-            yield from parallel(joblib.delayed(function)(block) for block in some)
+            yield from pool(joblib.delayed(function)(block) for block in some)

@@ -10,7 +10,7 @@ from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
 from rnnlm.formats.text_file import Block, read_blocks, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
-from rnnlm.text.letter_case import lower
+from rnnlm.text.letter_case import lower, upper
 
 MAX_WORD_CHARACTERS = 1000
 TAG = re.compile(r"</?[A-Za-z_-]+>|\[[A-Za-z_-]+\]")  # <unk>, [noise]
@@ -51,11 +51,13 @@ def cleaner_for(style: TextOptions) -> Cleaner:
     return ProseCleaner(style.language)
 
 
-def lowered(word: str, style: TextOptions) -> str:
-    """A tag such as [NOISE] is in no language."""
-    if style.language is None or TAG.fullmatch(word):
-        return word.lower()
-    return lower(word, style.language)
+def in_asked_case(word: str, style: TextOptions) -> str:
+    """A tag such as [NOISE] is in no language, and one such as <unk> or </s> is not put into upper case."""
+    if style.lowercase:
+        return word.lower() if TAG.fullmatch(word) else lower(word, style.language)
+    if style.uppercase and not TAG.fullmatch(word):
+        return upper(word, style.language)
+    return word
 
 
 def unwrapped(words: list[str], where: str) -> list[str]:
@@ -78,10 +80,10 @@ def _check_word_lengths(words: list[str], where: str) -> None:
 
 def sentences_of_line(line: str, style: TextOptions, where: str) -> list[list[str]]:
     found = list(cleaner_for(style).sentences(line)) if style.clean_text else [split_words(line)]
-    if style.lowercase and style.language:
-        found = [[lowered(word, style) for word in words] for words in found]
-    elif style.lowercase:
+    if style.lowercase and style.language is None:  # the usual case, which is worth a quicker way
         found = [list(map(str.lower, words)) for words in found]
+    elif style.lowercase or style.uppercase:
+        found = [[in_asked_case(word, style) for word in words] for words in found]
     if "<" in line:
         found = [unwrapped(words, where) for words in found]
     if len(line) > MAX_WORD_CHARACTERS:
@@ -117,7 +119,7 @@ def lines(block: Block, style: TextOptions, may_rejoin: bool = False) -> Iterato
 
 
 def _needs_only_splitting(block: Block, style: TextOptions) -> bool:
-    if style.utt_ids or style.lowercase or style.clean_text:
+    if style.utt_ids or style.lowercase or style.uppercase or style.clean_text:
         return False
     return not any(symbol in block.text for symbol in (*_RESERVED, EOS))
 

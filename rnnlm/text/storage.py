@@ -71,6 +71,7 @@ def _save_text_conf(path: Path, tokenizer: Tokenizer) -> None:
     values: dict[str, object] = {
         "reverse": tokenizer.reverse,
         "lowercase": style.lowercase,
+        "uppercase": style.uppercase,
         "clean_text": style.clean_text,
         "language": style.language,
         "has_units": units is not None,
@@ -108,7 +109,11 @@ def load_style(config: ConfigDir) -> TextOptions:
     if conf.clean_text and version is None:  # The first release wrote no version.
         version = 1
     return TextOptions(
-        lowercase=conf.lowercase, clean_text=conf.clean_text, language=conf.language, cleaning_version=version
+        lowercase=conf.lowercase,
+        uppercase=conf.uppercase,
+        clean_text=conf.clean_text,
+        language=conf.language,
+        cleaning_version=version,
     )
 
 

@@ -14,7 +14,7 @@ from rnnlm.formats.symbols import EOS, Vocabulary, is_ordinary
 from rnnlm.options.declaration import Settings, as_settings, parse_settings
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.form import TextForm, form_of
-from rnnlm.text.sentences import lowered, sentences_of_line
+from rnnlm.text.sentences import in_asked_case, sentences_of_line
 from rnnlm.text.spelling import SpellingModel
 from rnnlm.text.token_table import TokenTable
 from rnnlm.text.units import Units
@@ -82,10 +82,10 @@ class Tokenizer:
         return self._form.normalize(text)
 
     def normalize_word(self, word: str) -> str:
-        """Apply `--lowercase` to a word that does not come from a line of text, such as one of a lattice."""
-        if not self.style.lowercase or (self.has_word_units and word in self.vocabulary.ids):
+        """Apply `--lowercase` or `--uppercase` to a word that is not from a line of text, such as a lattice's."""
+        if self.has_word_units and word in self.vocabulary.ids:
             return word
-        return lowered(word, self.style)
+        return in_asked_case(word, self.style)
 
     def match_case(self, word: str) -> str:
         """A recogniser's word in the letter case of the model's words, whether or not an option asked for that."""

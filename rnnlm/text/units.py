@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 # make a small model's output half as wide again.
 HEX_UNITS = [f"<0x{digit:X}>" for digit in range(16)]
 _HEX_OR_BYTE_UNIT = re.compile(r"<0x([0-9A-F]{1,2})>")
+_SYMBOL = re.compile(rf"{WORD_START}?[<\[].+[>\]]")
 _CJK_CHARACTER = re.compile("[\u2e80-\u9fff\uf900-\ufaff\ufe30-\ufe4f\uff65-\uffdc\U00020000-\U0003ffff]")
 _WORDS_REMEMBERED = 200_000
 
 
 def is_cjk_character(unit: str) -> bool:
     return _CJK_CHARACTER.fullmatch(unit) is not None
+
+
+def is_symbol(unit: str) -> bool:
+    """Such as <blk>, <0x41> and [noise]."""
+    return _SYMBOL.fullmatch(unit) is not None
 
 
 def open_bpe_model(content: bytes) -> "SentencePieceProcessor":
@@ -57,6 +63,11 @@ class Units:
 
     def __contains__(self, unit: str) -> bool:
         return unit in self._names
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        """The characters of the units, apart from symbols."""
+        return frozenset("".join(name for name in self._names if not is_symbol(name)))
 
     @cached_property
     def _processor(self) -> "SentencePieceProcessor":

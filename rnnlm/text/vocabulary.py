@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
+from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols
 from rnnlm.formats.text_file import read_blocks, read_rows
-from rnnlm.text.counts import DataWeight
+from rnnlm.formats.vosk import VoskDir, read_vosk_words
+from rnnlm.options.text import PLAIN_TEXT, TextOptions
+from rnnlm.text.counts import DataWeight, by_falling_count
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import sentences
 from rnnlm.text.tokenizer import Tokenizer
@@ -21,11 +23,24 @@ def vocabulary_by_count(
     counts: Counter[str], unknown: str | None = None, min_count: int = 1, max_words: int | None = None
 ) -> Vocabulary:
     """The special symbols, then words by falling count, ties by spelling. `max_words` includes `unknown`."""
-    ranked = sorted((word for word in counts if word != EOS), key=lambda word: (-counts[word], word))
-    others = [word for word in ranked if word != unknown and counts[word] >= min_count]
-    kept = set(others[: None if max_words is None else max_words - (unknown is not None)]) | {unknown}
-    unseen = [unknown] if unknown is not None and unknown not in counts else []
-    return Vocabulary([EPS, BOS, EOS, BRK, *(word for word in ranked if word in kept), *unseen])
+    ranked = by_falling_count(counts)
+    frequent = [word for word in ranked if word != unknown and counts[word] >= min_count]
+    if max_words is not None:
+        frequent = frequent[: max_words if unknown is None else max_words - 1]
+    kept = {*frequent, unknown}
+    words = [word for word in ranked if word in kept]
+    if unknown is not None and unknown not in counts:
+        words.append(unknown)
+    return Vocabulary([EPS, BOS, EOS, BRK, *words])
+
+
+def read_decoder_symbols(path: Path) -> list[str]:
+    """From a `words.txt`, in id order, or from a Vosk model of either kind."""
+    if not path.is_dir():
+        return read_symbols(path)
+    if not VoskDir(path).exists:
+        raise RnnlmError(f"{path}: this folder is not a Vosk model; give one that is, or a words.txt.")
+    return [EPS, *read_vosk_words(VoskDir(path))]
 
 
 def extended_vocabulary(words: list[str], unknown: str | None) -> Vocabulary:
@@ -40,12 +55,12 @@ def extended_vocabulary(words: list[str], unknown: str | None) -> Vocabulary:
     return Vocabulary(words + missing)
 
 
-def check_coverage(tokenizer: Tokenizer, path: Path, counts: Counter[str]) -> None:
+def check_coverage(tokenizer: Tokenizer, path: Path, counts: Counter[str], style: TextOptions = PLAIN_TEXT) -> None:
     """Fail at the first word that cannot be encoded, and warn if many are unknown."""
-    warn_of_unknown_words(path, counts, tokenizer.vocabulary)
+    warn_of_unknown_words(path, counts, tokenizer)
     if tokenizer.unknown is None and not all(map(tokenizer.knows, counts)):
-        for block in read_blocks(path, tokenizer.style.encoding):
-            for number, words in sentences(block, tokenizer.style):
+        for block in read_blocks(path, style.encoding):
+            for number, words in sentences(block, style):
                 tokenizer.encode(words, place(block.source, number))
 
 
@@ -56,11 +71,13 @@ def unigram_probs(
     vocabulary = tokenizer.vocabulary
     totals = [0.0] * len(vocabulary)
     for name, weight in weights.items():
-        ids = tokenizer.encode(list(counts[name]), f"the corpus {name}").ids
-        for index, count in zip(ids, counts[name].values()):
-            totals[index] += weight.repeats * weight.weight * count
+        where = f"the corpus {name}"
+        for word, count in counts[name].items():
+            for index in tokenizer.word_ids(word, where):
+                totals[index] += weight.repeats * weight.weight * count
     excluded = vocabulary.never_predicted
-    extra = smoothing * sum(total > 0 for total in totals) / (len(totals) - len(excluded))
+    num_seen = len([total for total in totals if total > 0])
+    extra = smoothing * num_seen / (len(totals) - len(excluded))
     smoothed = [0.0 if index in excluded else total + extra for index, total in enumerate(totals)]
     norm = plain_sum(smoothed)
     return [value / norm for value in smoothed]

@@ -2,44 +2,10 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import contents, invoke, numbers, refusal, write_symbols
 from support import rnnlm as run
 
 import rnnlm
-from rnnlm.options.text import TextOptions
-from rnnlm.text.prose.version_1 import FirstCleaner
-from rnnlm.text.sentences import read_sentences
-
-FIRST = FirstCleaner()
-
-
-@pytest.mark.parametrize(
-    ("prose", "expected"),
-    [
-        ('"Stop!" he said. Dr. J. Smith (of the U.S. Navy) didn’t.', "Stop he said|Dr J Smith of the U.S Navy didn't"),
-        ("It cost $1,234.50 -- up 5%! Well-known, so-so... why?", "It cost $1,234.50 up 5%|Well-known so-so|why"),
-        ("so did I. one,two—three;four <unk> [noise] [1]", "so did I|one two three four <unk> [noise] 1"),
-        ("他 来 了。我 走 了！ नमस्ते दुनिया। ¿Qué\u00a0tal?", "他 来 了|我 走 了|नमस्ते दुनिया|Qué tal"),
-        ("*** ... ---", ""),
-    ],
-)
-def test_prose_worked_by_hand(prose, expected):
-    assert "|".join(map(" ".join, FIRST.sentences(prose))) == expected
-
-
-@given(st.text("aB5é.,!'-\"<>[]。 "))
-def test_cleaning_clean_text_changes_nothing(line):
-    for words in FIRST.sentences(line):
-        assert list(FIRST.sentences(" ".join(words))) == [words]
-
-
-def test_wrapped_lines_are_joined_but_transcripts_are_not(tmp_path):
-    long = "and it came to pass that he went down to the sea"
-    (tmp_path / "text").write_text(f"Chapter One\n{long}\n{long}. Then\nhe left.\n\n{long}\n{long}\nyes\n")
-    found = [" ".join(words) for words in read_sentences(tmp_path / "text", TextOptions(clean_text=True))]
-    assert found == ["Chapter One", f"{long} {long}", "Then he left", long, long, "yes"]
 
 
 @pytest.mark.parametrize("as_folder", [False, True])

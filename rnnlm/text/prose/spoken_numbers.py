@@ -38,11 +38,23 @@ _UNITS = {
     "kg": "mass-kilogram",
 }
 _ORDINAL_SUFFIXES = {"fr": "er|e|ème", "es": r"\.?º", "it": "º", "pt": r"\.?º", "nl": "e|de|ste"}
-_NO_ORDINALS_IN_THE_LIBRARY = ("cs", "lv", "sk", "sr")
+# Where num2words 0.5 fails, or does not end, or says something else.
+_FAULTY_LANGUAGES = ("am", "ce")
+_FAULTY_ORDINALS = ("cs", "is", "lv", "sk", "sr")
+_MINUS = {"bn": "মাইনাস", "cs": "mínus", "kn": "ಮೈನಸ್", "pl": "minus", "sk": "mínus", "te": "మైనస్", "vi": "âm"}
+_MAX_DECIMALS = 3
+_OTHER_CODES = {"nb": "no", "kk": "kz"}  # num2words' own
 _CURRENCY = f"(?P<currency>[{''.join(_CURRENCIES)}])"
 YEAR = r"(?<![\d.,])(?:1[1-9]|20)\d\d(?![.,]?\d)"
 RANGE = r"(?<![\d-])(\d{1,4})[-–](\d{1,4})(?![\d-])"
 TIME = r"\b(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)\b(?!:\d)"
+
+
+def _name_in_num2words(language: Language) -> str | None:
+    for name in (str(language.locale), _OTHER_CODES.get(language.code, language.code)):
+        if name in num2words.CONVERTER_CLASSES and name not in _FAULTY_LANGUAGES:
+            return name
+    return None
 
 
 class NumberSpeaker:
@@ -50,8 +62,7 @@ class NumberSpeaker:
 
     def __init__(self, language: Language) -> None:
         self._language = language
-        names = (str(language.locale), language.code, {"nb": "no", "kk": "kz"}.get(language.code))
-        self._library_name = next((name for name in names if name in num2words.CONVERTER_CLASSES), None)
+        self._library_name = _name_in_num2words(language)
         self._decimal_mark = get_decimal_symbol(language.locale)
         group_mark = get_group_symbol(language.locale)
         between_groups = r"\s" if group_mark.isspace() else re.escape(group_mark.replace("’", "'"))
@@ -98,7 +109,7 @@ class NumberSpeaker:
         return []
 
     def _own_rules(self) -> list[Rule]:
-        if self._language.ordinals_have_a_stop and self._language.code not in _NO_ORDINALS_IN_THE_LIBRARY:
+        if self._language.ordinals_have_a_stop and self._language.code not in _FAULTY_ORDINALS:
             return [(r"(?<![\d.,])([1-9]\d{0,2})\.(?= +\w)", lambda match: self._words(int(match[1]), "ordinal"))]
         if ending := _ORDINAL_SUFFIXES.get(self._language.code):
             return [(rf"\b([1-9]\d{{0,2}})(?:{ending})(?!\w)", lambda match: self._words(int(match[1]), "ordinal"))]
@@ -118,17 +129,21 @@ class NumberSpeaker:
     def _signed(self, match: re.Match[str], spoken: str) -> str:
         if not (match["minus"] or match.groupdict().get("sign")):
             return spoken
-        minus = self._words(-5).removesuffix(self._words(5))
+        minus = _MINUS.get(self._language.code) or self._words(-5).removesuffix(self._words(5))
         return f"{minus} {spoken}"
 
     def _unsigned(self, whole: str, fraction: str) -> str:
         has_leading_zero = len(whole) > 1 and int(whole[0]) == 0
         if has_leading_zero or len(whole) + len(fraction) > _MAX_DIGITS:
             return self._digit_by_digit(whole + fraction)
-        return self._decimal(whole, fraction) if fraction else self._words(int(whole))
+        try:
+            return self._decimal(whole, fraction) if fraction else self._words(int(whole))
+        except OverflowError:  # The Indian languages' words end sooner.
+            return self._digit_by_digit(whole + fraction)
 
     def _decimal(self, whole: str, fraction: str) -> str:
-        return num2words.num2words(float(f"{whole}.{fraction}"), lang=self._library_name)
+        start = num2words.num2words(float(f"{whole}.{fraction[:_MAX_DECIMALS]}"), lang=self._library_name)
+        return f"{start} {self._digit_by_digit(fraction[_MAX_DECIMALS:])}"
 
     def _plain_number(self, match: re.Match[str]) -> str:
         return self._signed(match, self._unsigned(*self._parts(match)))

@@ -1,0 +1,151 @@
+"""What the stages of preparing share."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from rnnlm.adapting.vocabulary_change import DescribedModel, load_described_model, with_vocabulary
+from rnnlm.options.declaration import as_settings
+from rnnlm.options.preparing import PrepareOptions
+from rnnlm.options.presets import PRESETS, Preset
+from rnnlm.options.text import TextOptions
+from rnnlm.options.unit_presets import preset_for_units
+from rnnlm.text.corpus import TextFolder, find_corpora
+from rnnlm.text.counts import DataWeight, read_counts, read_data_weights, training_words
+from rnnlm.text.splits import Split, read_split
+from rnnlm.text.storage import load_tokenizer
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.vocabulary import read_unigram_probs, unigram_probs
+from rnnlm.workdir.inputs import load_split_counts
+from rnnlm.workdir.layout import ConfigDir, WorkDir, counts_file
+
+_log = logging.getLogger(__name__)
+OLD_CORPUS = "(old text)"
+
+
+@dataclass
+class Preparation:
+    """What a stage makes is read back from the directory if that stage did not run, so any of them can be the first."""
+
+    source: Path  # a text folder or one file
+    work: WorkDir
+    options: PrepareOptions
+    is_trained: bool  # on these same inputs, so that its models stay
+
+    @property
+    def given_config(self) -> ConfigDir | None:
+        return ConfigDir(self.options.config_dir) if self.options.config_dir else None
+
+    @property
+    def has_config_in_place(self) -> bool:
+        """Kaldi's recipes make their config folder inside the working directory."""
+        return self.given_config is not None and self.given_config.path.resolve() == self.work.config.path.resolve()
+
+    @cached_property
+    def old_model(self) -> DescribedModel | None:
+        return load_described_model(self.options.init_from) if self.options.init_from else None
+
+    @cached_property
+    def style(self) -> TextOptions:
+        given = self.options.text_options
+        if self.old_model:
+            return self.old_model.tokenizer.with_text_options(as_settings(asdict(given))).style
+        return given
+
+    def as_asked(self, tokenizer: Tokenizer) -> Tokenizer:
+        """With the direction and the text options that the new model is to have."""
+        reverse = self.old_model.tokenizer.reverse if self.old_model else self.options.reverse
+        return replace(tokenizer, reverse=reverse, style=self.style)
+
+    @property
+    def xconfig(self) -> Path | None:
+        """The user's network, if the preset's is not to be used."""
+        config = self.given_config
+        if self.options.xconfig or config is None:
+            return self.options.xconfig
+        return config.xconfig if config.xconfig.exists() or not self.options.preset_name else None
+
+    @cached_property
+    def given_text(self) -> TextFolder:
+        if self.source.is_dir():
+            return find_corpora(self.source, self.style)
+        return find_corpora(self.work.held_out)
+
+    @cached_property
+    def text(self) -> TextFolder:
+        """The given text, and any of the old model's."""
+        if not self.options.old_share:
+            return self.given_text
+        return replace(self.given_text, corpora=self.given_text.corpora | {OLD_CORPUS: self.work.old_text})
+
+    @cached_property
+    def given_weights(self) -> dict[str, DataWeight]:
+        path = self.options.data_weights or (self.given_config or ConfigDir(self.source)).data_weights
+        if not (self.options.data_weights or path.exists()):
+            return dict.fromkeys(self.given_text.corpora, DataWeight())
+        _log.info("The corpora are weighted by %s.", path)
+        return read_data_weights(path, self.given_text.corpora)
+
+    @cached_property
+    def counts(self) -> dict[str, Counter[str]]:
+        """Of the words of each corpus and of dev."""
+        return {name: read_counts(counts_file(self.work.counts, name)) for name in self.text.files}
+
+    @cached_property
+    def training_counts(self) -> Counter[str]:
+        """Of the given corpora together."""
+        total: Counter[str] = Counter()
+        for name in self.given_text.corpora:
+            total.update(self.counts[name])
+        return total
+
+    @cached_property
+    def weights(self) -> dict[str, DataWeight]:
+        return read_data_weights(self.work.config.data_weights, self.text.corpora)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return self.as_asked(load_tokenizer(self.work.config))
+
+    @property
+    def preset(self) -> Preset | None:
+        name = self.options.preset_name
+        if name is None:
+            return None
+        if self.tokenizer.has_word_units:
+            return PRESETS[name]
+        return preset_for_units(name, len(self.tokenizer.vocabulary))
+
+    @cached_property
+    def epoch_size(self) -> int:
+        """In ids, `</s>` included."""
+        if self.tokenizer.has_word_units:
+            return training_words(self.counts, self.weights)
+        size = 0
+        for name, weight in self.weights.items():
+            for word, count in self.counts[name].items():
+                size += weight.repeats * count * len(self.tokenizer.word_ids(word, f"the corpus {name}"))
+        return size
+
+    @cached_property
+    def unigram(self) -> list[float]:
+        if self.is_trained and self.work.unigram_probs.exists():
+            # The models' features were made from this one, and the first release made a backward model's otherwise.
+            return read_unigram_probs(self.work.unigram_probs, len(self.tokenizer.vocabulary))
+        return unigram_probs(self.tokenizer, self.counts, self.weights)
+
+    @cached_property
+    def adapted_model(self) -> DescribedModel:
+        """The old model with the new vocabulary."""
+        assert self.old_model
+        if not self.tokenizer.has_word_units:
+            return replace(self.old_model, tokenizer=self.tokenizer)
+        return with_vocabulary(self.old_model, self.tokenizer, self.training_counts)
+
+    def splits(self) -> Iterator[Split]:
+        num_splits, _ = load_split_counts(self.work)
+        for number in range(1, num_splits + 1):
+            yield read_split(self.work.splits.split(number), self.tokenizer.vocabulary)

@@ -1,0 +1,38 @@
+"""Stage 4: write the text as ids, in splits that one job each reads."""
+
+import logging
+import math
+
+from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.symbols import EOS
+from rnnlm.preparation.context import Preparation
+from rnnlm.text import split_writer
+from rnnlm.text.splits import split_counts
+
+_log = logging.getLogger(__name__)
+_KALDI_WORDS_PER_SPLIT = 5_000_000
+_SPLITS_OF_A_SMALL_TEXT = 4
+
+
+def choose_split_counts(preparation: Preparation) -> tuple[int, int]:
+    """How many splits there are, and how many times a job reads its split."""
+    lines = [(preparation.counts[name][EOS], weight.repeats) for name, weight in preparation.weights.items()]
+    size = preparation.options.words_per_split
+    if size is None:
+        size = _KALDI_WORDS_PER_SPLIT
+        if preparation.preset or preparation.old_model:
+            num_lines = sum(count for count, repeats in lines if repeats)
+            size = min(size, math.ceil(preparation.epoch_size / min(_SPLITS_OF_A_SMALL_TEXT, num_lines)))
+    num_splits, num_repeats = split_counts(preparation.epoch_size, size)
+    if sum(count * repeats for count, repeats in lines) < num_splits:
+        raise split_writer.too_few_lines(num_splits)
+    return num_splits, num_repeats
+
+
+def write_splits(preparation: Preparation) -> None:
+    splits, tokenizer = preparation.work.splits, preparation.tokenizer
+    num_splits, num_repeats = choose_split_counts(preparation)
+    split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits)
+    write_lines(splits.num_repeats, [str(num_repeats)])
+    ids = "words" if tokenizer.has_word_units else "units"
+    _log.info("There are %s %s in %d splits.", f"{preparation.epoch_size:,}", ids, num_splits)

@@ -1,0 +1,110 @@
+"""Writing text as splits: lines of `weight id id ...`, dealt out over several files."""
+
+import functools
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, place
+from rnnlm.formats.atomic import atomic_path, write_lines
+from rnnlm.formats.text_file import Block
+from rnnlm.options.text import TextOptions
+from rnnlm.text.corpus import TextFolder
+from rnnlm.text.counts import DataWeight
+from rnnlm.text.parallel import map_blocks
+from rnnlm.text.sentences import sentences
+from rnnlm.text.storage import load_tokenizer, save_tokenizer
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.workdir.inputs import read_count
+from rnnlm.workdir.layout import ConfigDir, SplitDir
+
+
+class _PrintedIds(dict[str, str]):
+    """Each word's ids as they are printed. The tokenizer is asked once for each word, however often it occurs."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> str:
+        self[word] = " ".join(map(str, self.tokenizer.word_ids(word, "the text")))
+        return self[word]
+
+
+@functools.lru_cache(maxsize=1)
+def _printed_ids(tokenizer_folder: Path) -> _PrintedIds:
+    return _PrintedIds(load_tokenizer(ConfigDir(tokenizer_folder)))
+
+
+def _lines_of_block(tokenizer_folder: Path, style: TextOptions, weight: str, block: Block) -> list[str]:
+    printed = _printed_ids(tokenizer_folder)
+    tokenizer, lines = printed.tokenizer, []
+    for number, words in sentences(block, style):
+        try:
+            ids = " ".join(map(printed.__getitem__, tokenizer.in_reading_order(words)))
+        except RnnlmError:
+            tokenizer.encode(words, place(block.source, number))  # which fails too, and names the line
+            raise
+        lines.append(f"{weight} {ids}\n")
+    return lines
+
+
+def _deal(source: Path, style: TextOptions, weight: str, tokenizer_folder: Path, targets: list[Path], turn: int) -> int:
+    """Add a line to each target in turn, from number `turn` on. Returns the number of lines."""
+    num_lines = 0
+    for lines in map_blocks(
+        functools.partial(_lines_of_block, tokenizer_folder, style, weight), source, style.encoding
+    ):
+        for index in range(min(len(targets), len(lines))):
+            # Opened for each block, since there may be more splits than a process may have files open.
+            with targets[(turn + num_lines + index) % len(targets)].open("ab") as file:
+                file.write("".join(lines[index :: len(targets)]).encode())
+        num_lines += len(lines)
+    return num_lines
+
+
+def too_few_lines(num_splits: int) -> RnnlmError:
+    return RnnlmError(f"the text has too few lines to fill {num_splits} splits; raise --words-per-split.")
+
+
+def _num_earlier_splits(out: SplitDir) -> int:
+    return read_count(out.num_splits) if out.num_splits.exists() else 0
+
+
+def check_splits_are_ours(out: SplitDir) -> None:
+    """Ours, and Kaldi's, are those that `info/num_splits` counts."""
+    num_earlier = _num_earlier_splits(out)
+    others = [path for number, path in out.numbered_files() if number > num_earlier]
+    if out.dev.exists() and not num_earlier:
+        others.append(out.dev)
+    if others:
+        raise RnnlmError(f"{others[0]}: preparing would overwrite the text in it; move it, or choose another folder.")
+
+
+def write_splits(
+    text: TextFolder, weights: dict[str, DataWeight], tokenizer: Tokenizer, num_splits: int, out: SplitDir
+) -> None:
+    """Also writes the dev text and `info/num_splits`, and deletes any further splits that were written earlier."""
+    check_splits_are_ours(out)
+    with ExitStack() as stack:
+        # Workers load the tokenizer once, where they would otherwise be sent it with every block.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rnnlm-")))
+        save_tokenizer(ConfigDir(folder), tokenizer)
+        stack.callback(_printed_ids.cache_clear)
+
+        splits = [stack.enter_context(atomic_path(out.split(number))) for number in range(1, num_splits + 1)]
+        turn = 0  # Each corpus goes on where the last one stopped, so that small ones reach every split.
+        for name, weight in weights.items():
+            path, num_lines = text.corpora[name], 0
+            for copy in range(weight.repeats):
+                start = turn + copy * num_splits // weight.repeats
+                num_lines = _deal(path, text.style_of(path), str(weight.weight), folder, splits, start)
+            turn += num_lines
+        if not all(split.exists() for split in splits):
+            raise too_few_lines(num_splits)
+        _deal(text.dev, text.style, "1", folder, [stack.enter_context(atomic_path(out.dev))], 0)
+        # Before the splits take their names, so that a kill leaves none that is not counted.
+        write_lines(out.num_splits, [str(max(num_splits, _num_earlier_splits(out)))])
+    for number, path in out.numbered_files():
+        if number > num_splits:
+            path.unlink()
+    write_lines(out.num_splits, [str(num_splits)])

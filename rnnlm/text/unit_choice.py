@@ -1,0 +1,113 @@
+"""Choosing units smaller than words: a recogniser's, or ones learnt from the text."""
+
+import io
+from collections import Counter
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, located, needs_extra, quoted
+from rnnlm.text.counts import by_falling_count
+from rnnlm.text.mistakes import wrong_case
+from rnnlm.text.sentences import TAG
+from rnnlm.text.storage import read_bpe_model, unit_vocabulary
+from rnnlm.text.token_table import WORD_START, TokenTable, read_token_table
+from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.units import HEX_UNITS, Units, is_symbol, open_bpe_model, pieces_of
+
+_MAX_WORDS_FOR_LEARNING = 500_000
+_MAX_TAGS = 20
+
+
+def _tokenizer(names: list[str], table: TokenTable | None = None, bpe_model: bytes | None = None) -> Tokenizer:
+    units = Units(names, table, bpe_model)
+    return Tokenizer(unit_vocabulary(names), units.unknown, units=units)
+
+
+def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
+    """At least one must be given. A BPE model alone is its own table."""
+    table = read_token_table(tokens) if tokens else None
+    content = read_bpe_model(bpe_model) if bpe_model else None
+    if content is not None:
+        with located(bpe_model):
+            processor = open_bpe_model(content)
+        if table is None:
+            table = TokenTable([processor.id_to_piece(index) for index in range(processor.get_piece_size())])
+        elif difference := _difference(table, pieces_of(processor)):
+            raise RnnlmError(
+                f"{tokens}: this table does not belong to {bpe_model}, since {difference}; "
+                "give the two files of one recogniser."
+            )
+    assert table
+    return _tokenizer(table.units(), table, content)
+
+
+def _difference(table: TokenTable, pieces: list[str]) -> str | None:
+    """Beside the pieces, a table may have tags and single characters, as those for Chinese with English do."""
+    tokens, known = set(table.tokens), set(pieces)
+    lacking = [piece for piece in pieces if piece not in tokens and not is_symbol(piece)]
+    if lacking:
+        return f"it lacks {len(lacking):,} of that model's pieces, such as {quoted(lacking[0])}"
+    further = [unit for unit in table.units() if unit not in known and len(unit) > 1 and not is_symbol(unit)]
+    if further:
+        return f"that model lacks {len(further):,} of its pieces, such as {quoted(further[0])}"
+    return None
+
+
+def check_fits_table(path: Path, counts: Counter[str], tokenizer: Tokenizer) -> None:
+    """Refuse text of which a model over the table's units would learn nothing useful."""
+    if problem := wrong_case(counts, tokenizer):
+        raise RnnlmError(f"{path}: {problem}")
+    in_pieces = sum(count for word, count in counts.items() if word.startswith(WORD_START))
+    if in_pieces > 0.1 * counts.total():
+        raise RnnlmError(f"{path}: this text is already split into pieces; give it as words, without {WORD_START}.")
+
+
+def _tags_and_other_words(counts: Counter[str]) -> tuple[list[str], list[str]]:
+    """The most frequent first. A tag such as <unk> or [noise] becomes one unit."""
+    words = by_falling_count(counts)
+    tags = [word for word in words if TAG.fullmatch(word)][:_MAX_TAGS]
+    return [WORD_START + tag for tag in tags], [word for word in words if word not in tags]
+
+
+def _characters(words: list[str]) -> list[str]:
+    return [WORD_START, *sorted(set("".join(words)) - {WORD_START})]
+
+
+def learn_characters(counts: Counter[str]) -> Tokenizer:
+    tags, words = _tags_and_other_words(counts)
+    return _tokenizer([*_characters(words), *tags, *HEX_UNITS])
+
+
+def learn_bpe(counts: Counter[str], num_units: int) -> Tokenizer:
+    """A small text may give fewer. The units that spell unseen characters come on top."""
+    with needs_extra("units"):
+        import sentencepiece
+
+    tags, words = _tags_and_other_words(counts)
+    words = words[:_MAX_WORDS_FOR_LEARNING]
+    if not words:
+        return learn_characters(counts)
+    fewest = len(_characters(words)) + len(tags)
+    if num_units < fewest:
+        raise RnnlmError(
+            f"the text has {fewest:,} different characters, each of which needs a unit; "
+            "raise --num-units, or use --units chars."
+        )
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(f"{word}\t{counts[word]}" for word in words),
+        input_format="tsv",
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=num_units + 1,  # with sentencepiece's unknown piece, which we never use
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        user_defined_symbols=tags,
+        unk_piece="<no piece>",  # so that <unk> can be a word of the text
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=1,
+        minloglevel=2,
+    )
+    content = model.getvalue()
+    return _tokenizer([*pieces_of(open_bpe_model(content)), *HEX_UNITS], bpe_model=content)
