@@ -4,98 +4,222 @@ import functools
 import math
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.ngrams import END, Arpa, ConstArpa, NgramSteps
+from rnnlm.formats.ngrams import END, ConstArpa
 from rnnlm.formats.openfst import MAGIC, Grammar
 from rnnlm.formats.stream import BINARY_MARK
+from rnnlm.formats.symbols import EOS, usual_unknown_word
+from rnnlm.formats.text_file import is_stream
+from rnnlm.ngram.arpa import read_arpa
 from rnnlm.options.rescoring import RescoringOptions
 
 # A folder with both was made by adding G.carpa, to rescore the lattices with it, so that is the one in them.
 _NAMES = ("G.carpa", "G.fst", "lm.arpa", "lm.arpa.gz", "G.arpa", "G.arpa.gz")
 _MAX_BACKOFFS = 20
+_CACHED_FST_STATES = 100_000
+_BACKOFF_LABEL = 0
+
+LmState = TypeVar("LmState", bound=Hashable)
+
+
+class OldLm(Protocol):
+    """States are numbers, and 0 is the start of a sentence. A word is an id of the lattices, or END."""
+
+    path: Path
+
+    def lacks(self, word: int) -> bool:
+        """Whether the LM has no entry for the word, so that its unknown word stands in, if it has one."""
+
+    def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
+        """The cost of each of N words after its state, and the state that follows."""
+
+    def sentence_cost(self, words: Iterable[int]) -> float:
+        """With that of the sentence's end."""
+
+    def forget(self) -> None:
+        """Free the memory of the states so far, whose numbers may then be used again."""
+
+
+def _cannot_say(path: Path, words: list[str], word: int) -> RnnlmError:
+    spelling = quoted(EOS if word == END else words[word])
+    return RnnlmError(f"{path}: it cannot say {spelling}; give the LM that the lattices were made with.")
+
+
+class _ArpaLm:
+    """A state is a node of the model, counted from the node at which a sentence starts."""
+
+    def __init__(self, path: Path, words: list[str]) -> None:
+        self.path, self._words = path, words
+        self._model = model = read_arpa(path)
+        unknown = usual_unknown_word(word for word in words if word in model.ids)
+        self._ids = model.ids_of([*words, EOS], unknown)  # END, which is -1, finds the last
+
+    def lacks(self, word: int) -> bool:
+        return self._words[word] not in self._model.ids
+
+    def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
+        scores, nodes = self._model.step(states + self._model.start, self._ids[words])
+        if not np.isfinite(scores).all():
+            raise _cannot_say(self.path, self._words, words[~np.isfinite(scores)][0])
+        return -scores, nodes - self._model.start
+
+    def sentence_cost(self, words: Iterable[int]) -> float:
+        total, node = 0.0, self._model.start
+        for word in (*words, END):
+            score, node = self._model.step_one(node, self._ids.item(word))
+            if not math.isfinite(score):
+                raise _cannot_say(self.path, self._words, word)
+            total -= score
+        return total
+
+    def forget(self) -> None:
+        pass
+
+
+class _Steps(Protocol[LmState]):
+    """An LM that is asked one word at a time."""
+
+    start: LmState
+
+    def lacks(self, word: int) -> bool: ...
+
+    def step(self, state: LmState, word: int, /) -> tuple[float, LmState]:
+        """The cost, which is infinite if the word is impossible, and the state that follows."""
+
+
+History = tuple[int, ...]
+
+
+class _ConstArpaSteps:
+    """A state is the longest end of the history that the LM lists."""
+
+    def __init__(self, ngrams: ConstArpa) -> None:
+        self._ngrams = ngrams
+        self.start = self._listed_end((ngrams.bos,))
+
+    def _listed_end(self, history: History) -> History:
+        while len(history) >= self._ngrams.order or (history and not self._ngrams.find(history)):
+            history = history[1:]
+        return history
+
+    def lacks(self, word: int) -> bool:
+        return self._ngrams.find((word,)) is None
+
+    def step(self, history: History, word: int) -> tuple[float, History]:
+        if word == END:
+            word = self._ngrams.eos
+        elif self.lacks(word):
+            word = self._ngrams.unknown
+        cost = 0.0
+        while True:
+            entry = self._ngrams.find((*history, word))
+            if entry:
+                return cost - entry.log_prob, self._listed_end((*history, word))
+            if not history:
+                return math.inf, history
+            context = self._ngrams.find(history)
+            if context:
+                cost -= context.backoff
+            history = history[1:]
+
+
+FstStates = tuple[tuple[int, float], ...]
 
 
 class _GrammarSteps:
     """A state is a set of FST states, each with its cost above the cheapest.
 
-    By default a backoff arc is taken only for a word that has no arc, which gives the ARPA probability. With
+    By default a back-off arc is taken only for a word that has no arc, which gives the ARPA probability. With
     `best_path` it may always be taken, and the cheapest way counts.
     """
 
     def __init__(self, grammar: Grammar, best_path: bool) -> None:
-        self._state = functools.lru_cache(100_000)(grammar.state)
+        self._read_state = functools.lru_cache(_CACHED_FST_STATES)(grammar.state)
         self._best_path = best_path
-        self.start = ((grammar.start, 0.0),)
+        self.start: FstStates = ((grammar.start, 0.0),)
 
-    def step(self, states: Iterable[tuple[int, float]], word: int) -> tuple[float, Hashable]:
+    def lacks(self, word: int) -> bool:
+        cost, _ = self.step(self.start, word)
+        return not math.isfinite(cost)
+
+    def step(self, states: FstStates, word: int) -> tuple[float, FstStates]:
         reached: dict[int, float] = {}
         for state, cost in states:
             for _ in range(_MAX_BACKOFFS):
-                final, arcs = self._state(state)
-                arc_cost, target = (final, 0) if word == END else arcs.get(word, (math.inf, 0))
+                final_cost, arcs = self._read_state(state)
+                if word == END:
+                    arc_cost, target = final_cost, 0
+                else:
+                    arc_cost, target = arcs.get(word, (math.inf, 0))
                 if cost + arc_cost < reached.get(target, math.inf):
                     reached[target] = cost + arc_cost
-                if 0 not in arcs or (arc_cost < math.inf and not self._best_path):
+                may_back_off = self._best_path or arc_cost == math.inf
+                if not may_back_off or _BACKOFF_LABEL not in arcs:
                     break
-                cost, state = cost + arcs[0][0], arcs[0][1]
+                backoff_cost, state = arcs[_BACKOFF_LABEL]
+                cost += backoff_cost
         least = min(reached.values(), default=math.inf)
         return least, tuple(sorted((target, round(cost - least, 5)) for target, cost in reached.items()))
 
 
-class OldLm:
-    """States are numbers, from 0 at the start of a sentence. They last until `forget`."""
+class _CachedLm(Generic[LmState]):
+    """It numbers the states of an LM that stays on disk, and takes each step only once."""
 
-    def __init__(self, path: Path, words: list[str], best_path: bool = False) -> None:
-        self.path, self._words = path, words
-        with path.open("rb") as file:
-            start = file.read(4)
-        self._steps: Any
-        if start == MAGIC:
-            self._steps = _GrammarSteps(Grammar(path), best_path)
-        elif start.startswith(BINARY_MARK):
-            self._steps = NgramSteps(ConstArpa(path))
-        else:
-            self._steps = NgramSteps(Arpa(path, {word: index for index, word in enumerate(words)}))
+    def __init__(self, path: Path, words: list[str], steps: _Steps[LmState]) -> None:
+        self.path, self._words, self._steps = path, words, steps
         self.forget()
 
     def forget(self) -> None:
         self._states = [self._steps.start]
         self._numbers = {self._steps.start: 0}
-        self._known: dict[tuple[int, int], tuple[float, int]] = {}
+        self._taken: dict[tuple[int, int], tuple[float, int]] = {}
 
-    def _step(self, state: int, word: int) -> tuple[float, int]:
-        if (state, word) not in self._known:
+    def lacks(self, word: int) -> bool:
+        return self._steps.lacks(word)
+
+    def _step_one(self, state: int, word: int) -> tuple[float, int]:
+        if (state, word) not in self._taken:
             cost, following = self._steps.step(self._states[state], word)
             if not math.isfinite(cost):
-                spelling = quoted("</s>" if word == END else self._words[word])
-                raise RnnlmError(
-                    f"{self.path}: it cannot say {spelling}; give the LM that the lattices were made with."
-                )
-            if self._numbers.setdefault(following, len(self._states)) == len(self._states):
+                raise _cannot_say(self.path, self._words, word)
+            if following not in self._numbers:
+                self._numbers[following] = len(self._states)
                 self._states.append(following)
-            self._known[state, word] = cost, self._numbers[following]
-        return self._known[state, word]
+            self._taken[state, word] = cost, self._numbers[following]
+        return self._taken[state, word]
 
     def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
-        """The cost of each word, which may be END, and the state after it."""
-        results = np.array(list(map(self._step, states.tolist(), words.tolist()))).reshape(-1, 2)
+        results = np.array(list(map(self._step_one, states.tolist(), words.tolist()))).reshape(-1, 2)
         return results[:, 0], results[:, 1].astype(np.int64)
 
     def sentence_cost(self, words: Iterable[int]) -> float:
         total, state = 0.0, 0
         for word in (*words, END):
-            cost, state = self._step(state, word)
+            cost, state = self._step_one(state, word)
             total += cost
         return total
 
 
+def old_lm_files(lang: Path) -> list[Path]:
+    """Where the old LM is looked for, in that order."""
+    return [lang / name for name in _NAMES]
+
+
 def open_old_lm(lang: Path, words: list[str], options: RescoringOptions) -> OldLm:
-    path = options.old_lm or next((lang / name for name in _NAMES if (lang / name).exists()), None)
+    path = options.old_lm or next((path for path in old_lm_files(lang) if path.exists()), None)
     if path is None:
         raise RnnlmError(f"{lang}: it has no G.fst, G.carpa or lm.arpa; name the lattices' LM with --old-lm.")
-    return OldLm(path, words, options.backoff == "best-path")
+    if is_stream(path):  # which can be read only once, and so can only be ARPA
+        return _ArpaLm(path, words)
+    with path.open("rb") as file:
+        start = file.read(len(MAGIC))
+    if start == MAGIC:
+        return _CachedLm(path, words, _GrammarSteps(Grammar(path), options.backoff == "best-path"))
+    if start.startswith(BINARY_MARK):
+        return _CachedLm(path, words, _ConstArpaSteps(ConstArpa(path)))
+    return _ArpaLm(path, words)
