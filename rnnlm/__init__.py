@@ -11,13 +11,19 @@ from rnnlm.version import __version__
 
 if TYPE_CHECKING:
     from rnnlm import decoders
+    from rnnlm.rescoring.hypotheses import RescoredHypothesis
+    from rnnlm.rescoring.rescorer import Rescorer
+    from rnnlm.rescoring.tuning import Tuning
     from rnnlm.scoring.language_model import LanguageModel, Lexicon, State, WordScore
 
 __all__ = [
     "LanguageModel",
     "Lexicon",
+    "RescoredHypothesis",
+    "Rescorer",
     "RnnlmError",
     "State",
+    "Tuning",
     "WordScore",
     "__version__",
     "decoders",
@@ -32,7 +38,10 @@ _PathLike = str | os.PathLike[str]
 _MODULE_OF_CLASS = {
     "LanguageModel": "rnnlm.scoring.language_model",
     "Lexicon": "rnnlm.scoring.language_model",
+    "RescoredHypothesis": "rnnlm.rescoring.hypotheses",
+    "Rescorer": "rnnlm.rescoring.rescorer",
     "State": "rnnlm.scoring.language_model",
+    "Tuning": "rnnlm.rescoring.tuning",
     "WordScore": "rnnlm.scoring.language_model",
 }
 

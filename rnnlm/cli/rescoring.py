@@ -1,75 +1,152 @@
 """`rescore-lattices`, `rescore-nbest` and `wer`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.options.declaration import as_settings, parse_settings
-from rnnlm.options.rescoring import LatticeOptions, NbestOptions
+from rnnlm.errors import RnnlmError, counted
+from rnnlm.options.declaration import as_settings, flag, parse_settings
+from rnnlm.options.rescoring import LatticeOptions, NbestOptions, WerOptions, rescoring_options
+from rnnlm.options.text import TextOptions
+
+if TYPE_CHECKING:
+    from rnnlm.rescoring.nbest import SavedTuning
+    from rnnlm.rescoring.wer import ErrorRate, Normalizer
+
+_CONFIG = click.option("--config", type=PATH, help="Tuned weights, as name=value lines. The command line overrides it.")
+_MODELS = click.argument("models", metavar="DIR...", type=PATH, nargs=-1, required=True)
 
 
 @with_options(LatticeOptions)
 @click.command(cls=Command, epilog="Example: rnnlm rescore-lattices data/lang exp/rnnlm exp/decode exp/decode_rnnlm")
+@_CONFIG
 @click.argument("lang", type=PATH)
-@click.argument("directory", metavar="DIR", type=PATH)
+@_MODELS
 @click.argument("in_decode", type=PATH)
 @click.argument("out_decode", type=PATH)
-def rescore_lattices(lang: Path, directory: Path, in_decode: Path, out_decode: Path, **values: Any) -> None:
-    """Rescore the lattices of a Kaldi decode folder with the model in DIR.
+def rescore_lattices(
+    config: Path | None, lang: Path, models: tuple[Path, ...], in_decode: Path, out_decode: Path, **values: str | None
+) -> None:
+    """Rescore the lattices of a Kaldi decode folder with the model in each DIR.
 
-    LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa.
+    LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa. A DIR may also be an ARPA file.
     """
-    options = parse_settings(LatticeOptions, as_settings(values))
+    options = rescoring_options(LatticeOptions, config, as_settings(values))
 
     from rnnlm.rescoring import lattices
 
-    lattices.rescore_lattices(lang, directory, in_decode, out_decode, options)
+    lattices.rescore_lattices(lang, models, in_decode, out_decode, options)
+
+
+def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
+    tuning = result.tuning
+    gain = f"Gain {tuning.wer_before - tuning.wer_after:.2f}"
+    if tuning.gain_interval is not None:
+        low, high = tuning.gain_interval
+        gain += f", 95% interval {low:.2f} to {high:.2f}"
+    lines = [
+        f"Tuned on {counted(tuning.utterances, 'utterance')} of {counted(tuning.words, 'word')}.",
+        f"WER before {tuning.wer_before:.2f}, after {tuning.wer_after:.2f}, oracle {tuning.wer_oracle:.2f}.",
+        f"{gain}.",
+    ]
+    if result.path is not None:
+        lines.append(f"The weights are saved for --config {result.path}")
+    flags = " ".join(f"{flag(name)} {value}" for name, value in tuning.weights.as_settings().items())
+    return [*lines, f"Best, and used for {out}: {flags}"]
 
 
 @with_options(NbestOptions)
-@click.command(cls=Command, epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.txt best.txt")
-@click.argument("directory", metavar="DIR", type=PATH)
+@click.command(cls=Command, epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.jsonl best.txt")
+@_CONFIG
+@_MODELS
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
-def rescore_nbest(directory: Path, source: Path, out: Path, **values: Any) -> None:
-    """Rescore n-best lists with the model in DIR, and write each utterance's best words to OUT.
+def rescore_nbest(config: Path | None, models: tuple[Path, ...], source: Path, out: Path, **values: str | None) -> None:
+    """Rescore n-best lists with the model in each DIR, and write each utterance's best hypothesis to OUT.
 
-    IN is a decode folder, or a file with a line 'UTTERANCE ACOUSTIC_SCORE LM_SCORE WORD...' for each hypothesis.
+    \b
+    IN is a decode folder, or a file with lines of one of these kinds:
+      UTTERANCE ACOUSTIC_SCORE LM_SCORE WORD...
+      {"id": ..., "hypotheses": [{"text": ..., "score": ...}, ...]}
+
+    IN and OUT may be -. A DIR may also be an ARPA file.
     """
-    options = parse_settings(NbestOptions, as_settings(values))
+    given = as_settings(values)
+    options = rescoring_options(NbestOptions, config, given)
 
+    from rnnlm.formats.output import is_output_stream
     from rnnlm.rescoring import nbest
 
-    for line in nbest.rescore_nbest(directory, source, out, options):
-        click.echo(line)
+    result = nbest.rescore_nbest(models, source, out, config, options, held=given)
+    if result is not None:
+        outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]
+        # A stream may be standard output, which must then hold nothing but the data.
+        click.echo("\n".join(_tuning_lines(result, out)), err=any(map(is_output_stream, outputs)))
 
 
+def _normalizer(options: WerOptions, language: str | None) -> "Normalizer | None":
+    from rnnlm.model.final_model import load_final_model
+    from rnnlm.text.form import plain_form
+
+    if not options.normalize:
+        if options.model is not None or language is not None:
+            raise RnnlmError("--model and --language say how to normalize; add --normalize true.")
+        return None
+    if options.model is None:
+        return plain_form(language).normalize
+    _, tokenizer = load_final_model(options.model)
+    return tokenizer.with_text_options(as_settings({"language": language})).normalize
+
+
+def _wer_line(rate: "ErrorRate") -> str:
+    line = (
+        f"%WER {rate.wer:.2f} [ {rate.errors} / {rate.words}, "
+        f"{rate.insertions} ins, {rate.deletions} del, {rate.substitutions} sub ]"
+    )
+    if rate.interval is not None:
+        low, high = rate.interval
+        line += f" 95% interval {low:.2f} to {high:.2f}"
+    return f"{line}  {rate.name}"
+
+
+@with_options(TextOptions, only=("language",))
+@with_options(WerOptions)
 @with_options(NbestOptions, only=("lang", "acwt"))
 @click.command(cls=Command, epilog="Example: rnnlm wer --lang data/lang dev/text exp/decode exp/decode_rnnlm")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.argument("reference", type=PATH)
 @click.argument("hypothesis", type=PATH)
 @click.argument("other", type=PATH, required=False)
-def wer(as_json: bool, reference: Path, hypothesis: Path, other: Path | None, **values: Any) -> None:
+def wer(
+    as_json: bool,
+    reference: Path,
+    hypothesis: Path,
+    other: Path | None,
+    lang: str | None,
+    acwt: str | None,
+    language: str | None,
+    **values: str | None,
+) -> None:
     """Print the word error rate with its 95% interval, and whether OTHER is really better.
 
-    Each is a file of lines 'UTTERANCE WORD...'; the last two may be decode folders.
+    Each is a file of lines 'UTTERANCE WORD...', or sclite's 'WORD... (UTTERANCE)'. The last two may be decode folders.
     """
-    options = parse_settings(NbestOptions, as_settings(values))
+    options = parse_settings(WerOptions, as_settings(values))
+    for_lattices = parse_settings(NbestOptions, as_settings({"lang": lang, "acwt": acwt}))
+    parse_settings(TextOptions, as_settings({"language": language}))
 
     from rnnlm.rescoring.wer import compare
 
-    figures = compare(reference, [hypothesis, *filter(None, [other])], options.lang, options.acoustic_scale)
+    systems = [hypothesis] if other is None else [hypothesis, other]
+    result = compare(reference, systems, for_lattices.lang, for_lattices.acoustic_scale, _normalizer(options, language))
     if as_json:
-        click.echo(json.dumps(figures))
+        click.echo(json.dumps({name: value for name, value in asdict(result).items() if value is not None}))
         return
-    for system in figures["systems"]:
-        click.echo(
-            "%WER {wer:.2f} [ {errors} / {words}, {insertions} ins, {deletions} del, {substitutions} sub ] "
-            "95% interval {interval[0]:.2f} to {interval[1]:.2f}  {name}".format(**system)
-        )
-    if other:
-        click.echo(f"The second is better in {figures['probability_of_improvement']:.1%} of paired bootstrap samples.")
+    for rate in result.systems:
+        click.echo(_wer_line(rate))
+    if result.probability_of_improvement is not None:
+        click.echo(f"The second is better in {result.probability_of_improvement:.1%} of paired bootstrap samples.")

@@ -5,7 +5,8 @@ import struct
 from array import array
 from dataclasses import dataclass, field
 
-from rnnlm.formats.lattices import KEY_ERRORS, Arc, Lattice
+from rnnlm.formats.encoding import to_bytes
+from rnnlm.formats.lattices import Arc, Lattice
 from rnnlm.formats.openfst import Header, header_bytes
 
 
@@ -61,4 +62,4 @@ def lattice_bytes(lattice: Lattice, binary: bool) -> bytes:
     """One entry of an archive. The start must be state 0, and a state has at most one final weight."""
     states = _states(lattice)
     body = _as_binary(states) if binary else _as_text(states)
-    return f"{lattice.key} ".encode(errors=KEY_ERRORS) + body
+    return to_bytes(f"{lattice.key} ") + body

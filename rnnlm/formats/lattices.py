@@ -13,11 +13,11 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.encoding import from_bytes
 from rnnlm.formats.openfst import MAGIC, read_header, unpack
-from rnnlm.formats.text_file import DAMAGE, open_bytes
+from rnnlm.formats.text_file import open_bytes
 
 FINAL = -1  # the target of an arc that stands for a final weight
-KEY_ERRORS = "surrogateescape"  # Kaldi's ids are bytes in any encoding, and must come back unchanged
 _NO_START = -1
 _MAX_ID = 2**31 - 1
 _MAX_KEY_BYTES = 4096
@@ -211,9 +211,9 @@ def read_lattices(path: Path) -> Iterator[Lattice]:
         where = "before its first utterance"
         try:
             while raw_key := _read_key(file):
-                key = raw_key.strip().decode(errors=KEY_ERRORS)
+                key = from_bytes(raw_key.strip())
                 where = f"in utterance {quoted(key, 80)}"
                 yield _read_lattice(file, key, key_ends_line=raw_key.endswith(b"\n"))
                 where = f"after utterance {quoted(key, 80)}"
-        except (*DAMAGE, ValueError, KeyError, OverflowError, struct.error):
+        except (OSError, ValueError, KeyError, OverflowError, struct.error):
             raise RnnlmError(f"{path}: the archive is cut short or damaged {where}; decode that job again.") from None

@@ -1,90 +1,134 @@
-"""N-best rescoring by way of Kaldi's `archives.J` tables, which the backward script reads from the forward one."""
+"""N-best rescoring by way of Kaldi's `archives.J` tables, which the backward script reads from the forward one.
+
+Each table has a line for each path, which starts with `UTTERANCE-RANK`.
+"""
 
 from array import array
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.keyed_text import read_keyed_text
-from rnnlm.formats.lattices import read_lattices
+from rnnlm.formats.lattices import Lattice, read_lattices
+from rnnlm.formats.nbest import split_ranked_id
 from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
-from rnnlm.rescoring.nbest import model_costs
+from rnnlm.rescoring.models import RescoringModel, load_models
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
+from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import LatticePath, best_paths, joined_paths
-from rnnlm.scoring.stepper import Stepper
-from rnnlm.scoring.text_scorer import TextScorer
-
-Table = dict[str, list[str]]  # by UTTERANCE-RANK
-_PATH_TABLES = ("ali", "words", "words_text", "acwt", "lmwt.withlm", "lmwt.nolm", "lmwt.lmonly")
+from rnnlm.rescoring.weights import weights_of
 
 
-def _tables_of_lattices(
-    source: DecodeDir, job: int, words: list[str], old_lm: OldLm, options: NbestOptions
-) -> dict[str, Table]:
-    tables: dict[str, Table] = {name: {} for name in _PATH_TABLES}
-    for graph in source.lattices(job, len(words)):
+@dataclass(frozen=True)
+class _Entry:
+    """What the tables say of one path."""
+
+    utterance: str
+    rank: int
+    path: LatticePath
+    old_lm_cost: float
+    forward_cost: float = 0.0
+    two_way_cost: float | None = None  # the mean of the forward and the backward model's
+
+    def graph_cost(self, weight: float) -> float:
+        new_cost = self.forward_cost if self.two_way_cost is None else self.two_way_cost
+        return self.path.graph + weight * (new_cost - self.old_lm_cost)
+
+
+def _entries_of_lattices(
+    source: DecodeDir, job: int, num_words: int, old_lm: OldLm, options: NbestOptions
+) -> list[_Entry]:
+    entries = []
+    for graph in source.lattices(job, num_words):
         old_lm.forget()
         for rank, path in enumerate(best_paths(graph, options.acoustic_scale, options.n), 1):
-            old = old_lm.sentence_cost(path.words)
-            rows = [array("i", path.alignment), path.words, [words[word] for word in path.words]]
-            rows += [[f"{cost:.7g}"] for cost in (path.acoustic, path.graph, path.graph - old, old)]
-            for table, row in zip(tables.values(), rows):
-                table[f"{graph.lattice.key}-{rank}"] = list(map(str, row))
-    return tables
+            entries.append(_Entry(graph.lattice.key, rank, path, old_lm.sentence_cost(path.words)))
+    return entries
 
 
-def _rescored_paths(
-    tables: dict[str, Table], scorer: TextScorer, stepper: Stepper, weight: float
-) -> dict[str, LatticePath]:
-    """Adds the tables of the new costs."""
-    keys = list(tables["words"])
+def _read_tables(folder: Path, num_words: int) -> list[_Entry]:
+    def costs(name: str) -> dict[str, float]:
+        return {key: float(cost) for key, (cost,) in read_keyed_text(folder / name).items()}
 
-    def column(name: str) -> Floats:
-        return np.array([float(tables[name][key][0]) for key in keys])
+    try:
+        acoustic, without_lm, old_lm, forward = map(costs, ("acwt", "lmwt.nolm", "lmwt.lmonly", "lmwt.rnn"))
+        alignments = read_keyed_text(folder / "ali") if (folder / "ali").exists() else {}
+        entries = []
+        for key, fields in read_keyed_text(folder / "words").items():
+            words = tuple(map(int, fields))
+            if not all(0 < word < num_words for word in words):
+                raise ValueError("not a word of the lang folder")
+            alignment = array("i", map(int, alignments.get(key, []))).tobytes()
+            path = LatticePath(words, without_lm[key] + old_lm[key], acoustic[key], alignment)
+            entries.append(_Entry(*split_ranked_id(key), path, old_lm[key], forward[key]))
+    except (RnnlmError, KeyError, ValueError, OverflowError):
+        raise RnnlmError(f"{folder}: its tables are missing or damaged; run lmrescore_nbest.sh first.") from None
+    return entries
 
-    sentences = [tuple(map(int, tables["words"][key])) for key in keys]
-    name, costs = "lmwt.rnn", model_costs(scorer, stepper, sentences)
-    if scorer.tokenizer.reverse:
-        name, costs = "lmwt.rnn_bi", (costs + column("lmwt.rnn")) / 2
-    graph = column("lmwt.nolm") + (1 - weight) * column("lmwt.lmonly") + weight * costs
-    for table, values in ((name, costs), (f"lmwt.interp.{weight}", graph)):
-        tables[table] = {key: [f"{value:.7g}"] for key, value in zip(keys, values)}
-    alignments = [array("i", map(int, tables.get("ali", {}).get(key, []))).tobytes() for key in keys]
-    return dict(zip(keys, map(LatticePath, sentences, graph, column("acwt"), alignments)))
+
+def _write_tables(folder: Path, entries: list[_Entry], words: list[str], weight: float, keep_alignments: bool) -> None:
+    def write(name: str, fields_of: Callable[[_Entry], Iterable[object]]) -> None:
+        rows = ([f"{entry.utterance}-{entry.rank}", *map(str, fields_of(entry))] for entry in entries)
+        write_lines(folder / name, map(" ".join, rows))
+
+    def write_costs(name: str, cost_of: Callable[[_Entry], float | None]) -> None:
+        write(name, lambda entry: [f"{cost_of(entry):.7g}"])
+
+    if keep_alignments:
+        write("ali", lambda entry: array("i", entry.path.alignment))
+    write("words", lambda entry: entry.path.words)
+    write("words_text", lambda entry: [words[word] for word in entry.path.words])
+    write_costs("acwt", lambda entry: entry.path.acoustic)
+    write_costs("lmwt.withlm", lambda entry: entry.path.graph)
+    write_costs("lmwt.nolm", lambda entry: entry.path.graph - entry.old_lm_cost)
+    write_costs("lmwt.lmonly", lambda entry: entry.old_lm_cost)
+    write_costs("lmwt.rnn", lambda entry: entry.forward_cost)
+    if any(entry.two_way_cost is not None for entry in entries):
+        write_costs("lmwt.rnn_bi", lambda entry: entry.two_way_cost)
+    write_costs(f"lmwt.interp.{weight}", lambda entry: entry.graph_cost(weight))
+
+
+def _with_model_costs(entries: list[_Entry], words: list[str], model: RescoringModel) -> list[_Entry]:
+    if not entries:
+        return []
+    sentences = [[model.tokenizer.match_case(words[word]) for word in entry.path.words] for entry in entries]
+    costs = (-model.score(sentences).totals(ngram_weight=None)).tolist()
+    if model.is_backward:
+        return [replace(entry, two_way_cost=(entry.forward_cost + cost) / 2) for entry, cost in zip(entries, costs)]
+    return [replace(entry, forward_cost=cost) for entry, cost in zip(entries, costs)]
+
+
+def _lattices(utterances: list[str], entries: list[_Entry], weight: float, keep_alignments: bool) -> list[Lattice]:
+    paths: dict[str, list[LatticePath]] = {}
+    for entry in entries:
+        alignment = entry.path.alignment if keep_alignments else b""
+        path = replace(entry.path, graph=entry.graph_cost(weight), alignment=alignment)
+        paths.setdefault(entry.utterance, []).append(path)
+    return [joined_paths(utterance, paths.get(utterance, [])) for utterance in utterances]
 
 
 def rescore_through_tables(
-    lang: Path, model: Path, in_decode: Path, out_decode: Path, options: NbestOptions, keep_alignments: bool
+    lang: Path, model_path: Path, in_decode: Path, out_decode: Path, options: NbestOptions, keep_alignments: bool
 ) -> None:
-    """A backward model takes the paths from the tables, and its cost is averaged with the forward one."""
+    """A forward model takes the paths from the lattices, and a backward one from the forward one's tables."""
     source, target, words = DecodeDir(in_decode), DecodeDir(out_decode), lang_words(lang)
-    target.check_is_not(source)
-    scorer = TextScorer(model, reverse=options.reverse)
-    stepper = scorer.word_stepper(words, normalize=False)
-    old_lm = None if options.reverse else open_old_lm(lang, words, options)
-    for job in source.jobs():
-        folder = source.nbest_tables(job)
-        if old_lm:
-            tables = _tables_of_lattices(source, job, words, old_lm, options)
-        else:
-            tables = {
-                name: read_keyed_text(folder / name) for name in (*_PATH_TABLES, "lmwt.rnn") if (folder / name).exists()
-            }
-        if not keep_alignments:
-            tables.pop("ali", None)
-        try:
-            paths = _rescored_paths(tables, scorer, stepper, options.weight)
-        except (KeyError, IndexError, ValueError, OverflowError):
-            raise RnnlmError(f"{folder}: its tables are missing or damaged; run lmrescore_nbest.sh first.") from None
-        for name, table in tables.items():
-            write_lines(target.nbest_tables(job) / name, (" ".join([key, *row]) for key, row in table.items()))
-        by_utterance: dict[str, list[LatticePath]] = {}
-        for key, path in paths.items():
-            by_utterance.setdefault(key.rpartition("-")[0], []).append(path)
-        keys = (lattice.key for lattice in read_lattices(source.archive(job)))
-        target.write(job, (joined_paths(key, by_utterance.get(key, [])) for key in keys), binary=True)
-    target.finish(source.jobs())
+    target.check_can_take_results(source)
+    jobs, weight = source.jobs(), weights_of(options, num_models=1).weight
+    (model,) = load_models([model_path], options)
+    old_lm = None
+    if not model.is_backward:
+        old_lm = open_old_lm(lang, words, options)
+        check_old_lm(source, words, old_lm)
+    with target.replacing(jobs) as new:
+        for job in jobs:
+            if old_lm is None:
+                entries = _read_tables(source.nbest_tables(job), len(words))
+            else:
+                entries = _entries_of_lattices(source, job, len(words), old_lm, options)
+            entries = _with_model_costs(entries, words, model)
+            _write_tables(new.nbest_tables(job), entries, words, weight, keep_alignments)
+            utterances = [lattice.key for lattice in read_lattices(source.archive(job))]
+            new.write(job, _lattices(utterances, entries, weight, keep_alignments), binary=True)

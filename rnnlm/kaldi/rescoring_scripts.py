@@ -6,7 +6,6 @@ They run here and not through `--cmd`, which is only passed on to the recipe's s
 import math
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
@@ -28,10 +27,10 @@ def _score(skip_scoring: bool, cmd: str, data: Path, lang: Path, decode: Path) -
 
 
 def _rescore(lang: Path, directory: Path, in_decode: Path, out_decode: Path, **options: object) -> None:
-    from rnnlm.rescoring.lattices import rescore_lattices  # late, since it brings torch
+    from rnnlm.rescoring.lattices import rescore_lattices  # late, so that --help needs no NumPy
 
     settings = as_settings({"reverse": False, "binary": False} | options)
-    rescore_lattices(lang, directory, in_decode, out_decode, parse_settings(LatticeOptions, settings))
+    rescore_lattices(lang, [directory], in_decode, out_decode, parse_settings(LatticeOptions, settings))
 
 
 def lmrescore(
@@ -95,11 +94,17 @@ def lmrescore_nbest(
     stage: int = 1,
 ) -> None:
     """Rescore the N best paths of each lattice. It is quick, so every --stage does it all."""
-    from rnnlm.kaldi.nbest_tables import rescore_through_tables  # late, since it brings torch
+    from rnnlm.kaldi.nbest_tables import rescore_through_tables  # late, so that --help needs no NumPy
 
-    given = {"weight": weight, "n": n, "acwt": 1 / (inv_acwt or math.inf), "lang": lang, "reverse": reverse}
-    options = parse_settings(NbestOptions, as_settings(given | {"backoff": "failure" if use_phi else "best-path"}))
-    rescore_through_tables(
-        lang, directory, in_decode, out_decode, replace(options, weight=0) if test else options, keep_ali
-    )
+    if not inv_acwt > 0:
+        raise RnnlmError(f"--inv-acwt cannot be {inv_acwt:g}; give a number above 0.")
+    given = {
+        "weight": 0 if test else weight,
+        "n": n,
+        "acwt": 1 / inv_acwt,
+        "reverse": reverse,
+        "backoff": "failure" if use_phi else "best-path",
+    }
+    options = parse_settings(NbestOptions, as_settings(given))
+    rescore_through_tables(lang, directory, in_decode, out_decode, options, keep_ali)
     _score(skip_scoring, cmd, data, lang, out_decode)

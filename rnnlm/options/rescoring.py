@@ -4,25 +4,41 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.options.declaration import option
+from rnnlm.options.declaration import Options, Settings, option, parse_settings, read_settings_file
+from rnnlm.options.scoring import DeviceOptions, NgramOptions
 
-_SCORES, _SEARCH, _FILES = "Scores", "Search", "Files"
+_SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists", "Tuning"
+MAX_PENALTY = 1000
+WEIGHT = 0.5
+ACWT = 0.1
+# A single score usually comes from an end-to-end model, which has learnt much of the language already.
+ONE_SCORE_WEIGHT = 0.35
 
 
 @dataclass(frozen=True)
-class RescoringOptions:
-    weight: float = option(0.5, "The model's share; the old LM keeps the rest.", _SCORES, at_most=1)
-    acwt: float | None = option(
-        None, "Scale of the acoustic scores. By default 0.1, or 1 for lists with a single score.", _SCORES, above=0
+class RescoringOptions(DeviceOptions, NgramOptions):
+    weight: float | None = option(
+        None,
+        f"The models' share; the old LM keeps the rest. By default {WEIGHT}, or {ONE_SCORE_WEIGHT} beside one score.",
+        _SCORES,
+        at_most=1,
     )
-    normalize: bool = option(False, "Use exact log-probabilities in place of raw scores; slower.", _SCORES)
+    acwt: float | None = option(
+        None, f"Scale of the acoustic scores. By default {ACWT}, or 1 for lists with one score.", _SCORES, above=0
+    )
+    model_shares: str = option("", "How several models divide --weight, as in 0.6,0.4. By default equally.", _SCORES)
+    word_penalty: float = option(0.0, "Cost added for each word.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY)
+    oov_penalty: float = option(
+        0.0, "Cost added for each word that no model has.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
+    )
     unk_penalty: float | None = option(
         None,
-        "Cost added to the unknown word's for a word that the model lacks. By default ln of how many it lacks.",
+        "One cost, added to the unknown word's, for any word that the model lacks. By default that of its spelling.",
         _SCORES,
-        at_least=-1000,
-        at_most=1000,
+        at_least=-MAX_PENALTY,
+        at_most=MAX_PENALTY,
     )
+    normalize: bool = option(False, "Use exact log-probabilities in place of raw scores; slower.", _SCORES)
     reverse: bool | None = option(None, "The model reads backwards. By default as it was prepared.", _SCORES)
     old_lm: Path | None = option(None, "The lattices' LM, as G.fst, G.carpa or ARPA, if not LANG's.", _FILES)
     backoff: str = option(
@@ -34,7 +50,8 @@ class RescoringOptions:
 
     @property
     def acoustic_scale(self) -> float:
-        return self.acwt or 0.1
+        """For lattices."""
+        return ACWT if self.acwt is None else self.acwt
 
 
 @dataclass(frozen=True)
@@ -49,15 +66,34 @@ class LatticeOptions(RescoringOptions):
 
 @dataclass(frozen=True)
 class NbestOptions(RescoringOptions):
-    word_penalty: float = option(0.0, "Cost added for each word.", _SCORES, at_least=-1000, at_most=1000)
-    ref: Path | None = option(None, "References, on which the weight, acwt and word penalty are tuned.", _SCORES)
-    n: int = option(100, "Hypotheses taken from each lattice.", _SEARCH, at_least=1, at_most=100_000)
-    lang: Path | None = option(None, "For a decode folder: the folder with its words.txt and LM.", _FILES)
-    score_columns: int = option(
-        2, "For a list: 2 for acoustic and LM scores, 1 for one.", _FILES, at_least=1, at_most=2
+    score_columns: int | None = option(
+        None,
+        "2 for an acoustic and an LM score, 1 for one score. By default as the lines have; 1 for JSON.",
+        _LISTS,
+        at_least=1,
+        at_most=2,
     )
-    costs: bool = option(False, "For a list: lower scores are better, as in Kaldi.", _FILES)
+    costs: bool | None = option(None, "Lower scores are better, as in Kaldi. By default higher ones are.", _LISTS)
+    mean_scores: bool = option(False, "Scores are means over a hypothesis's tokens, as Whisper's are.", _LISTS)
+    ranked_ids: bool | None = option(
+        None, "Ids are UTTERANCE-RANK. By default so if every line has such an id of its own.", _LISTS
+    )
+    n: int = option(100, "Hypotheses taken from each lattice.", _LISTS, at_least=1, at_most=100_000)
+    ref: Path | None = option(None, "References, on which all the weights are tuned.", _TUNING)
+    output_config: Path | None = option(None, "Where the tuned weights are saved. By default OUT.conf.", _TUNING)
+    lang: Path | None = option(None, "For a decode folder: the folder with its words.txt and LM.", _FILES)
+    output_nbest: Path | None = option(
+        None, "Also write every hypothesis with its scores, best first, as JSON lines.", _FILES
+    )
 
-    @property
-    def acoustic_scale(self) -> float:
-        return self.acwt or (1.0 if self.score_columns == 1 else 0.1)
+
+@dataclass(frozen=True)
+class WerOptions:
+    normalize: bool = option(False, "Compare in lower case, without punctuation, and with numbers spelt out.", "Text")
+    model: Path | None = option(None, "With --normalize true: compare in this model's form of text instead.", "Text")
+
+
+def rescoring_options(options_class: type[Options], config: Path | None, given: Settings) -> Options:
+    """What is given overrides the file."""
+    from_file = {} if config is None else read_settings_file(options_class, config)
+    return parse_settings(options_class, from_file | given)

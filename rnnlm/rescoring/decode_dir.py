@@ -2,7 +2,9 @@
 
 import gzip
 import re
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, quoted
@@ -13,9 +15,16 @@ from rnnlm.formats.symbols import read_symbols
 from rnnlm.rescoring.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
 
+_ARCHIVE_NAME = re.compile(r"lat\.([1-9][0-9]*)\.gz")
+_COMPRESSION_LEVEL = 2  # higher ones take longer than the rescoring itself, for a tenth less space
+
+
+def lang_symbols(lang: Path) -> Path:
+    return lang / "words.txt" if lang.is_dir() else lang
+
 
 def lang_words(lang: Path) -> list[str]:
-    return read_symbols(lang / "words.txt" if lang.is_dir() else lang)
+    return read_symbols(lang_symbols(lang))
 
 
 def required_lang(lang: Path | None, decode: Path) -> Path:
@@ -38,44 +47,77 @@ class DecodeDir:
     def nbest_tables(self, job: int) -> Path:
         return self.path / f"archives.{job}"
 
+    @property
+    def was_rescored(self) -> bool:
+        """By us, or by Kaldi's scripts, which leave the same files."""
+        return self.log(1).exists() or self.nbest_tables(1).exists()
+
     def _present_jobs(self) -> list[int]:
-        return [
-            int(match[1]) for path in self.path.glob("lat.*") if (match := re.fullmatch(r"lat\.(\d+)\.gz", path.name))
-        ]
+        matches = [_ARCHIVE_NAME.fullmatch(path.name) for path in self.path.glob("lat.*")]
+        return sorted(int(match[1]) for match in matches if match)
+
+    def files(self) -> list[Path]:
+        return [self._num_jobs, *map(self.archive, self._present_jobs())]
 
     def jobs(self) -> range:
         count = read_count(self._num_jobs) if self._num_jobs.exists() else max(self._present_jobs(), default=1)
-        for job in range(1, count + 1):
+        jobs = range(1, count + 1)
+        for job in jobs:
             if not self.archive(job).exists():
                 raise RnnlmError(f"{self.archive(job)}: this file is missing; give a folder that a decoder finished.")
-        return range(1, count + 1)
+        return jobs
 
     def lattices(self, job: int, num_words: int) -> Iterator[SortedLattice]:
         for lattice in read_lattices(self.archive(job)):
             with located(self.archive(job)):
-                if (highest := lattice.words.max(initial=0)) >= num_words:
+                highest = lattice.words.max(initial=0)
+                if highest >= num_words:
                     raise RnnlmError(
                         f"utterance {quoted(lattice.key, 80)} has word {highest}, which words.txt lacks; "
                         "give the lang folder that it was decoded with."
                     )
-                result = sort_lattice(lattice)
-            yield result
+                graph = sort_lattice(lattice)
+            yield graph
 
     def all_lattices(self, num_words: int) -> Iterator[SortedLattice]:
         return (graph for job in self.jobs() for graph in self.lattices(job, num_words))
 
-    def check_is_not(self, source: "DecodeDir") -> None:
-        if self.path.resolve() == source.path.resolve():
+    def check_can_take_results(self, source: "DecodeDir") -> None:
+        holds_inputs = self.path.resolve() in {path.resolve().parent for path in source.files()}
+        if holds_inputs or self.path.resolve() == source.path.resolve():
             raise RnnlmError(f"{self.path}: rescoring would overwrite the lattices that it reads; give another folder.")
+        if self.path.exists() and not self.path.is_dir():
+            raise RnnlmError(f"{self.path}: this is not a folder; name one for the rescored lattices.")
+        if (self.path / "log" / "decode.1.log").exists() and self._present_jobs() and not self.was_rescored:
+            raise RnnlmError(f"{self.path}: rescoring would overwrite a decoder's lattices; give another folder.")
 
     def write(self, job: int, lattices: Iterable[Lattice], binary: bool) -> None:
-        # Higher levels take longer than the rescoring itself, for a tenth less space.
-        with atomic_file(self.archive(job)) as file, gzip.GzipFile("", "wb", 2, file, mtime=0) as packed:
+        with (
+            atomic_file(self.archive(job)) as file,
+            gzip.GzipFile("", "wb", _COMPRESSION_LEVEL, file, mtime=0) as packed,
+        ):
             for lattice in lattices:
                 packed.write(lattice_bytes(lattice, binary))
 
-    def finish(self, jobs: range) -> None:
-        """Kaldi's scoring reads `lat.*.gz`, so none may be left from an earlier run with more jobs."""
-        for job in set(self._present_jobs()) - set(jobs):
+    @contextmanager
+    def replacing(self, jobs: range) -> Iterator["DecodeDir"]:
+        """A hidden folder to fill, whose files take the place of this one's only when all of them are written."""
+        new = DecodeDir(self.path / ".rescoring.partial")
+        shutil.rmtree(new.path, ignore_errors=True)
+        try:
+            yield new
+            write_lines(new._num_jobs, [str(len(jobs))])
+            self._take_files_of(new, jobs)
+        finally:
+            shutil.rmtree(new.path, ignore_errors=True)
+
+    def _take_files_of(self, new: "DecodeDir", jobs: range) -> None:
+        """`lat.1.gz` goes first and comes last, so in between the folder is plainly unfinished, and never a mixture."""
+        for job in self._present_jobs():
             self.archive(job).unlink()
-        write_lines(self._num_jobs, [str(len(jobs))])
+        archives = [new.archive(job) for job in reversed(jobs)]
+        others = {path for path in new.path.rglob("*") if path.is_file()} - set(archives)
+        for path in [*others, *archives]:
+            target = self.path / path.relative_to(new.path)
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(path, target)  # `log` may be a link to another file system

@@ -1,23 +1,31 @@
-"""Rescoring a decode folder: graph cost - weight x the old LM's cost + weight x the new one's."""
+"""Rescoring a decode folder: graph cost - weight x the old LM's cost + weight x the new ones'."""
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from rnnlm.arrays import Floats
+from rnnlm.errors import counted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattices import Lattice
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.lattice_batch import LatticeBatch, RescoredLattice
+from rnnlm.rescoring.models import RescoringModel, is_unknown_to_all, load_models
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
+from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import SortedLattice, reversed_lattice, sort_lattice
 from rnnlm.rescoring.search import Search
+from rnnlm.rescoring.weights import Weights, weights_of
 from rnnlm.scoring.stepper import Stepper
-from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.text.mistakes import warn_of_unknown_words
+from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
 # A batch is full at either. More would take more memory and give the network no larger a share of the time.
@@ -34,6 +42,14 @@ def _batches(graphs: Iterable[SortedLattice]) -> Iterator[list[SortedLattice]]:
             batch = []
     if batch:
         yield batch
+
+
+def _keeping_limits(earlier: list[RescoredLattice], later: list[RescoredLattice]) -> list[RescoredLattice]:
+    """The later pass's results, which count as limited by `max_arcs` if either pass was."""
+    return [
+        replace(second, reached_max_arcs=first.reached_max_arcs or second.reached_max_arcs)
+        for first, second in zip(earlier, later)
+    ]
 
 
 def _rescore_forwards(
@@ -59,42 +75,114 @@ def _rescore_backwards(
         reversed_costs.append(with_final_weight[graph.input_arcs])
     batch = LatticeBatch(reversed_graphs, reversed_costs, options.acoustic_scale)
     with_lm = Search(batch, None, new_lm, weight, options).run()
-    return [
-        replace(
-            second,
-            lattice=sort_lattice(reversed_lattice(second.lattice)).lattice,
-            reached_max_arcs=first.reached_max_arcs or second.reached_max_arcs,
-        )
-        for first, second in zip(without_lm, with_lm)
+    turned_back = [
+        replace(result, lattice=sort_lattice(reversed_lattice(result.lattice)).lattice) for result in with_lm
     ]
+    return _keeping_limits(without_lm, turned_back)
 
 
-def rescore_lattices(lang: Path, model: Path, in_decode: Path, out_decode: Path, options: LatticeOptions) -> None:
+def _word_costs(words: list[str], models: Sequence[RescoringModel], weights: Weights) -> Floats:
+    """The penalties, by word id."""
+    costs = np.full(len(words), weights.word_penalty)
+    if weights.oov_penalty != 0:
+        costs[[is_unknown_to_all(models, word) for word in words]] += weights.oov_penalty
+    costs[0] = 0  # an arc with no word
+    return costs
+
+
+@dataclass(frozen=True)
+class _Pass:
+    stepper: Stepper
+    weight: float
+    is_backward: bool
+
+
+class _LatticeRescorer:
+    """Each model in turn takes its share of the weight from the old LM, which sums to the same as all at once."""
+
+    def __init__(
+        self, words: list[str], old_lm: OldLm, models: list[RescoringModel], weights: Weights, options: LatticeOptions
+    ) -> None:
+        self._old_lm, self._options = old_lm, options
+        self._word_costs = _word_costs(words, models, weights)
+        self._passes = [
+            _Pass(
+                model.stepper([model.tokenizer.match_case(word) for word in words]),
+                weights.weight * share,
+                model.is_backward,
+            )
+            for model, share in zip(models, weights.model_shares)
+            if share > 0
+        ]
+
+    def _with_word_costs(self, graph: SortedLattice) -> SortedLattice:
+        lattice = graph.lattice
+        return replace(graph, lattice=replace(lattice, graph=lattice.graph + self._word_costs[lattice.words]))
+
+    def _run(self, one: _Pass, graphs: list[SortedLattice]) -> list[RescoredLattice]:
+        rescore = _rescore_backwards if one.is_backward else _rescore_forwards
+        return rescore(graphs, self._old_lm, one.stepper, one.weight, self._options)
+
+    def rescore(self, graphs: list[SortedLattice]) -> list[RescoredLattice]:
+        self._old_lm.forget()
+        first, *others = self._passes
+        results = self._run(first, [self._with_word_costs(graph) for graph in graphs])
+        for one in others:
+            results = _keeping_limits(results, self._run(one, [sort_lattice(result.lattice) for result in results]))
+        return results
+
+
+@dataclass
+class _JobCounts:
+    lattices: int = 0
+    empty: int = 0
+    at_max_arcs: int = 0
+
+    def add(self, result: RescoredLattice) -> None:
+        self.lattices += 1
+        if result.lattice.num_arcs == 0:
+            self.empty += 1
+        if result.reached_max_arcs:
+            self.at_max_arcs += 1
+
+    def summary(self, old_lm: Path) -> str:
+        sentences = [f"rescored {counted(self.lattices, 'lattice')}, taking out {old_lm}."]
+        if self.empty:
+            sentences.append(f"{self.empty} have no path, and stay empty.")
+        if self.at_max_arcs:
+            sentences.append(f"{self.at_max_arcs} were pruned further to keep within --max-arcs.")
+        return " ".join(sentences)
+
+
+def _warn_of_unknown_words(decode: DecodeDir, words: list[str], tokenizer: Tokenizer) -> None:
+    graphs = islice(decode.all_lattices(len(words)), _LATTICES_AT_ONCE)
+    ids = (word for graph in graphs for word in graph.lattice.words.tolist() if word != 0)
+    warn_of_unknown_words(decode.path, Counter(tokenizer.match_case(words[word]) for word in ids), tokenizer)
+
+
+def rescore_lattices(
+    lang: Path, model_paths: Sequence[Path], in_decode: Path, out_decode: Path, options: LatticeOptions
+) -> None:
     source, target = DecodeDir(in_decode), DecodeDir(out_decode)
-    target.check_is_not(source)
+    target.check_can_take_results(source)
+    weights = weights_of(options, len(model_paths))
     jobs, words = source.jobs(), lang_words(lang)
     old_lm = open_old_lm(lang, words, options)
-    text_scorer = TextScorer(model, reverse=options.reverse)
-    new_lm = text_scorer.word_stepper(words, options.normalize, options.unk_penalty)
+    check_old_lm(source, words, old_lm)
+    models = load_models(model_paths, options)
+    _warn_of_unknown_words(source, words, models[0].tokenizer)
+    rescorer = _LatticeRescorer(words, old_lm, models, weights, options)
 
-    def rescored(job: int) -> Iterator[Lattice]:
-        count = empty = limited = 0
+    def rescored(job: int, counts: _JobCounts) -> Iterator[Lattice]:
         for batch in _batches(source.lattices(job, len(words))):
-            old_lm.forget()
-            rescore = _rescore_backwards if text_scorer.tokenizer.reverse else _rescore_forwards
-            for result in rescore(batch, old_lm, new_lm, options.weight, options):
-                count, empty, limited = (
-                    count + 1,
-                    empty + (not len(result.lattice.words)),
-                    limited + result.reached_max_arcs,
-                )
+            for result in rescorer.rescore(batch):
+                counts.add(result)
                 yield result.lattice
-        summary = f"{target.archive(job)}: rescored {count} lattices, taking out {old_lm.path}."
-        summary += f" {empty} have no path, and stay empty." * bool(empty)
-        summary += f" {limited} were pruned further to keep within --max-arcs." * bool(limited)
-        _log.info("%s", summary)
-        write_lines(target.log(job), [summary])
 
-    for job in jobs:
-        target.write(job, rescored(job), options.binary)
-    target.finish(jobs)
+    with target.replacing(jobs) as new:
+        for job in jobs:
+            counts = _JobCounts()
+            new.write(job, rescored(job, counts), options.binary)
+            summary = f"{target.archive(job)}: {counts.summary(old_lm.path)}"
+            _log.info("%s", summary)
+            write_lines(new.log(job), [summary])

@@ -1,153 +1,119 @@
-"""Rescoring n-best lists, from lattices or from any recogniser, and tuning the weights on references."""
+"""Rescoring n-best lists from files: read, score, tune if there are references, and write."""
 
-import itertools
-import math
-from collections.abc import Iterator
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from rnnlm.arrays import Floats, Ints
-from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.keyed_text import read_keyed_text
-from rnnlm.formats.table import table_lines
-from rnnlm.formats.text_file import read_rows
-from rnnlm.options.declaration import flag
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.output import check_outputs, is_output_stream
+from rnnlm.model.final_model import model_files
+from rnnlm.options.declaration import Settings, as_settings
 from rnnlm.options.rescoring import NbestOptions
-from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
-from rnnlm.rescoring.old_lm import OldLm, open_old_lm
-from rnnlm.rescoring.paths import best_paths
-from rnnlm.rescoring.wer import count_errors
-from rnnlm.scoring.stepper import Stepper, scores_sharing_prefixes
-from rnnlm.scoring.text_scorer import TextScorer
-from rnnlm.text.sentences import unwrapped
-
-_WEIGHTS = [tenths / 10 for tenths in range(11)]
-_ACWT_FACTORS = [2.0, 1.4, 1.2, 1.0, 0.85, 0.7, 0.5]
-_WORD_PENALTIES = [0.0, -0.5, 0.5, -1.0, 1.0, -2.0]
+from rnnlm.rescoring.decode_dir import DecodeDir, lang_symbols
+from rnnlm.rescoring.hypotheses import Hypotheses, read_hypotheses, write_all, write_best
+from rnnlm.rescoring.models import load_models
+from rnnlm.rescoring.old_lm import old_lm_files
+from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
+from rnnlm.rescoring.scored_lists import ScoredLists
+from rnnlm.rescoring.tuning import Tuning, tune
+from rnnlm.rescoring.weights import Weights, is_weights_file, weights_of, write_weights_file
 
 
 @dataclass(frozen=True)
-class Candidate:
-    """Costs are minus natural-log scores."""
-
-    utterance: str
-    words: tuple[int, ...]
-    acoustic: float = 0.0
-    graph: float = 0.0  # includes `old_lm`
-    old_lm: float = 0.0
+class SavedTuning:
+    tuning: Tuning
+    path: Path | None
 
 
-@dataclass(frozen=True)
-class Weights:
-    weight: float
-    acwt: float
-    word_penalty: float
+def _weights_path(out: Path, options: NbestOptions) -> Path | None:
+    """By default it is beside OUT, unless that is a pipe or a device."""
+    if options.ref is None:
+        if options.output_config is not None:
+            raise RnnlmError("--output-config saves tuned weights; give references to tune them on as --ref.")
+        return None
+    if options.output_config is not None:
+        return options.output_config
+    if is_output_stream(out):
+        return None
+    path = out.with_name(f"{out.name}.conf")
+    if path.exists() and not (path.is_file() and is_weights_file(path)):
+        raise RnnlmError(f"{path}: the tuned weights would replace this file; name another with --output-config.")
+    return path
 
 
-def read_nbest(path: Path, score_columns: int, are_costs: bool) -> tuple[list[Candidate], list[str]]:
-    """Lines are `UTTERANCE ACOUSTIC [LM] WORD...`. Returns the words too, which the candidates hold by number."""
-    ids: dict[str, int] = {}
-    candidates = []
-    for number, (utterance, *fields) in read_rows(path):
-        try:
-            costs = [float(field) * (1 if are_costs else -1) for field in fields[:score_columns]]
-        except ValueError:
-            costs = []
-        if len(costs) < score_columns or not all(map(math.isfinite, costs)):
-            raise RnnlmError(
-                f"{place(path, number)}: expected an utterance, {score_columns} scores, then words; "
-                "say how many scores there are with --score-columns."
-            )
-        words = tuple(ids.setdefault(word, len(ids)) for word in unwrapped(fields[score_columns:], place(path, number)))
-        candidates.append(Candidate(utterance, words, costs[0], sum(costs[1:]), sum(costs[1:])))
-    if not candidates:
-        raise RnnlmError(f"{path}: there are no hypotheses in it; give one on each line.")
-    return candidates, list(ids)
+def _input_files(model_paths: Sequence[Path], source: Path, options: NbestOptions) -> list[Path | None]:
+    files = [source, options.ref, options.ngram, options.old_lm]
+    for path in model_paths:
+        files += model_files(path)
+    if source.is_dir():
+        files += DecodeDir(source).files()
+    if options.lang is not None:
+        files += [lang_symbols(options.lang), *old_lm_files(options.lang)]
+    return files
 
 
-def nbest_of_lattices(decode: DecodeDir, num_words: int, old_lm: OldLm, acwt: float, count: int) -> list[Candidate]:
-    candidates = []
-    for graph in decode.all_lattices(num_words):
-        old_lm.forget()
-        key = graph.lattice.key
-        paths = best_paths(graph, acwt, count)
-        candidates += [
-            Candidate(key, one.words, one.acoustic, one.graph, old_lm.sentence_cost(one.words)) for one in paths
-        ]
-        candidates += [] if paths else [Candidate(key, ())]
-    return candidates
+def _saved_settings(weights: Weights, hypotheses: Hypotheses, options: NbestOptions) -> Settings:
+    """With the options without which the weights would mean something else."""
+    others: dict[str, object] = {
+        "ngram": None if options.ngram is None else options.ngram.absolute(),
+        "normalize": options.normalize,
+        "unk_penalty": options.unk_penalty,
+        "reverse": options.reverse,
+    }
+    if not hypotheses.from_lattices:
+        others["score_columns"] = 2 if hypotheses.has_lm_score else 1
+        others["costs"] = hypotheses.are_costs
+        others["mean_scores"] = hypotheses.are_means
+    return weights.as_settings() | as_settings(others)
 
 
-def model_costs(model: TextScorer, stepper: Stepper, sentences: list[tuple[int, ...]]) -> Floats:
-    as_read = list(map(model.tokenizer.in_reading_order, sentences))
-    return np.array([-scores.sum() for scores in scores_sharing_prefixes(stepper, as_read)])
+def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weights, held: Container[str]) -> Tuning:
+    """`references` are by utterance, and are compared in the first model's form of text."""
+    source = lists.hypotheses.source
+    by_number = {
+        number: lists.words_of(references[nbest.utterance])
+        for number, nbest in enumerate(lists.hypotheses.lists)
+        if nbest.utterance in references
+    }
+    if not any(by_number.values()):
+        raise RnnlmError(f"{source}: the references of its utterances have no words; give some that do.")
+    first_hypotheses = [lists.sentences[lists.offsets[number]] for number in by_number]
+    warn_of_other_form(source, by_number.values(), first_hypotheses, remedy="write both alike")
+    return tune(lists, by_number, start, held)
 
 
-class NbestLists:
-    def __init__(self, candidates: list[Candidate], words: list[str], new_costs: Floats) -> None:
-        numbers: dict[str, int] = {}
-        self._owners = np.array([numbers.setdefault(one.utterance, len(numbers)) for one in candidates], np.int64)
-        self._candidates, self._words = candidates, words
-        self._terms = np.array([(one.graph, -one.old_lm, one.acoustic, len(one.words)) for one in candidates]).reshape(
-            -1, 4
-        )
-        self._terms[:, 1] += new_costs
+def rescore_nbest(
+    model_paths: Sequence[Path],
+    source: Path,
+    out: Path,
+    config: Path | None,
+    options: NbestOptions,
+    held: Container[str],
+) -> SavedTuning | None:
+    """`options` has those of `config` in it already. `held` names those that the user gave on the command line."""
+    weights_path = _weights_path(out, options)
+    check_outputs([out, options.output_nbest, weights_path], [config, *_input_files(model_paths, source, options)])
 
-    def _spelt(self, candidate: Candidate) -> list[str]:
-        return [self._words[word] for word in candidate.words]
-
-    def _winners(self, weights: Weights) -> Ints:
-        order = np.lexsort([self._terms @ [1, weights.weight, weights.acwt, weights.word_penalty], self._owners])
-        return order[np.diff(self._owners[order], prepend=-1) != 0]
-
-    def best(self, weights: Weights) -> dict[str, list[str]]:
-        return {(one := self._candidates[index]).utterance: self._spelt(one) for index in self._winners(weights)}
-
-    def tune(self, references: dict[str, list[str]], start: Weights) -> tuple[Weights, Iterator[str]]:
-        """The weights with fewest errors, and a table of WER round them. Only utterances with a reference count."""
-        errors = np.array(
-            [
-                count_errors(references[one.utterance], self._spelt(one)) if one.utterance in references else 0
-                for one in self._candidates
-            ]
-        )
-        size = sum(len(references.get(key, ())) for key in {one.utterance for one in self._candidates})
-        if not size:
-            raise RnnlmError("no utterance has a reference; check that both files use the same ids.")
-        acwts = [float(f"{start.acwt * factor:.3g}") for factor in _ACWT_FACTORS]
-        settings = itertools.product(_WEIGHTS, acwts, _WORD_PENALTIES)
-        rates = {(one := Weights(*values)): 100 * errors[self._winners(one)].sum() / size for values in settings}
-        # Among equals, the nearest to what was asked for.
-        best = min(rates, key=lambda one: (rates[one], math.dist(vars(one).values(), vars(start).values())))
-        rows = [["weight \\ acwt", *map(str, acwts)]]
-        for weight in _WEIGHTS:
-            cells = [Weights(weight, acwt, best.word_penalty) for acwt in acwts]
-            rows.append([str(weight), *(f"{'*' * (cell == best)}{rates[cell]:.2f}" for cell in cells)])
-        return best, table_lines(rows)
-
-
-def rescore_nbest(model: Path, source: Path, out: Path, options: NbestOptions) -> list[str]:
-    """Returns the lines that report the tuning, if there are references."""
-    references = read_keyed_text(options.ref) if options.ref else None
-    if any(out.exists() and out.samefile(path) for path in (source, options.ref) if path and path.exists()):
-        raise RnnlmError(f"{out}: the result would overwrite an input; give another name.")
-    if not source.is_dir():
-        candidates, words = read_nbest(source, options.score_columns, options.costs)
-    else:
-        lang = required_lang(options.lang, source)
-        words = lang_words(lang)
-        old_lm = open_old_lm(lang, words, options)
-        candidates = nbest_of_lattices(DecodeDir(source), len(words), old_lm, options.acoustic_scale, options.n)
-    scorer = TextScorer(model, reverse=options.reverse)
-    stepper = scorer.word_stepper(words, options.normalize, options.unk_penalty)
-    lists = NbestLists(candidates, words, model_costs(scorer, stepper, [one.words for one in candidates]))
-    weights, lines = Weights(options.weight, options.acoustic_scale, options.word_penalty), []
+    references = None if options.ref is None else read_references(options.ref)
+    hypotheses = read_hypotheses(source, options)
     if references is not None:
-        weights, table = lists.tune(references, weights)
-        chosen = " ".join(f"{flag(name)} {value:g}" for name, value in vars(weights).items())
-        lines = [f"WER at word penalty {weights.word_penalty:g}:", *table, f"Best (*), and used for {out}: {chosen}"]
-    write_lines(out, (" ".join([key, *best]) for key, best in lists.best(weights).items()))
-    return lines
+        utterances = [nbest.utterance for nbest in hypotheses.lists]
+        check_utterances(hypotheses.source, utterances, references, if_missing="left out")
+    weights = weights_of(options, len(model_paths), hypotheses.has_lm_score)
+    lists = ScoredLists(hypotheses, load_models(model_paths, options))
+    lists.warn_of_unknown_words()
+
+    result = None
+    if references is not None:
+        texts = {utterance: " ".join(words) for utterance, words in references.items()}
+        result = SavedTuning(tune_on_texts(lists, texts, weights, held), weights_path)
+        weights = result.tuning.weights
+    elif options.weight is None and options.acwt is None:
+        lists.warn_of_imbalance(weights)
+
+    write_best(out, lists.rescored(weights))
+    if options.output_nbest is not None:
+        write_all(options.output_nbest, lists.rescored(weights))
+    if weights_path is not None:
+        write_weights_file(weights_path, model_paths, _saved_settings(weights, hypotheses, options))
+    return result

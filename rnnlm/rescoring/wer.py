@@ -1,27 +1,45 @@
-"""Word error rate, with Bisani and Ney's bootstrap as Kaldi computes it."""
+"""Word error rates, of one system or of two side by side."""
 
-import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import kaldialign
+import numpy as np
 
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.keyed_text import read_keyed_text
+from rnnlm.formats.keyed_text import Transcripts, read_transcripts
+from rnnlm.formats.text_file import source_name
+from rnnlm.rescoring.bootstrap import Interval, interval_of_rate, sampled_rates
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
+from rnnlm.rescoring.edit_distance import MAX_WORDS, Edits, count_edits
 from rnnlm.rescoring.paths import best_paths
+from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
 
-_log = logging.getLogger(__name__)
-
-
-def count_errors(reference: list[str], hypothesis: list[str]) -> int:
-    return int(kaldialign.edit_distance(reference, hypothesis)["total"])
+Normalizer = Callable[[str], list[str]]
 
 
-def read_hypotheses(path: Path, lang: Path | None, acwt: float) -> dict[str, list[str]]:
-    """From lines `UTTERANCE WORD...`, or the best paths of a decode folder."""
+@dataclass(frozen=True)
+class ErrorRate:
+    name: str
+    wer: float  # in per cent
+    errors: int
+    words: int
+    insertions: int
+    deletions: int
+    substitutions: int
+    interval: Interval | None  # 95%; one utterance has none
+
+
+@dataclass(frozen=True)
+class WerComparison:
+    systems: list[ErrorRate]
+    probability_of_improvement: float | None  # of the second over the first, in paired bootstrap samples
+
+
+def _read_output(path: Path, lang: Path | None, acwt: float) -> Transcripts:
+    """A file's lines, or the best paths of a decode folder."""
     if not path.is_dir():
-        return read_keyed_text(path)
+        return read_transcripts(path)
     words = lang_words(required_lang(lang, path))
     return {
         graph.lattice.key: [words[word] for best in best_paths(graph, acwt, 1) for word in best.words]
@@ -29,42 +47,53 @@ def read_hypotheses(path: Path, lang: Path | None, acwt: float) -> dict[str, lis
     }
 
 
-def _in_order(references: dict[str, list[str]], path: Path, hypotheses: dict[str, list[str]]) -> list[list[str]]:
-    missing, extra = references.keys() - hypotheses.keys(), hypotheses.keys() - references.keys()
-    if len(missing) == len(references):
-        raise RnnlmError(f"{path}: it has none of the references' utterances; start each line with the utterance's id.")
-    for keys, consequence in (
-        (missing, "are missing, and count as deleted"),
-        (extra, "have no reference, and are left out"),
-    ):
-        if keys:
-            _log.warning("%s: %d utterances, such as %s, %s.", path, len(keys), quoted(min(keys)), consequence)
-    return [hypotheses.get(key, []) for key in references]
+def _ready_to_compare(path: Path, transcripts: Transcripts, normalize: Normalizer | None) -> Transcripts:
+    if normalize is not None:
+        transcripts = {utterance: normalize(" ".join(words)) for utterance, words in transcripts.items()}
+    for utterance, words in transcripts.items():
+        if len(words) > MAX_WORDS:
+            raise RnnlmError(
+                f"{source_name(path)}: utterance {quoted(utterance, 80)} has over {MAX_WORDS:,} words; "
+                "split it into shorter ones."
+            )
+    return transcripts
 
 
-def compare(reference: Path, systems: list[Path], lang: Path | None, acwt: float) -> dict[str, Any]:
-    """Figures, in per cent, for one system or two."""
-    references = read_keyed_text(reference)
-    if not any(references.values()):
-        raise RnnlmError(f"{reference}: there are no words in it; write each line as an utterance id, then its words.")
-    truths = list(references.values())
-    outputs = [_in_order(references, path, read_hypotheses(path, lang, acwt)) for path in systems]
-    figures: dict[str, Any] = {"systems": []}
-    for path, output in zip(systems, outputs):
-        counts, interval = kaldialign.batch_error_rate(truths, output), kaldialign.bootstrap_wer_ci(truths, output)
-        figures["systems"].append(
-            {
-                "name": str(path),
-                "wer": 100 * counts["err_rate"],
-                "errors": counts["total"],
-                "words": counts["ref_len"],
-                "insertions": counts["ins"],
-                "deletions": counts["del"],
-                "substitutions": counts["sub"],
-                "interval": [max(0.0, 100 * interval["ci95min"]), 100 * interval["ci95max"]],
-            }
-        )
-    if len(outputs) == 2:
-        paired = kaldialign.bootstrap_wer_ci(truths, outputs[0], outputs[1])
-        figures["probability_of_improvement"] = paired["p_s2_improv_over_s1"]
-    return figures
+def _edits_by_utterance(source: str, references: Transcripts, output: Transcripts) -> list[Edits]:
+    check_utterances(source, output, references, if_missing="counted as deleted")
+    warn_of_other_form(source, references.values(), output.values(), remedy="add --normalize true")
+    return [count_edits(words, output.get(utterance, [])) for utterance, words in references.items()]
+
+
+def _error_rate(name: str, edits: list[Edits], words: list[int]) -> ErrorRate:
+    total = sum(edits, Edits())
+    interval = interval_of_rate(np.array([one.total for one in edits]), np.array(words))
+    return ErrorRate(
+        name,
+        wer=100 * total.total / sum(words),
+        errors=total.total,
+        words=sum(words),
+        insertions=total.insertions,
+        deletions=total.deletions,
+        substitutions=total.substitutions,
+        interval=None if interval is None else (max(0.0, interval[0]), interval[1]),
+    )
+
+
+def compare(
+    reference: Path, systems: Sequence[Path], lang: Path | None, acwt: float, normalize: Normalizer | None
+) -> WerComparison:
+    references = _ready_to_compare(reference, read_references(reference), normalize)
+    words = [len(reference_words) for reference_words in references.values()]
+    if not any(words):
+        raise RnnlmError(f"{source_name(reference)}: it has only punctuation; leave out --normalize true.")
+    rates, errors = [], []
+    for path in systems:
+        output = _ready_to_compare(path, _read_output(path, lang, acwt), normalize)
+        edits = _edits_by_utterance(source_name(path), references, output)
+        rates.append(_error_rate(str(path), edits, words))
+        errors.append(np.array([one.total for one in edits]))
+    if len(systems) == 1:
+        return WerComparison(rates, None)
+    gains = sampled_rates(errors[0] - errors[1], np.array(words))
+    return WerComparison(rates, float(np.mean(gains > 0)))

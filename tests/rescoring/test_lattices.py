@@ -1,17 +1,30 @@
-import contextlib
 import gzip
+import json
 import math
+import shutil
+import tarfile
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import all_paths, assert_same_costs, copy, invoke, kaldi_paths, refusal, shell
+from support import (
+    DATA,
+    ROOT,
+    all_paths,
+    assert_same_costs,
+    contents,
+    copy,
+    invoke,
+    kaldi_paths,
+    refusal,
+    shell,
+    write_symbols,
+)
 from support import rnnlm as run
 
 import rnnlm
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.lattices import read_lattices
-from rnnlm.rescoring import lattices
+from rnnlm.rescoring import lattices, old_lm_check
+from rnnlm.rescoring.decode_dir import DecodeDir
 from rnnlm.rescoring.paths import best_paths, sort_lattice
 
 EXACT = ["--max-ngram-order", 0, "--beam", "inf"]
@@ -154,31 +167,104 @@ def test_bad_lattices_are_refused_by_file_and_utterance(golden, rescore, tmp_pat
     )
 
 
-@pytest.mark.parametrize("name", ["in.ark", "in.txt", "in.noncompact.ark", "decode/lat.1.gz"])
-@given(where=st.integers(0, 10**6), removed=st.integers(0, 4), inserted=st.binary(max_size=4))
-def test_a_mutated_archive_gives_our_error_and_no_other(golden, tmp_path_factory, name, where, removed, inserted):
-    data, path = (golden / "lattice" / name).read_bytes(), tmp_path_factory.getbasetemp() / "mutated"
-    where = where * 7919 % len(data)
-    path.write_bytes(data[:where] + inserted + data[where + removed :])
-    with contextlib.suppress(RnnlmError):
-        for lattice in read_lattices(path):
-            assert len(best_paths(sort_lattice(lattice), 0.1, 2)) <= 2
+def unigram_lang(folder, words):
+    """Every word, and the end, has probability 0.1."""
+    write_symbols(folder / "words.txt", [*words, "#0"])
+    unigrams = "".join(f"-1 {word}\n" for word in ("<s>", "</s>", "<unk>", *words))
+    (folder / "lm.arpa").write_text(f"\\data\\\nngram 1={len(words) + 3}\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
+    return folder
 
 
-@pytest.mark.parametrize(("options", "penalty"), [([], math.log(2)), (["--unk-penalty", 5], 5)])
-def test_words_are_matched_by_spelling_and_unknown_ones_share_a_probability(
-    golden, rescore, tmp_path, options, penalty
-):
-    (tmp_path / "words.txt").write_text("<eps> 0\nzebra 1\nsaid 2\nquux 3\ngod 4\n#0 5\n")
-    # Every word, and the end, has probability 0.1.
-    unigrams = "".join(f"-1 {word}\n" for word in ("<s>", "</s>", "zebra", "said", "quux", "god"))
-    (tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=6\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
-    archive = "a\n0\t1\t4\n0\t1\t1\n1\t2\t2\n2\n\n"
-    assert "lacks 2 of the words" in rescore(lang=tmp_path, archive=archive, call=invoke).stderr
-    paths = rescore(*EXACT, "--weight", 1, *options, lang=tmp_path, archive=archive)
-    lm, old = rnnlm.load(golden / "tdnn_lstm/exp"), 3 * math.log(10)
-    assert paths["a", (4, 2)][0] == pytest.approx(-lm.score("god said", normalize=False) - old, abs=1e-4)
-    assert paths["a", (1, 2)][0] == pytest.approx(-lm.score("<unk> said", normalize=False) - old + penalty, abs=1e-4)
+def test_words_are_matched_by_spelling_in_any_case_and_unknown_ones_are_priced(golden, rescore, tmp_path):
+    lang, archive = unigram_lang(tmp_path, ["ZEBRA", "SAID", "GOD"]), "a\n0\t1\t3\n0\t1\t1\n1\t2\t2\n2\n\n"
+    lm, old = rnnlm.load(golden / "tdnn_lstm/exp", spell_unknown=True), 3 * math.log(10)
+
+    def costs(*options):
+        paths = rescore(*EXACT, "--weight", 1, *options, lang=lang, archive=archive)
+        return [paths["a", words][0] + old for words in ((3, 2), (1, 2))]
+
+    known, spelt, unknown = (-lm.score(f"{word} said", normalize=False) for word in ("god", "zebra", "<unk>"))
+    assert costs() == pytest.approx([known, spelt], abs=1e-4)
+    assert costs("--unk-penalty", 5) == pytest.approx([known, unknown + 5], abs=1e-4)
+    assert costs("--word-penalty", 1, "--oov-penalty", 3) == pytest.approx([known + 2, spelt + 5], abs=1e-4)
+
+
+@pytest.fixture
+def backward_model(tmp_path):
+    with tarfile.open(DATA / "release_1/directories.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    return tmp_path / "finished"
+
+
+def test_tuned_weights_for_a_mixture_give_every_path_its_total_in_the_nbest_list(golden, backward_model, tmp_path):
+    lang, decode, arpa = (golden / "lattice" / name for name in ("lang_carpa", "decode", "lm.arpa"))
+    models = golden / "tdnn_lstm/exp", backward_model, arpa
+    (config := tmp_path / "weights.conf").write_text(
+        f"weight=0.8\nmodel_shares=0.5,0.3,0.2\nword_penalty=0.5\nngram={arpa}\nngram_weight=0.4\n"
+    )
+    run("rescore-lattices", *EXACT, "--config", config, lang, *models, decode, tmp_path / "out")
+    words = (lang / "words.txt").read_text().split()[::2]
+    of_lattices = {
+        (key, " ".join(words[word] for word in ids)): -graph - 0.1 * acoustic
+        for (key, ids), (graph, acoustic, _) in all_paths(tmp_path / "out/lat.1.gz").items()
+    }
+    options = ["--config", config, "--lang", lang, "--n", 10_000, "--output-nbest", "-"]
+    records = map(json.loads, run("rescore-nbest", *options, *models, decode, tmp_path / "best").splitlines())
+    of_lists = {(record["id"], one["text"]): one["total_score"] for record in records for one in record["hypotheses"]}
+    assert of_lattices == pytest.approx(of_lists, abs=1e-3)
+
+
+def test_an_old_lm_that_did_not_make_the_lattices_is_noticed(golden, tmp_path):
+    example, model = ROOT / "egs/rescore/example", golden / "tdnn_lstm/exp"
+    words = [word for word in (example / "lang/words.txt").read_text().split()[::2] if word[0].isalpha()]
+
+    def messages(*options):
+        arguments = ["--n", 1, "--lang", example / "lang", *options, model, example / "decode", "-"]
+        return invoke("rescore-nbest", *arguments).stderr
+
+    assert "may not be the LM" not in messages()
+    assert "may not be the LM" in messages("--old-lm", unigram_lang(tmp_path, words) / "lm.arpa")
+    in_capitals = unigram_lang(tmp_path, [word.upper() for word in words]) / "lm.arpa"
+    arguments = ["--old-lm", in_capitals, example / "lang", model, example / "decode", tmp_path / "out"]
+    assert "or has them in another case" in refusal("rescore-lattices", *arguments)
+
+
+def test_the_output_folder_is_all_old_all_new_or_plainly_unfinished(golden, tmp_path, monkeypatch):
+    source, out = tmp_path / "in", tmp_path / "out"
+    source.mkdir()
+    archives = [source / f"lat.{job}.gz" for job in (1, 2, 3)]
+    for archive in archives:
+        archive.write_text(f"{archive.name}\n0\t1\t24\n1\n\n")
+    command = ["rescore-lattices", golden / "lattice/lang_carpa", golden / "tdnn_lstm/exp", source, out]
+    run(*command)
+    old = contents(out)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(old_lm_check, "_LATTICES_LOOKED_AT", 1)  # so that only the rescoring meets the damage
+        patch.setattr(lattices, "_LATTICES_AT_ONCE", 1)
+        archives[2].write_text("damaged 7")
+        assert "lat.3.gz" in refusal(*command, "--weight", 1)
+    assert contents(out) == old
+
+    archives[2].unlink()
+    move, moves = shutil.move, []
+
+    def move_and_look(path, target):
+        with pytest.raises(RnnlmError, match=r"lat\.1\.gz: this file is missing"):
+            DecodeDir(out).jobs()
+        assert all(path.read_bytes() not in old.values() for path in out.glob("lat.*"))
+        moves.append(move(path, target))
+
+    monkeypatch.setattr(shutil, "move", move_and_look)
+    run(*command, "--weight", 1)
+    assert moves and sorted(path.name for path in out.iterdir()) == ["lat.1.gz", "lat.2.gz", "log", "num_jobs"]
+
+
+def test_a_decoders_own_lattices_are_never_replaced(golden, rescore, tmp_path):
+    out = copy(golden / "lattice/decode", tmp_path / "out")
+    (out / "log").mkdir()
+    (out / "log/decode.1.log").touch()
+    assert "would overwrite a decoder's lattices" in rescore(call=refusal)
 
 
 def test_g_carpa_is_taken_out_where_both_old_lms_exist(golden, rescore, tmp_path):

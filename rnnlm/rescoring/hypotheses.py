@@ -1,0 +1,146 @@
+"""Where hypotheses come from, and where results go.
+
+Each source gives a `Hypotheses`, and each sink takes `RescoredList`s, so scoring and tuning know of no format. Plain
+lists, JSON lines and lattices are here, and Kaldi's tables in `kaldi.nbest_tables`.
+"""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, located
+from rnnlm.formats.nbest import (
+    Hypothesis,
+    NbestList,
+    count_score_columns,
+    has_ranked_ids,
+    join_ranked_ids,
+    parse_plain_lists,
+)
+from rnnlm.formats.nbest_json import json_line, parse_json_lists
+from rnnlm.formats.output import write_output_lines
+from rnnlm.formats.text_file import read_lines, source_name, split_words
+from rnnlm.options.rescoring import NbestOptions
+from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
+from rnnlm.rescoring.list_mistakes import check_columns, warn_of_score_signs, warn_of_single_hypotheses
+from rnnlm.rescoring.old_lm import OldLm, open_old_lm
+from rnnlm.rescoring.old_lm_check import check_old_lm
+from rnnlm.rescoring.paths import LatticePath, best_paths
+from rnnlm.text.sentences import unwrapped
+
+_log = logging.getLogger(__name__)
+_LINES_LOOKED_AT = 1000
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    source: str
+    lists: list[NbestList]
+    has_lm_score: bool
+    are_costs: bool = False
+    are_means: bool = False  # over a hypothesis's tokens
+    from_lattices: bool = False  # whose words are symbols, and are not cleaned as text is
+
+
+@dataclass(frozen=True, slots=True)
+class RescoredHypothesis:
+    text: str  # as it was given
+    index: int  # its position in the list that was given
+    total_score: float  # with all the weights; the highest wins
+    model_scores: tuple[float, ...]  # under each model, with any n-gram mixed in
+
+
+@dataclass(frozen=True)
+class RescoredList:
+    given: NbestList
+    ranking: list[RescoredHypothesis]  # best first
+
+
+def _plain_lists(
+    source: str, lines: Iterable[tuple[int, str]], score_columns: int, ranked_ids: bool | None
+) -> list[NbestList]:
+    lists = parse_plain_lists(source, lines, score_columns)
+    check_columns(source, lists, score_columns)
+    if ranked_ids is None and has_ranked_ids(lists):
+        _log.info("%s: the ids are read as UTTERANCE-RANK; if they are not, add --ranked-ids false.", source)
+        ranked_ids = True
+    if not ranked_ids:
+        return lists
+    with located(source):
+        return join_ranked_ids(lists)
+
+
+def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
+    source = source_name(path)
+    lines = ((number, line) for number, line in read_lines(path) if line.strip())
+    head = list(islice(lines, _LINES_LOOKED_AT))
+    first_lines = [line for _, line in head]
+    if not head:
+        raise RnnlmError(f"{source}: there are no hypotheses in it; give one on each line.")
+    if first_lines[0].lstrip().startswith(("{", "[")):
+        score_columns = options.score_columns or 1
+        lists = parse_json_lists(source, chain(head, lines), has_lm_score=score_columns == 2)
+    else:
+        score_columns = options.score_columns or count_score_columns(first_lines)
+        lists = _plain_lists(source, chain(head, lines), score_columns, options.ranked_ids)
+    warn_of_single_hypotheses(source, lists)
+    warn_of_score_signs(source, lists, options.costs)
+    return Hypotheses(source, lists, score_columns == 2, bool(options.costs), options.mean_scores)
+
+
+def _list_of_paths(utterance: str, paths: list[LatticePath], words: list[str], old_lm: OldLm) -> NbestList:
+    old_lm.forget()
+    hypotheses = []
+    for path in paths:
+        lm_score = -old_lm.sentence_cost(path.words)
+        graph_score = -path.graph - lm_score
+        text = " ".join(words[word] for word in path.words)
+        hypotheses.append(Hypothesis(text, -path.acoustic, lm_score, graph_score))
+    return NbestList(utterance, hypotheses)
+
+
+def _from_lattices(decode: DecodeDir, options: NbestOptions) -> Hypotheses:
+    lang = required_lang(options.lang, decode.path)
+    words = lang_words(lang)
+    old_lm = open_old_lm(lang, words, options)
+    check_old_lm(decode, words, old_lm)
+    lists = [
+        _list_of_paths(graph.lattice.key, best_paths(graph, options.acoustic_scale, options.n), words, old_lm)
+        for graph in decode.all_lattices(len(words))
+    ]
+    return Hypotheses(str(decode.path), lists, has_lm_score=True, from_lattices=True)
+
+
+def read_hypotheses(path: Path, options: NbestOptions) -> Hypotheses:
+    if path.is_dir():
+        return _from_lattices(DecodeDir(path), options)
+    return _from_file(path, options)
+
+
+def _best_line(rescored: RescoredList) -> str:
+    words = split_words(rescored.ranking[0].text) if rescored.ranking else []
+    return " ".join([rescored.given.utterance, *unwrapped(words, rescored.given.utterance)])
+
+
+def write_best(path: Path, lists: Iterable[RescoredList]) -> None:
+    """A line `UTTERANCE WORD...` for each."""
+    write_output_lines(path, map(_best_line, lists))
+
+
+def _in_new_order(rescored: RescoredList) -> NbestList:
+    hypotheses = []
+    for ranked in rescored.ranking:
+        given = rescored.given.hypotheses[ranked.index]
+        scores = {
+            "total_score": round(ranked.total_score, 6),
+            "model_scores": [round(score, 6) for score in ranked.model_scores],
+        }
+        hypotheses.append(replace(given, other_keys={**given.other_keys, **scores}))
+    return replace(rescored.given, hypotheses=hypotheses)
+
+
+def write_all(path: Path, lists: Iterable[RescoredList]) -> None:
+    """JSON lines, with the new scores beside those that were given."""
+    write_output_lines(path, (json_line(_in_new_order(rescored)) for rescored in lists))

@@ -1,0 +1,144 @@
+"""The language models that rescore: neural ones, forward or backward, and n-grams, mixed in or on their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from rnnlm.arrays import Floats
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, usual_unknown_word
+from rnnlm.ngram.arpa import read_arpa
+from rnnlm.ngram.model import NgramModel
+from rnnlm.options.rescoring import RescoringOptions
+from rnnlm.scoring.mixture import load_ngram, mix, ngram_lacks, ngram_word_scores, ngram_word_stepper
+from rnnlm.scoring.stepper import Stepper
+from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.word_scores import WordScores
+from rnnlm.text.tokenizer import Tokenizer
+
+# An n-gram with no unknown word gives -inf to a word that it lacks, but even then some hypothesis has to win.
+LEAST_WORD_SCORE = -200.0
+
+
+@dataclass(frozen=True)
+class SentenceScores:
+    """Under one model, apart from those of the n-gram that is mixed into it, whose weight can so be tuned."""
+
+    model: WordScores
+    ngram: WordScores | None = None
+
+    def totals(self, ngram_weight: float | None) -> Floats:
+        scores = self.model.scores
+        if self.ngram is not None and ngram_weight is not None:
+            scores = mix(scores, self.ngram.scores, ngram_weight)
+        return np.add.reduceat(np.maximum(scores, LEAST_WORD_SCORE), self.model.offsets[:-1], dtype=np.float64)
+
+
+class RescoringModel(Protocol):
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    @property
+    def is_backward(self) -> bool: ...
+
+    def knows(self, word: str) -> bool:
+        """Of a word in the tokenizer's form."""
+
+    def score(self, sentences: list[list[str]]) -> SentenceScores:
+        """Of sentences in the tokenizer's form."""
+
+    def stepper(self, words: list[str]) -> Stepper:
+        """Over a recogniser's word ids, which are positions in `words`."""
+
+
+@dataclass(frozen=True)
+class _NeuralModel:
+    scorer: TextScorer
+    ngram: NgramModel | None
+    options: RescoringOptions
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self.scorer.tokenizer
+
+    @property
+    def is_backward(self) -> bool:
+        return self.tokenizer.reverse
+
+    def knows(self, word: str) -> bool:
+        return self.tokenizer.knows(word) or (self.ngram is not None and word in self.ngram.ids)
+
+    def score(self, sentences: list[list[str]]) -> SentenceScores:
+        scores = self.scorer.score_words(sentences, self.options.normalize, self.options.unk_penalty)
+        if self.ngram is None:
+            return SentenceScores(scores)
+        return SentenceScores(
+            scores, ngram_word_scores(self.ngram, self.tokenizer, sentences, self.options.unk_penalty)
+        )
+
+    def stepper(self, words: list[str]) -> Stepper:
+        options = self.options
+        return self.scorer.word_stepper(words, options.normalize, options.unk_penalty, self.ngram, options.ngram_weight)
+
+
+@dataclass(frozen=True)
+class _NgramOnItsOwn:
+    ngram: NgramModel
+    tokenizer: Tokenizer  # for the form of text and the spelling of unknown words
+    unk_penalty: float | None
+    is_backward: bool = False
+
+    def knows(self, word: str) -> bool:
+        return not ngram_lacks(self.ngram, self.tokenizer, word)
+
+    def score(self, sentences: list[list[str]]) -> SentenceScores:
+        return SentenceScores(ngram_word_scores(self.ngram, self.tokenizer, sentences, self.unk_penalty))
+
+    def stepper(self, words: list[str]) -> Stepper:
+        return ngram_word_stepper(self.ngram, self.tokenizer, words, self.unk_penalty)
+
+
+def _is_arpa(path: Path) -> bool:
+    return ".arpa" in [suffix.lower() for suffix in path.suffixes] and not path.is_dir()
+
+
+def _tokenizer_of(ngram: NgramModel) -> Tokenizer:
+    words = [word for word in ngram.words if is_ordinary(word)]
+    return Tokenizer(Vocabulary([EPS, BOS, EOS, BRK, *words]), usual_unknown_word(words))
+
+
+def _ngram_to_mix(path: Path | None, scorers: list[TextScorer]) -> NgramModel | None:
+    if path is None:
+        return None
+    forward = [scorer for scorer in scorers if not scorer.tokenizer.reverse]
+    if not forward:
+        raise RnnlmError(
+            "--ngram is mixed word by word into a forward neural model, and there is none; "
+            "give the ARPA file as one more model instead."
+        )
+    return load_ngram(path, forward[0].tokenizer)
+
+
+def load_models(paths: Sequence[Path], options: RescoringOptions) -> list[RescoringModel]:
+    """An ARPA file among them shares the first neural model's form of text, and its price for unknown words."""
+    if options.reverse is not None and len(paths) > 1:
+        raise RnnlmError("--reverse is for one model; leave it out, and each reads as it was prepared.")
+    scorers = {path: TextScorer(path, options.use_gpu, options.reverse) for path in paths if not _is_arpa(path)}
+    neural = list(scorers.values())
+    ngram_to_mix = _ngram_to_mix(options.ngram, neural)
+
+    def model_at(path: Path) -> RescoringModel:
+        if path in scorers:
+            scorer = scorers[path]
+            return _NeuralModel(scorer, None if scorer.tokenizer.reverse else ngram_to_mix, options)
+        ngram = read_arpa(path)
+        return _NgramOnItsOwn(ngram, neural[0].tokenizer if neural else _tokenizer_of(ngram), options.unk_penalty)
+
+    return [model_at(path) for path in paths]
+
+
+def is_unknown_to_all(models: Sequence[RescoringModel], word: str) -> bool:
+    return is_ordinary(word) and not any(model.knows(model.tokenizer.match_case(word)) for model in models)

@@ -1,0 +1,86 @@
+"""N-best rescoring from Python."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.nbest import NbestList
+from rnnlm.formats.nbest_json import parse_hypothesis
+from rnnlm.options.declaration import as_settings
+from rnnlm.options.rescoring import NbestOptions, rescoring_options
+from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis
+from rnnlm.rescoring.models import load_models
+from rnnlm.rescoring.nbest import tune_on_texts
+from rnnlm.rescoring.scored_lists import ScoredLists
+from rnnlm.rescoring.tuning import Tuning
+from rnnlm.rescoring.weights import weights_of
+
+GivenList = Iterable[Mapping[str, object] | Sequence[object]]
+_OPTIONS_FOR_FILES = ("ref", "output_config", "output_nbest", "ranked_ids", "lang", "old_lm", "backoff", "n")
+
+
+class Rescorer:
+    """Reorders a recogniser's hypotheses with one or more models, as `rnnlm rescore-nbest` does.
+
+    The keywords are that command's options, such as `ngram="lm.arpa"` or `weight=0.3`, and `config` is a file of tuned
+    weights. A hypothesis is `(text, score)` or `{"text": ..., "score": ...}`. With `score_columns=2` it is
+    `(text, score, lm_score)`, or has the key "lm_score" too.
+    """
+
+    def __init__(
+        self, *models: str | os.PathLike[str], config: str | os.PathLike[str] | None = None, **options: object
+    ) -> None:
+        if not models:
+            raise RnnlmError("there is no model; give the path of at least one.")
+        self._given = as_settings(options)
+        for name in _OPTIONS_FOR_FILES:
+            if name in self._given:
+                raise RnnlmError(f"{name} is an option for the files of rescore-nbest; leave it out.")
+        self._options = rescoring_options(NbestOptions, None if config is None else Path(config), self._given)
+        self._has_lm_score = self._options.score_columns == 2
+        self._weights = weights_of(self._options, len(models), self._has_lm_score)
+        self._models = load_models([Path(model) for model in models], self._options)
+
+    def _as_list(self, number: int, given: GivenList) -> NbestList:
+        keys = ("text", "score", "lm_score") if self._has_lm_score else ("text", "score")
+        records = []
+        for hypothesis in given:
+            if isinstance(hypothesis, Mapping):
+                records.append(hypothesis)
+            elif isinstance(hypothesis, tuple | list) and len(hypothesis) == len(keys):
+                records.append(dict(zip(keys, hypothesis)))
+            else:
+                raise RnnlmError(f"a hypothesis is not ({', '.join(keys)}); give that, or a dict with those keys.")
+        return NbestList(str(number), [parse_hypothesis(record, self._has_lm_score) for record in records])
+
+    def _scored(self, lists: list[GivenList]) -> ScoredLists:
+        hypotheses = Hypotheses(
+            "the lists",
+            [self._as_list(number, given) for number, given in enumerate(lists)],
+            self._has_lm_score,
+            are_costs=bool(self._options.costs),
+            are_means=self._options.mean_scores,
+        )
+        return ScoredLists(hypotheses, self._models)
+
+    def rescore(self, hypotheses: GivenList) -> list[RescoredHypothesis]:
+        """The hypotheses of one utterance, best first."""
+        return self.rescore_batch([hypotheses])[0]
+
+    def rescore_batch(self, lists: Iterable[GivenList]) -> list[list[RescoredHypothesis]]:
+        """The same for many utterances, which is quicker than one at a time."""
+        lists = list(lists)
+        if not lists:
+            return []
+        return [rescored.ranking for rescored in self._scored(lists).rescored(self._weights)]
+
+    def tune(self, lists: Iterable[GivenList], references: Iterable[str]) -> Tuning:
+        """Find the weights that suit these lists, which have a reference each, and use them from now on."""
+        lists, references = list(lists), list(references)
+        if not lists or len(lists) != len(references):
+            raise RnnlmError(f"there are {len(lists)} lists and {len(references)} references; give one for each list.")
+        by_utterance = {str(number): reference for number, reference in enumerate(references)}
+        tuning = tune_on_texts(self._scored(lists), by_utterance, self._weights, held=self._given)
+        self._weights = tuning.weights
+        return tuning

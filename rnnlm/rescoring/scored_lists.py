@@ -1,0 +1,132 @@
+"""N-best lists with the scores of every model, from which any weights give a ranking at once."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from rnnlm.arrays import Floats, Ints, offsets_of
+from rnnlm.formats.nbest import Hypothesis
+from rnnlm.formats.text_file import split_words
+from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis, RescoredList
+from rnnlm.rescoring.models import RescoringModel, is_unknown_to_all
+from rnnlm.rescoring.weights import Weights
+from rnnlm.text.mistakes import warn_of_unknown_words
+from rnnlm.text.sentences import unwrapped
+from rnnlm.text.tokenizer import Tokenizer
+
+_log = logging.getLogger(__name__)
+_SILENCE = Hypothesis("", 0.0)  # stands in for the hypotheses of an empty list
+_MIN_LISTS_FOR_BALANCE = 20
+_MAX_IMBALANCE = 8
+
+
+class ScoredLists:
+    """Arrays over the H hypotheses of all the lists. All scores are natural logarithms, and higher is better."""
+
+    def __init__(self, hypotheses: Hypotheses, models: Sequence[RescoringModel]) -> None:
+        self.hypotheses, self._tokenizer = hypotheses, models[0].tokenizer
+        lists = [nbest.hypotheses or [_SILENCE] for nbest in hypotheses.lists]
+        self._sizes = np.array([len(nbest) for nbest in lists], np.int64)
+        self.offsets = offsets_of(self._sizes)
+        flat = list(chain(*lists))
+
+        self.sentences = [self.words_of(one.text) for one in flat]
+        self._word_counts = Counter(chain(*self.sentences))
+        unknown = {word for word in self._word_counts if is_unknown_to_all(models, word)}
+        self.num_words = np.array([len(words) for words in self.sentences])
+        self.num_unknown = np.array([sum(map(unknown.__contains__, words)) for words in self.sentences])
+
+        scale = self._scale_of_given_scores()
+        self.acoustic = scale * np.array([one.score for one in flat])
+        self.old_lm = scale * np.array([one.lm_score or 0.0 for one in flat])
+        self.graph = np.array([one.graph_score or 0.0 for one in flat])
+        self._model_scores = [models[0].score(self.sentences)]
+        for model in models[1:]:
+            self._model_scores.append(model.score([self._words_for(model.tokenizer, one.text) for one in flat]))
+
+    def _words_for(self, tokenizer: Tokenizer, text: str) -> list[str]:
+        if self.hypotheses.from_lattices:
+            return [tokenizer.match_case(word) for word in split_words(text)]
+        if "<" in text:
+            text = " ".join(unwrapped(split_words(text), self.hypotheses.source))
+        return tokenizer.normalize(text)
+
+    def words_of(self, text: str) -> list[str]:
+        """In the first model's form of text, in which words are counted and compared with references."""
+        return self._words_for(self._tokenizer, text)
+
+    def _list_means(self, values: np.ndarray) -> Floats:
+        """[H] -> [H] the mean of each hypothesis's list."""
+        return np.repeat(np.add.reduceat(values, self.offsets[:-1]) / self._sizes, self._sizes)
+
+    def _scale_of_given_scores(self) -> Floats:
+        scale = np.full(len(self.num_words), -1.0 if self.hypotheses.are_costs else 1.0)
+        if self.hypotheses.are_means:
+            # One length for a whole list keeps the order in which the recogniser put it.
+            scale *= self._list_means(self.num_words + 1)
+        return scale
+
+    def model_scores(self, ngram_weight: float | None) -> Floats:
+        """[H, models]."""
+        return np.column_stack([scores.totals(ngram_weight) for scores in self._model_scores])
+
+    def _totals(self, weights: Weights, model_scores: Floats) -> Floats:
+        return (
+            weights.acwt * self.acoustic
+            + self.graph
+            + (1 - weights.weight) * self.old_lm
+            + weights.weight * (model_scores @ weights.model_shares)
+            - weights.word_penalty * self.num_words
+            - weights.oov_penalty * self.num_unknown
+        )
+
+    def _best_first(self, totals: Floats) -> Ints:
+        """Within each list. Of equals, the one that was given first comes first."""
+        return np.lexsort([-totals, np.repeat(np.arange(len(self._sizes)), self._sizes)])
+
+    def winners(self, weights: Weights) -> Ints:
+        """For each list, the position of its best hypothesis among the H."""
+        totals = self._totals(weights, self.model_scores(weights.ngram_weight))
+        return self._best_first(totals)[self.offsets[:-1]]
+
+    def rescored(self, weights: Weights) -> Iterator[RescoredList]:
+        model_scores = self.model_scores(weights.ngram_weight)
+        totals = self._totals(weights, model_scores)
+        order = self._best_first(totals)
+        for nbest, start in zip(self.hypotheses.lists, self.offsets.tolist()):
+            rows = order[start : start + len(nbest.hypotheses)]
+            columns = zip((rows - start).tolist(), totals[rows].tolist(), model_scores[rows].tolist())
+            ranking = [
+                RescoredHypothesis(nbest.hypotheses[index].text, index, total, tuple(scores))
+                for index, total, scores in columns
+            ]
+            yield RescoredList(nbest, ranking)
+
+    def warn_of_unknown_words(self) -> None:
+        warn_of_unknown_words(self.hypotheses.source, self._word_counts, self._tokenizer)
+
+    def _spread(self, scores: Floats) -> float:
+        """How far a typical hypothesis is from the mean of its list."""
+        return float(np.median(np.abs(scores - self._list_means(scores))[np.repeat(self._sizes > 1, self._sizes)]))
+
+    def warn_of_imbalance(self, weights: Weights) -> None:
+        """The default weights suit the natural log-probability of a whole hypothesis, and not every other scale."""
+        if np.count_nonzero(self._sizes > 1) < _MIN_LISTS_FOR_BALANCE:
+            return
+        theirs = self._spread(weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm)
+        ours = weights.weight * self._spread(self.model_scores(weights.ngram_weight) @ weights.model_shares)
+        if ours > _MAX_IMBALANCE * theirs:
+            _log.warning(
+                "%s: the scores in a list are so close that the recogniser has little say; "
+                "add --mean-scores true if they are means over tokens, or tune the weights with --ref.",
+                self.hypotheses.source,
+            )
+        elif theirs > _MAX_IMBALANCE * ours:
+            _log.warning(
+                "%s: the scores in a list are so far apart that the model has little say; "
+                "lower --acwt, or tune the weights with --ref.",
+                self.hypotheses.source,
+            )

@@ -1,0 +1,79 @@
+"""The weights of a hypothesis's scores, and the file that tuning saves them in."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.output import write_output_lines
+from rnnlm.options.declaration import Settings
+from rnnlm.options.rescoring import ACWT, ONE_SCORE_WEIGHT, WEIGHT, RescoringOptions
+
+_HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The fields are the options of the same names."""
+
+    weight: float
+    acwt: float
+    word_penalty: float
+    oov_penalty: float
+    model_shares: tuple[float, ...]  # they sum to 1
+    ngram_weight: float | None  # None without an n-gram
+
+    def as_settings(self) -> Settings:
+        numbers = {
+            "weight": self.weight,
+            "acwt": self.acwt,
+            "word_penalty": self.word_penalty,
+            "oov_penalty": self.oov_penalty,
+            "ngram_weight": self.ngram_weight,
+        }
+        settings = {name: f"{value:g}" for name, value in numbers.items() if value is not None}
+        settings["model_shares"] = ",".join(f"{share:g}" for share in self.model_shares)
+        return settings
+
+
+def _parse_shares(text: str, num_models: int) -> tuple[float, ...]:
+    if not text:
+        return (1 / num_models,) * num_models
+    problem = f"--model-shares cannot be {quoted(text)}"
+    try:
+        shares = [float(field) for field in text.split(",")]
+    except ValueError:
+        raise RnnlmError(f"{problem}; give numbers with commas between them, as in 0.6,0.4.") from None
+    if min(shares) < 0 or not 0 < sum(shares) < math.inf:
+        raise RnnlmError(f"{problem}; give numbers from 0, of which at least one is above 0.")
+    if len(shares) != num_models:
+        raise RnnlmError(
+            f"--model-shares is for {len(shares)} models, not {num_models}; "
+            "give the models that the weights were made for, in the same order."
+        )
+    return tuple(share / sum(shares) for share in shares)
+
+
+def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = True) -> Weights:
+    default_weight, default_acwt = (WEIGHT, ACWT) if has_lm_score else (ONE_SCORE_WEIGHT, 1.0)
+    return Weights(
+        weight=default_weight if options.weight is None else options.weight,
+        acwt=default_acwt if options.acwt is None else options.acwt,
+        word_penalty=options.word_penalty,
+        oov_penalty=options.oov_penalty,
+        model_shares=_parse_shares(options.model_shares, num_models),
+        ngram_weight=None if options.ngram is None else options.ngram_weight,
+    )
+
+
+def is_weights_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER.encode()
+
+
+def write_weights_file(path: Path, models: Sequence[Path], settings: Settings) -> None:
+    lines = [f"{_HEADER} for the models {[str(model) for model in models]}."]
+    lines += [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
+    write_output_lines(path, lines)
