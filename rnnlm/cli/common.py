@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,14 @@ import click
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.encoding import readable, to_bytes
-from rnnlm.options.declaration import Option, as_text, declared_options
+from rnnlm.options.declaration import (
+    Option,
+    Settings,
+    as_settings,
+    as_text,
+    declared_options,
+    read_settings_file,
+)
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
@@ -25,6 +32,8 @@ CONTEXT: dict[str, Any] = {
 }
 PATH = click.Path(path_type=Path, readable=False)
 TRUE_OR_FALSE = click.Choice(["true", "false"])
+CONFIG = click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+JSON = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 
 
 class _ToStandardError(logging.Handler):
@@ -116,3 +125,9 @@ def with_options(options_class: type, only: Container[str] | None = None) -> Cal
         return command
 
     return add
+
+
+def given_settings(options_class: type, config: Path | None, values: Mapping[str, object]) -> Settings:
+    """Those of the `--config` file, overridden by the command line's."""
+    from_file = read_settings_file(options_class, config) if config else {}
+    return from_file | as_settings(values)
