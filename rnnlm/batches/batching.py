@@ -7,22 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from rnnlm.arrays import Ints, offsets_of
+from rnnlm.batches.groups import like_length_groups
 from rnnlm.batches.pieces import Minibatch, Pieces, lay_out
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.text.splits import Split
 
 _MAX_CONSECUTIVE_MISFITS = 5
-
-
-def like_length_groups(lengths: Ints, longest_first: Ints, positions: int) -> list[Ints]:
-    """Cut the order `longest_first` into groups that fill at most `positions` when padded, or have one member."""
-    groups, start = [], 0
-    while start < len(lengths):
-        longest = lengths[longest_first[start]]
-        size = max(1, positions // longest)
-        groups.append(longest_first[start : start + size])
-        start += size
-    return groups
 
 
 def like_length_minibatches(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnlm.arrays import Ints
-from rnnlm.batches.layouts import KaldiLayout, Layout, LikeLengthLayout
+from rnnlm.batches.layouts import Layout
 from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Sampler, Samples
 from rnnlm.options.training import TrainOptions
@@ -37,8 +37,7 @@ class Eg:
 class EgStream:
     """The same egs for the same files, options and shard. No two jobs of a run have the same shard."""
 
-    def __init__(self, work: WorkDir, options: TrainOptions, shard: Shard, layout: type[Layout] | None = None) -> None:
-        layout = layout or (KaldiLayout if options.is_kaldi_method else LikeLengthLayout)
+    def __init__(self, work: WorkDir, options: TrainOptions, shard: Shard, layout: type[Layout]) -> None:
         vocabulary = load_vocabulary(work)
         sampling_lm = load_sampling_lm(work) if options.num_samples else None
         self._sampler = Sampler(sampling_lm, vocabulary.special) if sampling_lm else None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
-from rnnlm.batches.batching import like_length_groups
+from rnnlm.batches.groups import like_length_groups
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.storage import Model
 from rnnlm.scoring.backend import choose_backend

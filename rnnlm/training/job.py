@@ -19,9 +19,7 @@ from rnnlm.training.optimizers.outer_momentum import OuterMomentum
 from rnnlm.training.optimizers.state import OptimizerState, read_state, write_state
 from rnnlm.training.optimizers.weight_average import WeightAverage
 from rnnlm.training.process_group import ProcessGroup
-from rnnlm.training.records import MIN_WORDS_FOR_PERPLEXITY as MIN_WORDS_FOR_PERPLEXITY
-from rnnlm.training.records import JobResult
-from rnnlm.training.records import TrainingJob as TrainingJob
+from rnnlm.training.records import JobResult, TrainingJob
 from rnnlm.training.statistics import BatchNormStatistics, ObjectiveTracker
 from rnnlm.workdir.layout import WorkDir, job_model
 

@@ -1,8 +1,6 @@
 """What a training job is asked to do, and what it answers."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from rnnlm.batches.stream import Shard
 from rnnlm.formats.job_log import Objective
@@ -15,19 +13,10 @@ class TrainingJob:
     iteration: int
     number: int  # from 1
     num_jobs: int
-    reading: Shard
+    shard: Shard
     rate: float  # the learning rate at its start
     progress: tuple[float, float]  # the share of the run that is done before it, and after
     has_state: bool  # whether the model that it starts from has an optimiser state that belongs to it
-
-    @property
-    def shard(self) -> Shard:
-        return self.reading
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> "TrainingJob":
-        """The inverse of `asdict`, also after a trip through JSON."""
-        return cls(**{**fields, "reading": Shard(**fields["reading"]), "progress": tuple(fields["progress"])})
 
     @property
     def share_of_run(self) -> float:
@@ -43,11 +32,3 @@ class JobResult:
     objective: Objective
     words: int
     diverged: bool  # if so, the job wrote no model
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.objective, self.words, not self.diverged))
-
-    @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> "JobResult":
-        """The inverse of `asdict`."""
-        return cls(Objective(**fields["objective"]), fields["words"], fields["diverged"])

@@ -96,9 +96,6 @@ class AdaptiveMethod(Method):
         return job_rate(options, progress, job.num_jobs, job.share_of_run) * warmup_factor(options, progress)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
-        return self.train(batch, rate)
-
-    def train(self, batch: Batch, rate: float) -> Tensor:
         options = self._options
         row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._half)
         updates = [(one, one.weight.grad) for one in self._parameters if one.weight.grad is not None]
