@@ -2,7 +2,7 @@
 
 import click
 
-from rnnlm.cli import adapting, arpa, kaldi, preparing, rescoring, scoring, training, vosk
+from rnnlm.cli import adapting, arpa, kaldi, onnx, preparing, rescoring, scoring, training, vosk
 from rnnlm.cli.common import CONTEXT
 from rnnlm.version import __version__
 
@@ -27,6 +27,7 @@ COMMANDS_BY_JOB: dict[str, dict[str, click.Command]] = {
     "Export to a recogniser": {
         "export": scoring.export,
         "export-arpa": arpa.export_arpa,
+        "export-onnx": onnx.export_onnx,
         "export-vosk": vosk.export_vosk,
     },
     "Adapt a model": {

@@ -1,0 +1,161 @@
+"""`rnnlm export-onnx`: a model in the two forms that sherpa-onnx loads."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+
+from rnnlm.arrays import Floats, Ints
+from rnnlm.errors import RnnlmError
+from rnnlm.export.exporter import export, probe_sentences
+from rnnlm.export.onnx_graph import PRODUCER, as_model
+from rnnlm.export.onnx_models import OnnxModels, exported_ids
+from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.output import STANDARD_OUTPUT, check_outputs, open_output
+from rnnlm.model.final_model import load_final_model, model_files
+from rnnlm.model.nnet3.compiler import compile_network
+from rnnlm.model.storage import Model
+from rnnlm.scoring.scorer import Scorer
+from rnnlm.text.splits import Split
+from rnnlm.text.token_table import read_token_table
+from rnnlm.text.tokenizer import Tokenizer
+
+# In nats, for each unit of a sentence.
+_TOLERANCE, _INT8_TOLERANCE = 1e-4, 0.3
+_MAX_VECTOR_BYTES = 1_900_000_000  # A file holds 2 GiB, of which this leaves some for the network.
+# In the metadata of lm.onnx, if the export wrote tokens.txt. A later one may then replace that file.
+_TOKENS_DIGEST = "tokens_sha256"
+
+
+class OnnxDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.offline = path / "lm.onnx"
+        self.streaming = path / "lm-streaming.onnx"
+        self.tokens = path / "tokens.txt"
+
+    def files(self) -> list[Path]:
+        return [self.tokens, self.streaming, self.offline]
+
+
+@dataclass(frozen=True)
+class OnnxSummary:
+    size_in_bytes: int
+    num_ids: int
+    has_recognisers_ids: bool
+    score_difference: float  # from our own scores, for each unit of the sentence where it is largest
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _earlier_metadata(path: Path) -> dict[str, str]:
+    """Of the file that an earlier export left here, if one did. Any other file is refused."""
+    if not path.is_file():
+        return {}
+    try:
+        model = onnx.load(path, load_external_data=False)
+    except DecodeError:
+        model = onnx.ModelProto()
+    if model.producer_name != PRODUCER:
+        raise RnnlmError(f"{path}: rnnlm export-onnx did not write this file, so it is kept; choose another OUT_DIR.")
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # The check is too small to gain from more.
+    return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+
+
+class OnnxExporter:
+    def __init__(self, model: Model, tokenizer: Tokenizer, target: OnnxDir, int8: bool) -> None:
+        self.tolerance = _INT8_TOLERANCE if int8 else _TOLERANCE
+        self.ids = exported_ids(tokenizer, model.num_words)
+        self._target = target
+        self._writes_tokens = self._check_target()
+        self._scorer = Scorer(model, tokenizer.vocabulary.special)
+        bytes_per_weight = 1 if int8 else 4
+        if 2 * self._scorer.vectors.size * bytes_per_weight > _MAX_VECTOR_BYTES:  # They are read, and they score.
+            raise RnnlmError("the word vectors do not fit the 2 GB of an ONNX file; use fewer words, or --int8.")
+        self._models = OnnxModels(compile_network(model.nnet), self._scorer.vectors, self.ids, int8)
+
+    def _check_target(self) -> bool:
+        """Returns whether `tokens.txt` is ours to write. The recogniser's own may be there already."""
+        target = self._target
+        _earlier_metadata(target.streaming)
+        earlier_digest = _earlier_metadata(target.offline).get(_TOKENS_DIGEST)
+        if not target.tokens.is_file() or _digest(target.tokens.read_bytes()) == earlier_digest:
+            return True
+        if read_token_table(target.tokens) != self.ids.table:
+            raise RnnlmError(
+                f"{target.tokens}: this table is not the model's, so it is kept; "
+                "choose another OUT_DIR, or prepare a model with this file as --tokens."
+            )
+        return False
+
+    def write(self, folder: Path) -> None:
+        out, models = OnnxDir(folder), self._models
+        metadata = {"sos_id": str(self.ids.start), "vocab_size": str(self.ids.size)}
+        if self.ids.end < self.ids.size:
+            metadata["eos_id"] = str(self.ids.end)
+        state_shape = {"num_layers": "1", "hidden_size": str(models.hidden_size)}
+        onnx.save(as_model(models.streaming(), metadata | state_shape), out.streaming)
+        if self._writes_tokens:
+            write_lines(out.tokens, self.ids.table.lines())
+            metadata[_TOKENS_DIGEST] = _digest(out.tokens.read_bytes())
+        onnx.save(as_model(models.offline(), metadata), out.offline)
+
+    def score_difference(self, folder: Path) -> float:
+        out, ids = OnnxDir(folder), self.ids
+        ordinary = [index for index in range(ids.size) if ids.scored_as[index] and index not in (ids.start, ids.end)]
+        sentences = probe_sentences(ordinary)
+        text = Split.of([ids.read_as[sentence].tolist() for sentence in sentences], self._scorer.special.eos)
+        expected = np.split(self._scorer.score(text, normalize=True).normalized, text.offsets[1:-1])
+
+        lengths = np.array([len(sentence) for sentence in sentences], np.int64)
+        x = np.zeros((len(sentences), lengths.max()), np.int64)
+        for row, sentence in zip(x, sentences):
+            row[: len(sentence)] = sentence
+        (nll,) = _session(out.offline).run(None, {"x": x, "x_lens": lengths})
+        differences = [abs(total + scores.sum(dtype=float)) / len(scores) for total, scores in zip(nll, expected)]
+        for streamed, scores, length in zip(self._streamed_scores(out.streaming, x), expected, lengths):
+            if length:  # The end of a sentence is not streamed.
+                differences.append(np.abs(streamed[:length] - scores[:length]).mean())
+        return float(np.max(differences))
+
+    def _streamed_scores(self, path: Path, x: Ints) -> Floats:
+        """[N, L] ids -> [N, L] their scores."""
+        session, scores = _session(path), []
+        h = c = np.zeros((1, len(x), self._models.hidden_size), np.float32)
+        previous = np.full(len(x), self.ids.start, np.int64)
+        for ids in x.T:
+            log_softmax, h, c = session.run(None, {"x": previous[:, None].copy(), "h0": h, "c0": c})
+            scores.append(log_softmax[np.arange(len(x)), ids])
+            previous = ids
+        return np.stack(scores, 1)
+
+    def install(self, folder: Path) -> None:
+        for written, path in zip(OnnxDir(folder).files(), self._target.files()):
+            if written.exists():
+                with written.open("rb") as source, open_output(path) as file:
+                    shutil.copyfileobj(source, file)
+
+
+def export_onnx(source: Path, target: OnnxDir, int8: bool) -> OnnxSummary:
+    if target.path == STANDARD_OUTPUT or (target.path.exists() and not target.path.is_dir()):
+        raise RnnlmError(f"{target.path}: this is not a folder; name one for the export's three files.")
+    check_outputs(target.files(), model_files(source))
+    model, tokenizer = load_final_model(source)
+    if tokenizer.reverse:
+        raise RnnlmError(f"{source}: this model reads backwards, which a stream cannot; train one without --reverse.")
+    exporter = OnnxExporter(model, tokenizer, target, int8)
+    difference = export(exporter, workspace=target.path)
+    size = sum(path.stat().st_size for path in target.files())
+    return OnnxSummary(size, exporter.ids.size, tokenizer.table is not None, difference)
