@@ -1,20 +1,61 @@
 """`export-arpa`."""
 
+import json
+import logging
+import shlex
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.cli.common import PATH, Command, print_lines, with_options
+from rnnlm.formats.output import check_outputs, is_output_stream
 from rnnlm.options.arpa import ArpaOptions
-from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
+
+if TYPE_CHECKING:
+    from rnnlm.export.arpa import ArpaFigures
+
+_log = logging.getLogger(__name__)
+
+
+def _summary(figures: "ArpaFigures") -> list[str]:
+    of_orders = " + ".join(f"{count:,}" for count in figures.ngrams)
+    lines = [f"N-grams: {of_orders} = {sum(figures.ngrams):,}"]
+    if figures.network_weight is not None:
+        lines.append(f"Weight of the network, beside the counts: {figures.network_weight:.2f}")
+    if figures.mix_weight is not None:
+        lines.append(f"Weight of --mix: {figures.mix_weight:.2g}")
+    if figures.dev_perplexity is not None:
+        lines.append(f"Dev perplexity: {figures.dev_perplexity:.1f}")
+    if figures.network_weight is not None and figures.kneser_ney_dev_perplexity is not None:
+        lines.append(f"Dev perplexity of the counts alone: {figures.kneser_ney_dev_perplexity:.1f}")
+    return lines
 
 
 @with_options(ArpaOptions)
 @click.command(cls=Command, epilog="Example: rnnlm export-arpa --max-ngrams 1000000 exp/rnnlm lm.arpa.gz")
+@click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @click.argument("model", type=PATH)
 @click.argument("out", type=PATH)
-def export_arpa(model: Path, out: Path, **values: str | None) -> None:
-    """Write MODEL as a back-off n-gram model in the ARPA file OUT, for any recogniser's first pass."""
+def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **values: str | None) -> None:
+    """Write MODEL as a back-off n-gram model in the ARPA file OUT, for any recogniser's first pass.
+
+    OUT is compressed if its name ends in .gz or the like. If it is - or a pipe, the figures go to standard error.
+    """
+    from rnnlm.cli.progress import progress_bars
     from rnnlm.export import arpa
 
-    arpa.export_arpa(model, out, parse_settings(ArpaOptions, as_settings(values)))
+    check_outputs([out], [config])
+    from_file = read_settings_file(ArpaOptions, config) if config else {}
+    options = parse_settings(ArpaOptions, from_file | as_settings(values))
+    with progress_bars() as progress:
+        figures = arpa.export_arpa(model, out, options, progress)
+    lines = [json.dumps(asdict(figures))] if as_json else _summary(figures)
+    if is_output_stream(out):
+        click.echo("\n".join(lines), err=True)
+        return
+    print_lines(lines)
+    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", "--arpa", str(out), str(model), "TEXT"]))

@@ -1,20 +1,159 @@
 """A model as an ARPA file: its network distilled, mixed with its text's counts and another LM, and pruned to a size."""
 
-import logging
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from rnnlm.arrays import Ints
 from rnnlm.errors import RnnlmError
-from rnnlm.export.arpa_text import ModelText
+from rnnlm.export.arpa_distilling import distil
+from rnnlm.export.arpa_teacher import Progress, Teacher
+from rnnlm.export.arpa_text import ModelText, sample_of_sentences
 from rnnlm.formats.output import check_outputs, open_output
 from rnnlm.model.final_model import load_final_model, model_files
+from rnnlm.model.storage import Model
 from rnnlm.ngram.arpa import write_arpa
 from rnnlm.ngram.kneser_ney import kneser_ney
 from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import NgramModel
-from rnnlm.ngram.pruning import prune
-from rnnlm.options.arpa import ArpaOptions
+from rnnlm.ngram.pruning import check_room_for_words, prune
+from rnnlm.ngram.vocabulary import restrict
+from rnnlm.options.arpa import DISTILLED_NGRAMS, MIX_WEIGHT, ArpaOptions
+from rnnlm.scoring.mixture import load_ngram
+from rnnlm.scoring.scorer import Scorer
+from rnnlm.text.tokenizer import Tokenizer
 
-_log = logging.getLogger(__name__)
+_COUNTS_WEIGHT = 0.3  # where there is no dev text to tune it on
+# Pruning chooses well only from more n-grams than it is to keep.
+_DISTILLED_SURPLUS, _COUNTED_SURPLUS = 1.0, 4
+_LEAST_CANDIDATES = 500_000
+# How much text the network reads. Its time goes with that, and more brings little once the file has no room for it.
+_WORDS_FOR_EACH_WORD, _MOST_WORDS = 200, 5_000_000
+_WORDS_FOR_EACH_NGRAM = 2
+_LEAST_SAMPLED_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class ArpaFigures:
+    """Perplexities are on dev, with the unknown word as a word. A figure that does not apply is None."""
+
+    ngrams: list[int]  # of each order
+    dev_perplexity: float | None
+    kneser_ney_dev_perplexity: float | None  # of the counts alone, before pruning
+    network_weight: float | None  # beside the counts
+    mix_weight: float | None
+
+
+def _no_progress(step: str, share: float) -> None:
+    pass
+
+
+def _check_kind_of_model(path: Path, tokenizer: Tokenizer, source: ModelText, options: ArpaOptions) -> None:
+    if not tokenizer.has_word_units:
+        raise RnnlmError(
+            f"{path}: its units are smaller than words, and an n-gram model needs a probability for each whole word; "
+            "train a model of words on the same text."
+        )
+    if options.distil and tokenizer.reverse:
+        raise RnnlmError(
+            f"{path}: this model reads backwards, so it cannot tell which word comes next; "
+            "give a forward model, or only count its text with --distil false."
+        )
+    if not options.distil and not source.has_training_text:
+        raise RnnlmError(f"{path}: it has no training text to count; leave out --distil false.")
+
+
+def _read_other_lm(path: Path, tokenizer: Tokenizer) -> NgramModel:
+    other = load_ngram(path, replace(tokenizer, reverse=False))  # our n-grams run forwards, however the network reads
+    if tokenizer.unknown is None or tokenizer.unknown in other.ids:
+        return other
+    return restrict(other, other.words, tokenizer.unknown)  # or the mixture would have two unknown words
+
+
+class _Builder:
+    """It keeps the figures of the steps that it has taken."""
+
+    def __init__(self, path: Path, options: ArpaOptions, progress: Progress) -> None:
+        self._options, self._progress = options, progress
+        self._network, self._tokenizer = load_final_model(path)
+        self._source = ModelText(path, self._tokenizer)
+        _check_kind_of_model(path, self._tokenizer, self._source, options)
+        self._dev = self._source.dev_sentences()
+        self._size = options.max_ngrams  # of our own model, or None for all that is counted
+        if self._size is None and options.distil:
+            self._size = DISTILLED_NGRAMS + len(self._source.words)
+        self._counts_perplexity: float | None = None
+        self._network_weight: float | None = None
+        self._mix_weight: float | None = None
+
+    def build(self) -> NgramModel:
+        options = self._options
+        other = _read_other_lm(options.mix, self._tokenizer) if options.mix else None
+        if options.max_ngrams is not None:
+            check_room_for_words(len({*self._source.words, *(other.words if other else ())}), options.max_ngrams)
+        model = self._pruned(self._own_model(), self._size)
+        if other is None:
+            return model
+        self._mix_weight = options.mix_weight or self._weight_of(other, model, default=MIX_WEIGHT)
+        return self._pruned(self._mixed(other, model, self._mix_weight), options.max_ngrams)
+
+    def figures(self, model: NgramModel) -> ArpaFigures:
+        perplexity = self._perplexity(model)
+        return ArpaFigures(model.counts, perplexity, self._counts_perplexity, self._network_weight, self._mix_weight)
+
+    def _own_model(self) -> NgramModel:
+        texts = self._source.training_texts()
+        if not texts:
+            return self._distilled(self._network, [])
+        counted = self._counted(texts)
+        self._counts_perplexity = self._perplexity(counted)
+        if not self._options.distil:
+            return counted
+        distilled = self._distilled(self._network, list(texts.values()))
+        self._network_weight = self._weight_of(distilled, counted, default=1 - _COUNTS_WEIGHT)
+        return self._mixed(distilled, counted, self._network_weight)
+
+    def _counted(self, texts: dict[float, Ints]) -> NgramModel:
+        """A model of the text of each weight, since Kneser-Ney smoothing needs whole counts."""
+        most = None if self._size is None else _COUNTED_SURPLUS * max(self._size, _LEAST_CANDIDATES)
+        models = []
+        for text in texts.values():
+            self._progress("Counting n-grams", len(models) / len(texts))
+            models.append(kneser_ney(self._source.words, text, self._options.order, most))
+        self._progress("Counting n-grams", 1)
+        if len(models) == 1:
+            return models[0]
+        sizes = np.array([weight * len(text) for weight, text in texts.items()])
+        return mix(models, best_weights(models, self._dev) if self._dev else sizes / sizes.sum())
+
+    def _distilled(self, network: Model, texts: list[Ints]) -> NgramModel:
+        assert self._size is not None
+        source, options, rng = self._source, self._options, np.random.default_rng(0)
+        candidates = max(self._size, _LEAST_CANDIDATES)
+        scorer = Scorer(network, self._tokenizer.vocabulary.special, options.use_gpu)
+        teacher = Teacher(scorer, source.words, source.model_ids, rng)
+        num_words = min(_WORDS_FOR_EACH_WORD * len(source.words), _WORDS_FOR_EACH_NGRAM * candidates, _MOST_WORDS)
+        text = teacher.new_ids[sample_of_sentences(texts, round((1 - _LEAST_SAMPLED_SHARE) * num_words), rng)]
+        num_sampled = options.sample_words or max(1, num_words - len(text))
+        text = np.concatenate([text, teacher.write(num_sampled, self._progress)])
+        return distil(teacher, text, options.order, round(_DISTILLED_SURPLUS * candidates), rng, self._progress)
+
+    def _weight_of(self, added: NgramModel, base: NgramModel, default: float) -> float:
+        return float(best_weights([added, base], self._dev)[0]) if self._dev else default
+
+    def _mixed(self, added: NgramModel, base: NgramModel, weight: float) -> NgramModel:
+        self._progress("Mixing", 0)
+        mixed = mix([base, added], [1 - weight, weight])
+        self._progress("Mixing", 1)
+        return mixed
+
+    def _pruned(self, model: NgramModel, size: int | None) -> NgramModel:
+        return model if size is None else prune(model, size, lambda share: self._progress("Pruning", share))
+
+    def _perplexity(self, model: NgramModel) -> float | None:
+        return math.exp(-model.score_sentences(self._dev).mean()) if self._dev else None
 
 
 def dev_sentences(path: Path) -> list[list[str]]:
@@ -22,18 +161,14 @@ def dev_sentences(path: Path) -> list[list[str]]:
     return ModelText(path, load_final_model(path)[1]).dev_sentences()
 
 
-def ngram_model_of(path: Path, options: ArpaOptions) -> NgramModel:
-    source = ModelText(path, load_final_model(path)[1])
-    if not source.has_training_text:
-        raise RnnlmError(f"{path}: it has no training text to count; leave out --distil false.")
-    models = [kneser_ney(source.words, text, options.order) for text in source.training_texts().values()]
-    model = models[0] if len(models) == 1 else mix(models, best_weights(models, source.dev_sentences()))
-    return prune(model, options.max_ngrams) if options.max_ngrams else model
+def ngram_model_of(path: Path, options: ArpaOptions, progress: Progress = _no_progress) -> NgramModel:
+    return _Builder(path, options, progress).build()
 
 
-def export_arpa(path: Path, out: Path, options: ArpaOptions) -> NgramModel:
-    check_outputs([out], [options.mix, *model_files(path)])
-    model = ngram_model_of(path, options)
+def export_arpa(path: Path, out: Path, options: ArpaOptions, progress: Progress = _no_progress) -> ArpaFigures:
+    check_outputs([out], [options.mix, *model_files(path), *ModelText.files(path)])
+    builder = _Builder(path, options, progress)
+    model = builder.build()
     with open_output(out) as file:
-        write_arpa(file, model)
-    return model
+        write_arpa(file, model, lambda share: progress("Writing", share))
+    return builder.figures(model)

@@ -3,12 +3,13 @@
 A text here is one array of ids, in the order of writing, in which each sentence has its `<s>` and its `</s>`.
 """
 
+import math
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Ints
+from rnnlm.arrays import Ints, concatenated_ranges
 from rnnlm.formats.symbols import BOS, EOS, is_ordinary
 from rnnlm.formats.text_file import read_rows
 from rnnlm.model.final_model import model_folder
@@ -18,6 +19,7 @@ from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_split_counts
 
 BOS_ID, EOS_ID = 0, 1
+_MAX_DEV_SENTENCES = 20_000
 
 
 def with_sentence_starts(targets: Ints) -> Ints:
@@ -30,7 +32,20 @@ def sentences_of(text: Ints) -> list[Ints]:
     return np.split(text, np.flatnonzero(text == BOS_ID))[1:]
 
 
+def sample_of_sentences(texts: list[Ints], num_words: int, rng: np.random.Generator) -> Ints:
+    """One text of about that many words, taken evenly from the texts; or all of them, if they have no more."""
+    share = num_words / max(1, sum(map(len, texts)))
+    parts = [np.zeros(0, np.int32)]
+    for text in texts:
+        starts = np.flatnonzero(text == BOS_ID)
+        lengths = np.diff(starts, append=len(text))
+        is_taken = rng.random(len(starts)) < share
+        parts.append(text[concatenated_ranges(starts[is_taken], lengths[is_taken])])
+    return np.concatenate(parts)
+
+
 def _without_repeats(parts: list[Ints]) -> list[Ints]:
+    """Each sentence only where it first occurs."""
     seen: set[bytes] = set()
     distinct = []
     for part in parts:
@@ -52,6 +67,13 @@ class ModelText:
         self.model_ids = np.array([special.bos, special.eos, *ordinary])
         self._own_ids = np.full(len(vocabulary), ABSENT, np.int32)
         self._own_ids[self.model_ids[EOS_ID:]] = np.arange(EOS_ID, len(self.words))
+
+    @staticmethod
+    def files(path: Path) -> list[Path]:
+        """All that it may read of the model at `path`."""
+        work = model_folder(path)
+        splits = [file for _, file in work.splits.numbered_files()]
+        return [*splits, work.splits.dev, work.splits.num_splits, work.splits.num_repeats, work.config.data_weights]
 
     @property
     def has_training_text(self) -> bool:
@@ -86,4 +108,6 @@ class ModelText:
         if not self._work.splits.dev.exists():
             return []
         text = self._text(read_split(self._work.splits.dev, self._tokenizer.vocabulary).targets)
-        return [[self.words[index] for index in ids[1:-1].tolist()] for ids in sentences_of(text)]
+        sentences = sentences_of(text)
+        step = math.ceil(len(sentences) / _MAX_DEV_SENTENCES)
+        return [[self.words[index] for index in ids[1:-1].tolist()] for ids in sentences[::step]]

@@ -1,10 +1,11 @@
 """A back-off model to and from an ARPA file."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from rnnlm.errors import RnnlmError, located
-from rnnlm.formats.arpa import read_ngrams, write_ngrams
+from rnnlm.formats.arpa import Ngrams, read_ngrams, write_ngrams
 from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.formats.text_file import source_name
 from rnnlm.ngram.model import NgramModel
@@ -20,7 +21,10 @@ def read_arpa(path: Path) -> NgramModel:
         return NgramModel.from_ngrams(words, orders)
 
 
-def write_arpa(file: BinaryIO, model: NgramModel) -> None:
-    orders = range(1, model.order + 1)
-    parts = ((model.ngrams(order, nodes) for nodes in model.batches_of_order(order)) for order in orders)
-    write_ngrams(file, model.words, model.counts, parts)
+def write_arpa(file: BinaryIO, model: NgramModel, on_progress: Callable[[float], None] = lambda share: None) -> None:
+    def parts_of(order: int) -> Iterator[Ngrams]:
+        for nodes in model.batches_of_order(order):
+            yield model.ngrams(order, nodes)
+            on_progress((nodes.stop - 1) / len(model))
+
+    write_ngrams(file, model.words, model.counts, map(parts_of, range(1, model.order + 1)))

@@ -31,6 +31,11 @@ def sorted_set(parts: Sequence[Ints]) -> Ints:
     return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
 
+def distinct_rows(rows: Ints) -> Ints:
+    rows = rows[np.lexsort(rows.T)]
+    return rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
+
+
 def positions_in(sorted_keys: Ints, keys: Ints) -> Ints:
     """Where each key is, or ABSENT."""
     if not len(sorted_keys):
@@ -124,6 +129,23 @@ class NgramModel:
             prefixes = self.parents[prefixes]
         return Ngrams(np.column_stack(columns), self.log_probs[nodes], self.backoffs[nodes])
 
+    def all_ngrams(self) -> list[Ngrams]:
+        return [self.ngrams(order) for order in range(1, self.order + 1)]
+
+    def with_suffixes(self) -> "NgramModel":
+        """The same probabilities, with every n-gram listed without its first word too, as KenLM expects."""
+        model = self
+        for order in range(self.order, 2, -1):
+            nodes = model.nodes_of_order(order)
+            lacking = nodes.start + np.flatnonzero(model.suffixes[nodes] < model.nodes_of_order(order - 1).start)
+            if len(lacking):
+                ids = distinct_rows(model.ngrams(order, lacking).ids[:, 1:])
+                added = Ngrams(ids, np.full(len(ids), np.nan, np.float32), np.zeros(len(ids), np.float32))
+                orders = model.all_ngrams()
+                orders[order - 2] = Ngrams.joined([orders[order - 2], added], order - 1)
+                model = NgramModel.from_ngrams(self.words, orders)
+        return model
+
     def nodes_of(self, ids: Ints) -> Ints:
         """[N, K] words -> the [N] nodes of their longest ends that are listed. K is at most the order."""
         nodes = np.full(len(ids), ROOT)
@@ -157,18 +179,20 @@ class NgramModel:
             rows, contexts = rows[contexts != ROOT], contexts[contexts != ROOT]
         return scores + self.log_probs[nodes], nodes
 
-    def distributions(self, states: Ints) -> Floats:
-        """[N] states -> the [N, V] probabilities, not their logarithms, of every word."""
-        probs = np.tile(np.exp(self.log_probs[self.nodes_of_order(1)]), (len(states), 1))
-        chain = [states]
-        while chain[0].any():
+    def distributions(self, states: Ints, num_words: int | None = None) -> Floats:
+        """[N] states -> the [N, V] probabilities, not their logarithms, of every word or of the first `num_words`."""
+        of_unigrams = np.exp(self.log_probs[self.nodes_of_order(1)][:num_words])
+        probs = np.tile(of_unigrams, (len(states), 1))
+        chain = [states]  # the contexts that they back off through, the shortest first
+        while (chain[0] != ROOT).any():
             chain.insert(0, self.suffixes[chain[0]])
         for contexts in chain[1:]:
             probs *= np.exp(self.backoffs[contexts])[:, None]
             rows = np.flatnonzero(contexts != ROOT)
-            firsts, ends = (np.searchsorted(self.keys, keys_of(contexts[rows] + past, 0)) for past in (0, 1))
-            for row, nodes in zip(rows.tolist(), map(slice, firsts.tolist(), ends.tolist())):
-                probs[row, self.last_words[nodes]] = np.exp(self.log_probs[nodes])
+            firsts = np.searchsorted(self.keys, keys_of(contexts[rows], 0))
+            ends = np.searchsorted(self.keys, keys_of(contexts[rows], len(of_unigrams)))
+            for row, first, end in zip(rows.tolist(), firsts.tolist(), ends.tolist()):
+                probs[row, self.last_words[first:end]] = np.exp(self.log_probs[first:end])
         return probs
 
     def step(self, states: Ints, ids: Ints) -> tuple[Floats, Ints]:

@@ -1,5 +1,7 @@
 """Pruning a back-off model to a size, by relative entropy."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rnnlm.arrays import Floats
@@ -57,15 +59,17 @@ def check_room_for_words(num_words: int, max_ngrams: int) -> None:
         raise RnnlmError(f"the {num_words:,} words alone are more than {max_ngrams:,} n-grams; raise --max-ngrams.")
 
 
-def prune(model: NgramModel, max_ngrams: int) -> NgramModel:
+def prune(model: NgramModel, max_ngrams: int, on_progress: Callable[[float], None] = lambda share: None) -> NgramModel:
     """Every word stays. The n-grams that stay are fitted again, to make up for those that go."""
     check_room_for_words(len(model.words), max_ngrams)
     if len(model) <= max_ngrams:
         return model
-    usage = expected_usage(model)
+    on_progress(0)
+    usage, surplus = expected_usage(model), len(model) - max_ngrams
     while len(model) > max_ngrams:
         size = max(max_ngrams, int(len(model) * _SHARE_KEPT_IN_A_ROUND))
         is_kept = _best(_losses(model, usage), size + 1)  # and the root
         model, usage = _only(model, is_kept), usage_without(model, usage, is_kept)
         fit_to_usage(model, usage, _FITTING_STEPS if size > max_ngrams else _LAST_FITTING_STEPS)
+        on_progress(1 - (len(model) - max_ngrams) / surplus)
     return model

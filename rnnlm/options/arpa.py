@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import option
 from rnnlm.options.scoring import DeviceOptions
+
+DISTILLED_NGRAMS = 2_000_000
+MIX_WEIGHT = 0.5
 
 _MODEL, _MIXING = "The n-gram model", "Mixing"
 
@@ -14,15 +18,23 @@ class ArpaOptions(DeviceOptions):
     order: int = option(3, "The length of the longest n-grams.", _MODEL, at_least=2, at_most=6)
     max_ngrams: int | None = option(
         None,
-        "Prune to this many n-grams in all. By default a distilled model has up to 2 million, and a counted one all.",
+        f"Prune to this many n-grams in all. By default {DISTILLED_NGRAMS:,} are kept beside the words; "
+        "with --distil false, all; and with --mix, all of that file's too.",
         _MODEL,
         at_least=1,
     )
     distil: bool = option(True, "Distil the network. With false, only count its training text (Kneser-Ney).", _MODEL)
     sample_words: int | None = option(
-        None, "Words of text to sample from the network for distilling. By default sized to the model.", _MODEL
+        None,
+        "Words of text to sample from the network. By default sized to the vocabulary and to --max-ngrams.",
+        _MODEL,
+        at_least=1,
     )
     mix: Path | None = option(None, "An ARPA file to mix in, such as a general LM.", _MIXING)
     mix_weight: float | None = option(
-        None, "The share of that file. By default tuned on dev, or 0.5 where there is none.", _MIXING, above=0, below=1
+        None, f"That file's share. By default tuned on dev, or {MIX_WEIGHT} without dev.", _MIXING, above=0, below=1
     )
+
+    def __post_init__(self) -> None:
+        if self.mix_weight is not None and self.mix is None:
+            raise RnnlmError("--mix-weight is the share of another LM; name its ARPA file with --mix.")

@@ -1,0 +1,106 @@
+"""The network as the teacher of an n-gram model: it writes text, and tells what it expects at any place in a text.
+
+A softmax costs in proportion to the vocabulary. So only a shortlist of the likeliest words is always scored, and a
+fixed sample of the others, weighted by importance, stands for them all.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import islice
+
+import numpy as np
+
+from rnnlm.arrays import Floats, Ints
+from rnnlm.export.arpa_text import BOS_ID, EOS_ID, with_sentence_starts
+from rnnlm.scoring.sampling import ParallelTexts, draw_columns, exponentiate, sampled_steps
+from rnnlm.scoring.scorer import Scorer
+from rnnlm.text.splits import Split
+
+Progress = Callable[[str, float], None]  # a step's name, and the share of it that is done
+
+ROWS_AT_ONCE = 256
+LEAST_PROBABILITY = 1e-20
+_SHORTLIST, _STAND_INS = 10_240, 512
+_PILOT_TEXTS, _PILOT_LENGTH = 64, 64
+
+
+def _word_frequencies(scorer: Scorer, model_ids: Ints, rng: np.random.Generator) -> Floats:
+    """The mean probability of each word, in a short text that the network writes."""
+    steps = islice(sampled_steps(scorer, _PILOT_TEXTS, rng), _PILOT_LENGTH)
+    means = sum(step.mean_probabilities().astype(np.float64) for step in steps)
+    frequencies = np.maximum(np.take(means, model_ids), LEAST_PROBABILITY)
+    return frequencies / frequencies.sum()
+
+
+class Teacher:
+    """It numbers the words anew: `<s>`, `</s>`, and then the likeliest first. So the shortlist is the first K."""
+
+    def __init__(self, scorer: Scorer, words: list[str], model_ids: Ints, rng: np.random.Generator) -> None:
+        """`words` start with the two sentence marks, and `model_ids` are the network's ids for them."""
+        self._scorer, self._rng = scorer, rng
+        frequencies = _word_frequencies(scorer, model_ids, rng)
+        by_rank = np.append([BOS_ID, EOS_ID], EOS_ID + 1 + np.argsort(-frequencies[EOS_ID + 1 :], kind="stable"))
+        self.words = [words[index] for index in by_rank]
+        self.new_ids = np.argsort(by_rank).astype(np.int32)  # for each position in the given `words`
+        self._model_ids = model_ids[by_rank]
+        self.shortlist_size = len(words) if len(words) <= _SHORTLIST + _STAND_INS else _SHORTLIST
+
+        vectors, rare = scorer.vectors[self._model_ids], frequencies[by_rank][self.shortlist_size :]
+        self.rare_shares = rare / rare.sum()  # of each word outside the shortlist, among those
+        self._rare_vectors = vectors[self.shortlist_size :]
+        stand_ins = rng.choice(len(rare), _STAND_INS, p=self.rare_shares) if len(rare) else np.zeros(0, np.int64)
+        self._log_importance = -np.log(_STAND_INS * self.rare_shares[stand_ins]).astype(np.float32)
+        self._scored_vectors = np.concatenate([vectors[: self.shortlist_size], self._rare_vectors[stand_ins]])
+
+    def _terms(self, outputs: Floats) -> tuple[Floats, Floats]:
+        """[N, D] -> multiples of the probabilities of the shortlist and then of the stand-ins, and their [N] sums."""
+        scores = outputs @ self._scored_vectors.T
+        scores[:, BOS_ID] = -np.inf
+        scores[:, self.shortlist_size :] += self._log_importance
+        return exponentiate(scores)
+
+    def _draw(self, outputs: Floats) -> Ints:
+        ids = draw_columns(self._terms(outputs)[0], self._rng)
+        is_rare = ids >= self.shortlist_size
+        if is_rare.any():
+            terms, _ = exponentiate(outputs[is_rare] @ self._rare_vectors.T)
+            ids[is_rare] = self.shortlist_size + draw_columns(terms, self._rng)
+        return ids
+
+    def write(self, num_words: int, progress: Progress) -> Ints:
+        """A text of about that many words."""
+        # Each of the texts is long enough for the ends of sentences to count as much as their beginnings.
+        num_texts = min(ROWS_AT_ONCE, math.isqrt(num_words))
+        length = math.ceil(num_words / num_texts)
+        texts, ids = ParallelTexts(self._scorer, num_texts), np.zeros((num_texts, length), np.int32)
+        for position in range(length):
+            ids[:, position] = self._draw(texts.outputs)
+            texts.append(self._model_ids[ids[:, position]])
+            progress("Sampling text", (position + 1) / length)
+        ends = np.full((num_texts, 1), EOS_ID, np.int32)
+        return with_sentence_starts(np.hstack([ids, ends]).ravel())
+
+    def read(self, text: Ints, positions: Ints, progress: Progress) -> Floats:
+        """The network's [N, D] outputs that predict the words at N sorted positions, in half precision."""
+        row_of_position = np.full(len(text), -1, np.int32)
+        row_of_position[positions] = np.arange(len(positions))
+        predicted = np.flatnonzero(text != BOS_ID)
+        offsets = np.append(0, np.flatnonzero(text[predicted] == EOS_ID) + 1)
+        sentences = Split(np.ones(len(offsets) - 1, np.float32), offsets, self._model_ids[text[predicted]])
+        kept, done = np.zeros((len(positions), self._scored_vectors.shape[1]), np.float16), 0
+        for targets, outputs in self._scorer.outputs(sentences):
+            rows = row_of_position[predicted[targets]]
+            kept[rows[rows >= 0]] = outputs[rows >= 0]
+            done += len(rows)
+            progress("Reading the text", done / len(predicted))
+        return kept
+
+    def mean_probabilities(self, outputs: Floats) -> Floats:
+        """[C, M, D] outputs at M places after each of C contexts -> the [C, K] mean probabilities of the shortlist."""
+        num_contexts, num_places, dim = outputs.shape
+        means = np.zeros((num_contexts, self.shortlist_size), np.float32)
+        for first in range(0, num_places, ROWS_AT_ONCE):
+            terms, sums = self._terms(outputs[:, first : first + ROWS_AT_ONCE].reshape(-1, dim).astype(np.float32))
+            weights = (1 / num_places / sums).reshape(num_contexts, 1, -1)
+            means += (weights @ terms.reshape(num_contexts, -1, terms.shape[1]))[:, 0, : self.shortlist_size]
+        return means
