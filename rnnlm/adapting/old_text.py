@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnnlm.errors import RnnlmError
-from rnnlm.model.final_model import load_tokenizer
 from rnnlm.text.splits import read_split
+from rnnlm.text.storage import load_tokenizer
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
 
@@ -20,11 +20,13 @@ def check_has_text(old: WorkDir) -> None:
 
 def old_sentences(old: WorkDir, num_words: int, seed: int) -> Iterator[str]:
     """At random, and at most all of them. Any one split is an even sample of the whole."""
-    tokenizer, rng = load_tokenizer(old), np.random.default_rng(seed)
-    for number in range(load_split_counts(old)[0]):
-        split = read_split(old.splits.split(number + 1), tokenizer.vocabulary)
+    tokenizer, rng = load_tokenizer(old.config), np.random.default_rng(seed)
+    num_splits, _ = load_split_counts(old)
+    for number in range(1, num_splits + 1):
+        split = read_split(old.splits.split(number), tokenizer.vocabulary)
         for sentence in rng.permutation(len(split)):
-            ids = split.targets[split.offsets[sentence] : split.offsets[sentence + 1] - 1]
-            yield " ".join(tokenizer.decode(ids))
-            if (num_words := num_words - len(ids) - 1) <= 0:
+            words = tokenizer.decode(split.targets[split.offsets[sentence] : split.offsets[sentence + 1] - 1])
+            yield " ".join(words)
+            num_words -= len(words) + 1
+            if num_words <= 0:
                 return

@@ -2,150 +2,155 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, SparseRows
-from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.sparse_rows import exactly, sparse_row_lines
+from rnnlm.adapting.described_model import (
+    DescribedModel,
+    check_room_for_final_model,
+    load_described_model,
+    write_final_model,
+)
+from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
+from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, usual_unknown_word
-from rnnlm.formats.text_file import read_lines
-from rnnlm.model.final_model import load_final_model, model_folder, write_text_conf
-from rnnlm.model.storage import Model, in_test_mode, save_model
-from rnnlm.text.features import Feature, defined_features, feature_lines, read_features
+from rnnlm.model.storage import Model
+from rnnlm.options.declaration import Settings
+from rnnlm.text.counts import count_words
+from rnnlm.text.features import Feature, defined_features
+from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.tokenizer import Tokenizer
-from rnnlm.text.vocabulary import extended_vocabulary, read_unigram_probs, unigram_lines
-from rnnlm.workdir.layout import FINAL, WorkDir
-from rnnlm.workdir.records import write_record
+from rnnlm.text.vocabulary import extended_vocabulary, read_decoder_symbols
+from rnnlm.workdir.layout import WorkDir
 
 _log = logging.getLogger(__name__)
+_NEW = -1  # in place of an old id
 
 
 @dataclass(frozen=True)
-class DescribedModel:
-    """A model, with as much as its folder tells of how it was made."""
+class VocabularyChange:
+    """How many ordinary words."""
 
-    model: Model
-    tokenizer: Tokenizer
-    definitions: list[Feature] | None
-    unigram: list[float] | None
-    xconfig: list[str] | None
+    kept: int
+    added: int
+    dropped: int
 
 
-def load_described_model(path: Path) -> DescribedModel:
-    (model, tokenizer), folder = load_final_model(path), model_folder(path)
-    definitions = unigram = xconfig = None
-    if model.features is not None and folder.config.features.exists():
-        definitions = read_features(folder.config.features)
-        if len(definitions) != len(model.table):
-            raise RnnlmError(
-                f"{folder.config.features}: it defines {len(definitions)} features but the model has "
-                f"{len(model.table)}; restore the file, or remove it."
-            )
-        if folder.unigram_probs.exists():
-            unigram = read_unigram_probs(folder.unigram_probs, model.num_words)
-    if folder.config.xconfig.exists():
-        xconfig = [line for _, line in read_lines(folder.config.xconfig)]
-    return DescribedModel(model, tokenizer, definitions, unigram, xconfig)
+def compare_vocabularies(old: Tokenizer, new: Tokenizer) -> VocabularyChange:
+    was, now = set(old.known_words), set(new.known_words)
+    return VocabularyChange(kept=len(was & now), added=len(now - was), dropped=len(was - now))
 
 
 def tokenizer_for(symbols: list[str], old: Tokenizer) -> Tokenizer:
     """The unknown word may have another spelling among the new symbols."""
-    unknown = old.unknown if old.unknown in symbols or not old.unknown else usual_unknown_word(symbols) or old.unknown
+    unknown = old.unknown
+    if unknown is not None and unknown not in symbols:
+        unknown = usual_unknown_word(symbols) or unknown
     return replace(old, vocabulary=extended_vocabulary(symbols, unknown), unknown=unknown)
 
 
 def _old_ids(old: DescribedModel, new: Tokenizer) -> Ints:
-    """For each new id, the old one whose row it takes, or -1."""
+    """For each new id, the old one whose row it takes, or _NEW. Symbols such as `#0` take that of `<s>`."""
     was, now = old.tokenizer.vocabulary, new.vocabulary
-    ids = np.array([was.ids.get(word, -1 if is_ordinary(word) else was.special.bos) for word in now.words])
-    ids[list(vars(now.special).values())] = list(vars(was.special).values())
-    if new.unknown and old.tokenizer.unknown and new.unknown not in was.ids:
-        ids[now.ids[new.unknown]] = was.ids[old.tokenizer.unknown]
+    ids = np.array([was.ids.get(word, _NEW if is_ordinary(word) else was.special.bos) for word in now.words])
+    ids[list(astuple(now.special))] = astuple(was.special)
+    if new.unknown is not None and new.unknown not in was.ids and old.tokenizer.unknown_id is not None:
+        ids[new.unknown_id] = old.tokenizer.unknown_id
     return np.where(ids < old.model.num_words, ids, was.special.bos)  # a Vosk model may have no row for <brk>
 
 
-def _defined_features(old: DescribedModel, words: list[str], probs: Floats) -> SparseRows:
+def _defined_features(definitions: list[Feature] | None, words: list[str], probs: Floats) -> SparseRows:
     """[W, F] what the model's definitions, if it has any, give to new words."""
+    if not definitions:
+        return SparseRows(np.zeros(len(words) + 1, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
     symbols = [EPS, BOS, EOS, BRK]
-    rows = defined_features(Vocabulary(symbols + words), old.definitions or [], [1.0] * len(symbols) + probs.tolist())
+    rows = defined_features(Vocabulary(symbols + words), definitions, [1.0] * len(symbols) + probs.tolist())
     return rows.take(len(symbols) + np.arange(len(words)))
+
+
+def _with_own_features(defined: SparseRows, gets_one: Ints, first_column: int) -> SparseRows:
+    """The rows in `gets_one` each end with one more column, of value 1."""
+    lengths, ends = np.diff(defined.offsets), defined.offsets[gets_one + 1]
+    lengths[gets_one] += 1
+    columns = np.insert(defined.columns, ends, first_column + np.arange(len(gets_one)))
+    return SparseRows(offsets_of(lengths), columns, np.insert(defined.values, ends, 1))
+
+
+def _with_more_words(old: DescribedModel, words: list[str], counts: Counter[str]) -> DescribedModel:
+    """The model, and its unigram, with the words after its own. The tokenizer is left as it is."""
+    from rnnlm.adapting.new_words import WordMaker  # late, since it brings torch
+
+    model, definitions = old.model, old.definitions
+    maker = WordMaker(model, old.tokenizer, definitions)
+    probs = maker.probabilities(words, counts)
+    defined = _defined_features(definitions, words, probs)
+    # Where the definitions know a word that was dropped earlier, its old feature is its own again.
+    have_feature = {feature.argument for feature in definitions or () if feature.kind == "word"}
+    need_feature = np.flatnonzero([word not in have_feature for word in words])
+    table = np.concatenate([model.table, maker.own_rows(words, probs, defined)[need_feature]])
+    features = model.features
+    if features is not None:
+        features = features.joined(_with_own_features(defined, need_feature, len(model.table)))
+    if definitions:
+        definitions = definitions + [Feature("word", words[index], 1.0) for index in need_feature.tolist()]
+    unigram = old.unigram + probs.tolist() if old.unigram else None
+    return replace(old, model=Model(model.nnet, table, features), definitions=definitions, unigram=unigram)
 
 
 def with_vocabulary(old: DescribedModel, tokenizer: Tokenizer, counts: Counter[str]) -> DescribedModel:
     """`counts` are of some text in which the new words have their due frequencies; it may be empty."""
-    model, ids = old.model, _old_ids(old, tokenizer)
-    new_ids = np.flatnonzero(ids < 0)
-    words = [tokenizer.vocabulary.words[index] for index in new_ids]
-    num_dropped = sum(
-        word not in tokenizer.vocabulary.ids and is_ordinary(word) for word in old.tokenizer.vocabulary.words
-    )
-    if words or num_dropped:
-        _log.info("%s words are new, and %s are dropped.", f"{len(words):,}", f"{num_dropped:,}")
-    table, features, definitions = model.table, model.features, old.definitions
-    probs: Floats = np.zeros(0)
-    if words:
-        from rnnlm.adapting.new_words import WordMaker  # late, since it brings torch
-
-        maker = WordMaker(model, old.tokenizer, definitions)
-        probs = maker.probabilities(words, counts)
-        defined = _defined_features(old, words, probs)
-        own_rows = maker.own_rows(words, probs, defined)
-        # Where the definitions know a word that was dropped earlier, its old feature is its own again.
-        known = {feature.argument: row for row, feature in enumerate(definitions or ()) if feature.kind == "word"}
-        is_fresh = np.array([word not in known for word in words])
-        own_columns = len(table) + np.cumsum(is_fresh) - 1
-        table = np.concatenate([table, own_rows[is_fresh]])
-        ids[new_ids] = model.num_words + np.arange(len(words))
-        if features is not None:
-            rows = zip(defined.rows(), own_columns.tolist(), is_fresh)
-            features = features.joined(SparseRows.of([row | ({own: 1.0} if fresh else {}) for row, own, fresh in rows]))
-        if definitions:
-            definitions = definitions + [Feature("word", word, 1.0) for word in words if word not in known]
-    model = Model(model.nnet, table[ids], None) if features is None else Model(model.nnet, table, features.take(ids))
-    unigram = np.append(old.unigram, probs)[ids].tolist() if old.unigram else None
-    return DescribedModel(model, tokenizer, definitions, unigram, old.xconfig)
+    change = compare_vocabularies(old.tokenizer, tokenizer)
+    if change.added or change.dropped:
+        _log.info("%s words are new, and %s are dropped.", f"{change.added:,}", f"{change.dropped:,}")
+    ids = _old_ids(old, tokenizer)
+    new_ids = np.flatnonzero(ids == _NEW)
+    if len(new_ids):
+        ids[new_ids] = old.model.num_words + np.arange(len(new_ids))
+        old = _with_more_words(old, [tokenizer.vocabulary.words[index] for index in new_ids.tolist()], counts)
+    if old.model.features is None:
+        model = replace(old.model, table=old.model.table[ids])
+    else:
+        model = replace(old.model, features=old.model.features.take(ids))
+    unigram = np.take(old.unigram, ids).tolist() if old.unigram else None
+    return replace(old, model=model, tokenizer=tokenizer, unigram=unigram)
 
 
-def write_description(work: WorkDir, described: DescribedModel) -> None:
-    """All but the network and the embedding. What the model lacks is removed."""
-    tokenizer, features = described.tokenizer, described.model.features
-    files = {
-        work.config.words: tokenizer.vocabulary.lines(),
-        work.config.oov: filter(None, [tokenizer.unknown]),
-        work.special_symbol_opts: [tokenizer.vocabulary.special.options_line()],
-        work.config.features: described.definitions and feature_lines(described.definitions),
-        work.config.xconfig: described.xconfig,
-        work.unigram_probs: described.unigram and unigram_lines(described.unigram),
-        work.word_feats: features and sparse_row_lines(features.rows(), exactly),
-    }
-    for path, lines in files.items():
-        if lines:
-            write_lines(path, lines)
-        else:
-            path.unlink(missing_ok=True)
-    write_text_conf(work.config, tokenizer)
+def check_has_words(path: Path, tokenizer: Tokenizer) -> None:
+    if not tokenizer.has_word_units:
+        raise RnnlmError(f"{path}: its units are smaller than words, so it scores any word already; use it as it is.")
 
 
-def check_apart(old: Path, work: WorkDir) -> None:
-    folder = model_folder(old).path.resolve()
-    if work.path.resolve() in (folder, old.resolve()):
-        raise RnnlmError(
-            f"{work.path}: this is the old model's own folder, which is never changed; choose another DIR."
+def _warn_of_lost_words(words: Path, old: Tokenizer, new: Tokenizer) -> None:
+    """Most of what was trained would go, although the table has room for it."""
+    change = compare_vocabularies(old, new)
+    if change.kept >= min(change.added, change.dropped) / 4:
+        return
+    new_by_case = {word.casefold(): word for word in new.known_words}
+    respelt = [word for word in old.known_words if not new.knows(word) and word.casefold() in new_by_case]
+    if len(respelt) > change.kept:
+        _log.warning(
+            "%s: words such as %s differ in case from the model's %s, so they lose all that was trained; "
+            "convert the table, or train on text in its case.",
+            words,
+            quoted(new_by_case[respelt[0].casefold()]),
+            quoted(respelt[0]),
         )
+    else:
+        _log.warning("%s: it has only %d of the model's words; check that the two belong together.", words, change.kept)
 
 
-def write_final_model(old: Path, work: WorkDir, described: DescribedModel, may_replace: bool = False) -> None:
-    """A directory that only offers a model. `final.raw` comes last, so a kill leaves none that could be used."""
-    check_apart(old, work)
-    is_foreign = work.network(FINAL).exists() and not work.vocabulary_record.exists()
-    if work.model_files() or work.preparation.exists() or (is_foreign and not may_replace):
-        raise RnnlmError(f"{work.path}: it holds another model; choose another DIR.")
-    for path in work.final_files():
-        path.unlink(missing_ok=True)
-    write_description(work, described)
-    write_record(work.vocabulary_record, {"from": str(old)})
-    save_model(work, FINAL, replace(described.model, nnet=in_test_mode(described.model.nnet)))
+def change_vocabulary(words: Path, old: Path, work: WorkDir, text: Path | None, reading: Settings) -> VocabularyChange:
+    """`reading` holds options of `TextOptions`, for the text."""
+    check_room_for_final_model(old, work, [words, text])
+    symbols, described = read_decoder_symbols(words), load_described_model(old)
+    check_has_words(old, described.tokenizer)
+    tokenizer = tokenizer_for(symbols, described.tokenizer)
+    _warn_of_lost_words(words, described.tokenizer, tokenizer)
+    counts: Counter[str] = Counter()
+    if text is not None:
+        counts = count_words(text, tokenizer.with_text_options(reading).style)
+        warn_of_unknown_words(text, counts, tokenizer)
+    write_final_model(old, work, with_vocabulary(described, tokenizer, counts))
+    return compare_vocabularies(described.tokenizer, tokenizer)

@@ -1,43 +1,49 @@
 """`change-vocab` and `weigh`."""
 
-from collections import Counter
+import json
+import logging
+import shlex
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.cli.common import JSON, PATH, Command, print_lines, with_options
+from rnnlm.formats.output import STANDARD_OUTPUT, check_outputs
 from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.text import TextOptions
-from rnnlm.workdir.layout import WorkDir
+from rnnlm.workdir.layout import ConfigDir, WorkDir
+
+_log = logging.getLogger(__name__)
 
 
 @with_options(TextOptions, only=("encoding", "utt_ids"))
 @click.command(cls=Command, epilog="Example: rnnlm change-vocab --text new.txt data/lang/words.txt exp/rnnlm exp/new")
 @click.option("--text", type=PATH, help="Sentences from which the new words' frequencies are taken.")
+@JSON
 @click.argument("words", type=PATH)
 @click.argument("old", type=PATH)
 @click.argument("directory", metavar="DIR", type=PATH)
-def change_vocab(text: Path | None, words: Path, old: Path, directory: Path, **values: str | None) -> None:
-    """Write the model in OLD to DIR with the vocabulary of the symbol table WORDS, without training.
+def change_vocab(
+    text: Path | None, as_json: bool, words: Path, old: Path, directory: Path, **values: str | None
+) -> None:
+    """Write the model in OLD to DIR with the vocabulary of WORDS, a symbol table or a Vosk model, without training.
 
     Words that stay keep their raw scores. New words get a vector from their spelling.
     """
-    from rnnlm.adapting import vocabulary_change as change
-    from rnnlm.formats.symbols import read_symbols
-    from rnnlm.text.counts import count_words
+    from rnnlm.adapting.vocabulary_change import change_vocabulary
 
-    symbols = read_symbols(words)
-    described = change.load_described_model(old)
-    style = described.tokenizer.with_text_options(as_settings(values)).style
-    counts = count_words(text, style) if text else Counter[str]()
-    changed = change.with_vocabulary(described, change.tokenizer_for(symbols, described.tokenizer), counts)
-    change.write_final_model(old, WorkDir(directory), changed)
+    change = change_vocabulary(words, old, WorkDir(directory), text, as_settings(values))
+    if as_json:
+        print_lines([json.dumps(asdict(change))])
+    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", str(directory), "TEXT"]))
 
 
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm weigh text > text/data_weights.txt")
+@JSON
 @click.argument("text", type=PATH)
-def weigh(text: Path, **values: str | None) -> None:
+def weigh(as_json: bool, text: Path, **values: str | None) -> None:
     """Print a data_weights.txt for the corpora in the folder TEXT, by how well each predicts its dev.txt.
 
     rnnlm prepare follows a file of that name in TEXT.
@@ -46,5 +52,15 @@ def weigh(text: Path, **values: str | None) -> None:
     from rnnlm.text.corpus import find_corpora
     from rnnlm.text.counts import data_weight_lines
 
-    weights = propose_weights(find_corpora(text, parse_settings(TextOptions, as_settings(values))))
-    click.echo("\n".join(data_weight_lines(weights)).encode(errors="surrogateescape"))
+    folder = find_corpora(text, parse_settings(TextOptions, as_settings(values)))
+    check_outputs([STANDARD_OUTPUT], folder.files.values())
+    proposals = propose_weights(folder)
+    if as_json:
+        print_lines([json.dumps({name: asdict(proposal) for name, proposal in proposals.items()})])
+        return
+    for name, one in proposals.items():
+        figures = f"{one.words:,} words, bigram perplexity {one.dev_perplexity:.0f} on dev, share {one.share:.2f}"
+        _log.info("%s: %s", name, figures)
+    print_lines(data_weight_lines({name: proposal.weight for name, proposal in proposals.items()}))
+    command = shlex.join(["rnnlm", "prepare", str(text), "DIR"])
+    _log.info("Next, with these lines in %s: %s", ConfigDir(text).data_weights, command)

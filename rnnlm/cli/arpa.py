@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import PATH, Command, print_lines, with_options
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
 from rnnlm.formats.output import check_outputs, is_output_stream
 from rnnlm.options.arpa import ArpaOptions
-from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
+from rnnlm.options.declaration import parse_settings
 
 if TYPE_CHECKING:
     from rnnlm.export.arpa import ArpaFigures
@@ -36,8 +36,8 @@ def _summary(figures: "ArpaFigures") -> list[str]:
 
 @with_options(ArpaOptions)
 @click.command(cls=Command, epilog="Example: rnnlm export-arpa --max-ngrams 1000000 exp/rnnlm lm.arpa.gz")
-@click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@CONFIG
+@JSON
 @click.argument("model", type=PATH)
 @click.argument("out", type=PATH)
 def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **values: str | None) -> None:
@@ -49,8 +49,7 @@ def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **va
     from rnnlm.export import arpa
 
     check_outputs([out], [config])
-    from_file = read_settings_file(ArpaOptions, config) if config else {}
-    options = parse_settings(ArpaOptions, from_file | as_settings(values))
+    options = parse_settings(ArpaOptions, given_settings(ArpaOptions, config, values))
     with progress_bars() as progress:
         figures = arpa.export_arpa(model, out, options, progress)
     lines = [json.dumps(asdict(figures))] if as_json else _summary(figures)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NewType
 
-from rnnlm.adapting import vocabulary_change
+from rnnlm.adapting import described_model, vocabulary_change
 from rnnlm.errors import RnnlmError, located, place
 from rnnlm.formats.matrix import write_matrix
 from rnnlm.formats.nnet3 import read_nnet
@@ -68,9 +68,8 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
     """Give a model the vocabulary WORDS. New words get just what its features define, where it has definitions."""
     if not 0 < oov_unigram_prob < 1:
         raise RnnlmError(f"--oov-unigram-prob cannot be {oov_unigram_prob}; give a number between 0 and 1.")
-    work, described = WorkDir(directory), vocabulary_change.load_described_model(old)
-    if not described.tokenizer.has_word_units:
-        raise RnnlmError(f"{old}: its units are smaller than words, so it scores any word already; use it as it is.")
+    work, described = WorkDir(directory), described_model.load_described_model(old)
+    vocabulary_change.check_has_words(old, described.tokenizer)
     tokenizer = vocabulary_change.tokenizer_for(read_symbols(words), described.tokenizer)
     if described.definitions:
         known = dict(zip(described.tokenizer.vocabulary.words, described.unigram or ()))
@@ -81,7 +80,7 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
         )
     else:
         changed = vocabulary_change.with_vocabulary(described, tokenizer, Counter())
-    vocabulary_change.write_final_model(old, work, changed)
+    described_model.write_final_model(old, work, changed)
     data_weights = WorkDir(old).config.data_weights
     if data_weights.exists():
         shutil.copyfile(data_weights, work.config.data_weights)

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from rnnlm.adapting.vocabulary_change import DescribedModel, load_described_model, with_vocabulary
+from rnnlm.adapting.described_model import DescribedModel, load_described_model
+from rnnlm.adapting.vocabulary_change import with_vocabulary
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.presets import PRESETS, Preset

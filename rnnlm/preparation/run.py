@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rnnlm.adapting.vocabulary_change import check_apart
+from rnnlm.adapting.described_model import check_apart
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.text_file import is_stream
 from rnnlm.options.declaration import Settings, declared_options, parse_settings

@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from rnnlm.adapting.vocabulary_change import write_description
+from rnnlm.adapting.described_model import write_description
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.sparse_rows import sparse_row_lines
 from rnnlm.preparation.config_folder import copy_text, is_same_file
