@@ -142,7 +142,7 @@ class _ArpaReader:
             raise RnnlmError(
                 f"{place(block.source, lines[is_malformed.argmax()])}: expected a log-probability, "
                 f"a {self._order}-gram and perhaps a back-off weight (a carriage return also ends a line); "
-                "restore the file."
+                "get a whole copy, or mend the line."
             )
         words = fields[starts[:, None] + np.arange(1, self._order + 1)]
         probabilities = fields[starts]
