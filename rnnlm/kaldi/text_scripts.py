@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.sparse_rows import read_sparse_rows, sparse_row_lines
 from rnnlm.formats.symbols import EOS, read_vocabulary
 from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
 from rnnlm.options.declaration import as_settings
 from rnnlm.preparation import run as prepare
-from rnnlm.preparation import stages as preparation
+from rnnlm.preparation.config_folder import check_config, check_xconfig
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
 from rnnlm.text.mistakes import warn_of_form
 from rnnlm.text.sentences import read_sentences, sentences
+from rnnlm.text.split_writer import write_splits
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
@@ -151,12 +151,9 @@ def prepare_split_data(
     if out.resolve() == text.resolve() or num_splits < 1:
         raise RnnlmError(f"{out}: cannot write {num_splits} splits of {text} here; give another folder, and 1 or more.")
     folder = SplitDir(out)
-    in_the_way = [path for _, path in folder.numbered_files()] + list(out.glob(folder.dev.name))
-    if in_the_way and not folder.num_splits.exists():
-        raise RnnlmError(f"{in_the_way[0]}: it would be lost, and is not from an earlier split; give another folder.")
     weights = _weights(text, data_weights_file)
-    write_lines(folder.num_splits, [str(num_splits)])  # first, so that a run that was killed can be repeated
-    splits.write_splits(corpus.find_corpora(text), weights, vocab_file, unk_word or None, num_splits, folder)
+    tokenizer = Tokenizer(read_vocabulary(vocab_file), unk_word or None)
+    write_splits(corpus.find_corpora(text), weights, tokenizer, num_splits, folder)
 
 
 def initialize_matrix(
@@ -204,8 +201,8 @@ def _refuse_internal_eos(path: Path) -> None:
 def validate_config_dir(text: Path, config_dir: Path) -> None:
     """Check a config folder against the text."""
     config, folder = ConfigDir(config_dir), corpus.find_corpora(text)
-    tokenizer = preparation.check_config(config, folder)
-    preparation.check_xconfig(config.xconfig)
+    tokenizer = check_config(config, folder)
+    check_xconfig(config.xconfig)
     for name, of_corpus in _counts(text).items():
         vocabulary.check_coverage(tokenizer, folder.files[name], of_corpus)
 

@@ -10,12 +10,14 @@ from rnnlm.options.text import TextOptions
 _STAGES, _MODEL, _VOCABULARY, _UNITS, _DATA = "Stages", "Model", "Vocabulary", "Units", "Splits and sampling"
 DEFAULT_NUM_UNITS = 500
 _OF_WORDS = ("vocab", "max_vocab", "min_count", "unk_word")
+_OF_NETWORK = ("preset", "dim", "xconfig", "features")
 _OF_UNITS = ("tokens", "bpe_model", "units", "num_units")
 # For an option: what it fixes, and the options that therefore cannot stand beside it.
 _EXCLUSIONS = {
     "config_dir": ("vocabulary", (*_OF_WORDS, *_OF_UNITS)),
     "vocab": ("vocabulary", ("max_vocab", "min_count")),
-    "init_from": ("model", ("preset", "config_dir", "xconfig", "features", "max_vocab", "unk_word", *_OF_UNITS)),
+    "init_from": ("model", (*_OF_NETWORK, "config_dir", "max_vocab", "unk_word", *_OF_UNITS)),
+    "xconfig": ("network", ("dim",)),
     "tokens": ("units", (*_OF_WORDS, "units", "num_units")),
     "bpe_model": ("units", (*_OF_WORDS, "units", "num_units")),
 }
@@ -36,6 +38,13 @@ class PrepareOptions(TextOptions):
         "The network and training options, sized to the text. By default quick, or none with --config-dir.",
         _MODEL,
         choices=("tiny", "quick", "base", "large"),
+    )
+    dim: int | None = option(
+        None,
+        "The width of the embedding, in place of the preset's. Its layers change in proportion.",
+        _MODEL,
+        at_least=8,
+        at_most=8192,
     )
     config_dir: Path | None = option(
         None, "Kaldi's config folder: words.txt, oov.txt, data_weights.txt, xconfig, features.txt.", _MODEL
@@ -126,6 +135,10 @@ class PrepareOptions(TextOptions):
     @property
     def has_word_units(self) -> bool:
         return self.units in (None, "words") and not (self.tokens or self.bpe_model)
+
+    def paths(self) -> dict[str, Path]:
+        """The files and folders that options name, by the option's name."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Path)}
 
     @property
     def text_options(self) -> TextOptions:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from rnnlm.options.text import TextOptions
 from rnnlm.options.unit_presets import preset_for_units
 from rnnlm.text.corpus import TextFolder, find_corpora
 from rnnlm.text.counts import DataWeight, read_counts, read_data_weights, training_words
+from rnnlm.text.features import Feature, read_features
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.storage import load_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
@@ -27,6 +28,13 @@ _log = logging.getLogger(__name__)
 OLD_CORPUS = "(old text)"
 
 
+def _with_dim(preset: Preset, dim: int) -> Preset:
+    """The layers keep their proportions to the embedding."""
+    factor = dim / preset.dim
+    cell_dim, hidden_dim = round(preset.cell_dim * factor), round(preset.hidden_dim * factor)
+    return replace(preset, dim=dim, cell_dim=cell_dim, hidden_dim=hidden_dim)
+
+
 @dataclass
 class Preparation:
     """What a stage makes is read back from the directory if that stage did not run, so any of them can be the first."""
@@ -34,7 +42,8 @@ class Preparation:
     source: Path  # a text folder or one file
     work: WorkDir
     options: PrepareOptions
-    is_trained: bool  # on these same inputs, so that its models stay
+    keeps_its_models: bool  # which were trained on this same text, vocabulary and network
+    _splits: dict[int, Split] = field(default_factory=dict)
 
     @property
     def given_config(self) -> ConfigDir | None:
@@ -67,7 +76,9 @@ class Preparation:
         config = self.given_config
         if self.options.xconfig or config is None:
             return self.options.xconfig
-        return config.xconfig if config.xconfig.exists() or not self.options.preset_name else None
+        if self.options.preset_name and not config.xconfig.exists():
+            return None
+        return config.xconfig
 
     @cached_property
     def given_text(self) -> TextFolder:
@@ -117,8 +128,10 @@ class Preparation:
         if name is None:
             return None
         if self.tokenizer.has_word_units:
-            return PRESETS[name]
-        return preset_for_units(name, len(self.tokenizer.vocabulary))
+            preset = PRESETS[name]
+        else:
+            preset = preset_for_units(name, len(self.tokenizer.vocabulary))
+        return _with_dim(preset, self.options.dim) if self.options.dim else preset
 
     @cached_property
     def epoch_size(self) -> int:
@@ -133,10 +146,14 @@ class Preparation:
 
     @cached_property
     def unigram(self) -> list[float]:
-        if self.is_trained and self.work.unigram_probs.exists():
+        if self.keeps_its_models and self.work.unigram_probs.exists():
             # The models' features were made from this one, and the first release made a backward model's otherwise.
             return read_unigram_probs(self.work.unigram_probs, len(self.tokenizer.vocabulary))
         return unigram_probs(self.tokenizer, self.counts, self.weights)
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return read_features(self.work.config.features)
 
     @cached_property
     def adapted_model(self) -> DescribedModel:
@@ -147,6 +164,9 @@ class Preparation:
         return with_vocabulary(self.old_model, self.tokenizer, self.training_counts)
 
     def splits(self) -> Iterator[Split]:
+        """Two stages read the first few million words, so those that were asked for are kept."""
         num_splits, _ = load_split_counts(self.work)
         for number in range(1, num_splits + 1):
-            yield read_split(self.work.splits.split(number), self.tokenizer.vocabulary)
+            if number not in self._splits:
+                self._splits[number] = read_split(self.work.splits.split(number), self.tokenizer.vocabulary)
+            yield self._splits[number]

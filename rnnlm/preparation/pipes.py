@@ -1,5 +1,6 @@
 """Inputs that come through a pipe. Preparing reads each input more than once, so it keeps them in files meanwhile."""
 
+import logging
 import shutil
 import sys
 import tempfile
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.text_file import STANDARD_INPUT, is_stream, source_name
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -28,6 +31,7 @@ def as_file(path: Path, name: str) -> Iterator[Path]:
                 f"{source_name(path)}: it could not be copied to {folder} ({error.strerror}); "
                 "give a file, or set TMPDIR to a folder with room for it."
             ) from None
+        _log.info("%s is kept in %s while preparing.", source_name(path), copy)
         try:
             yield copy
         except RnnlmError as error:

@@ -1,19 +1,20 @@
 """`prepare.json`: what a directory was prepared from, so that preparing again cannot spoil a trained run."""
 
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rnnlm.formats.encoding import to_bytes
-from rnnlm.formats.vosk import VoskDir, read_vosk_words
 from rnnlm.model.final_model import model_weight_files
 from rnnlm.options.declaration import Settings, as_text, declared_options, flag
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.text.corpus import find_corpora
+from rnnlm.text.vocabulary import read_decoder_symbols
 from rnnlm.workdir.layout import ConfigDir, WorkDir
-from rnnlm.workdir.records import checksum, read_typed_record, write_record
+from rnnlm.workdir.records import checksum, read_typed_record, write_typed_record
 
 NUM_STAGES = 7
+VOCABULARY_STAGE = 2  # the first whose files training reads
 NOT_STORED = ("stage", "overwrite")
 _DATA_WEIGHTS = "the data weights"
 # The first stage that reads each source. All the others, the text among them, are read from stage 0 on.
@@ -25,7 +26,7 @@ _SOURCES_BY_STAGE = {
     ),
     3: ("--preset", "--features", "features.txt"),
     4: ("--words-per-split",),
-    5: ("--xconfig", "xconfig", "--seed"),
+    5: ("--dim", "--xconfig", "xconfig", "--seed"),
     6: ("--sampling", "--unigram-factor"),
 }
 
@@ -43,18 +44,26 @@ class PrepareRecord:
         """The names of the sources that differ from those recorded."""
         return [name for name in self.sources | sources if self.sources.get(name) != sources.get(name)]
 
-    def first_stale_stage(self, sources: dict[str, str]) -> int:
-        """The first whose files are missing or would now come out otherwise."""
+    @property
+    def num_stages_done(self) -> int:
         if not self.sources:
             return 0
-        stages_done = self.stages_done
-        if stages_done is None:
-            stages_done = NUM_STAGES if self.complete else 2  # It wrote the record after counting.
-        return min([stages_done, *map(_first_stage_reading, self.changes(sources))])
+        if self.stages_done is not None:
+            return self.stages_done
+        return NUM_STAGES if self.complete else VOCABULARY_STAGE  # The first release wrote the record after counting.
+
+    def first_stale_stage(self, sources: dict[str, str]) -> int:
+        """The first whose files are missing or would now come out otherwise."""
+        return min([self.num_stages_done, *map(_first_stage_reading, self.changes(sources))])
 
 
 def _first_stage_reading(source: str) -> int:
     return next((stage for stage, sources in _SOURCES_BY_STAGE.items() if source in sources), 0)
+
+
+def only_changes_batches(changes: list[str]) -> bool:
+    """Other splits, or another sampling LM, leave a trained model as usable as it was."""
+    return set(changes) <= {*_SOURCES_BY_STAGE[4], *_SOURCES_BY_STAGE[6]}
 
 
 def read_prepare_record(work: WorkDir) -> PrepareRecord | None:
@@ -62,7 +71,7 @@ def read_prepare_record(work: WorkDir) -> PrepareRecord | None:
 
 
 def write_prepare_record(work: WorkDir, record: PrepareRecord) -> None:
-    write_record(work.preparation, asdict(record))
+    write_typed_record(work.preparation, record)
 
 
 def is_half_prepared(work: WorkDir) -> bool:
@@ -83,7 +92,7 @@ def describe_sources(text: Path, options: PrepareOptions) -> dict[str, str]:
         else:
             sources[declared.flag] = as_text(value)
     if options.vocab and options.vocab.is_dir():
-        words = "\n".join(read_vosk_words(VoskDir(options.vocab)))
+        words = "\n".join(read_decoder_symbols(options.vocab))
         sources[flag("vocab")] = f"{zlib.crc32(to_bytes(words)):08x}"
     return sources | {name: checksum(path) for name, path in files.items() if path.is_file()}
 

@@ -5,20 +5,22 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from rnnlm.adapting.described_model import check_apart
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.text_file import is_stream
-from rnnlm.options.declaration import Settings, declared_options, parse_settings
+from rnnlm.options.declaration import Settings, parse_settings
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.preparation.context import Preparation
-from rnnlm.preparation.ownership import claim_files, was_prepared_without_a_record
 from rnnlm.preparation.pipes import as_file
 from rnnlm.preparation.record import (
     NOT_STORED,
+    NUM_STAGES,
+    VOCABULARY_STAGE,
     PrepareRecord,
     describe_sources,
+    only_changes_batches,
     read_prepare_record,
     write_prepare_record,
 )
@@ -29,30 +31,24 @@ from rnnlm.preparation.stage_3_features import write_features
 from rnnlm.preparation.stage_4_splits import write_splits
 from rnnlm.preparation.stage_5_initial_model import write_initial_model
 from rnnlm.preparation.stage_6_sampling_lm import write_sampling_lm
+from rnnlm.preparation.written_files import claim_files, release_unwritten_files, was_prepared_without_a_record
 from rnnlm.text.storage import load_style
-from rnnlm.workdir.cleanup import remove_final
+from rnnlm.workdir.cleanup import discard_run
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import locked
+from rnnlm.workdir.ownership import has_trained_models, was_trained_in
 from rnnlm.workdir.records import checksum
 
 _log = logging.getLogger(__name__)
-
-
-class PrepareStage(NamedTuple):
-    name: str
-    run: Callable[[Preparation], None]
-
-
-_STAGES = (
-    PrepareStage("validate", validate),
-    PrepareStage("count", count),
-    PrepareStage("vocabulary", write_vocabulary),
-    PrepareStage("letter features", write_features),
-    PrepareStage("splits", write_splits),
-    PrepareStage("initial model", write_initial_model),
-    PrepareStage("sampling LM", write_sampling_lm),
-)
-_VOCABULARY_STAGE = 2  # the first whose files training reads
+_STAGES: list[tuple[str, Callable[[Preparation], None]]] = [
+    ("validate", validate),
+    ("count", count),
+    ("vocabulary", write_vocabulary),
+    ("letter features", write_features),
+    ("splits", write_splits),
+    ("initial model", write_initial_model),
+    ("sampling LM", write_sampling_lm),
+]
 
 
 def prepare(text: Path, work: WorkDir, given: Settings) -> None:
@@ -65,17 +61,17 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
         check_apart(options.init_from, work)
     with ExitStack() as stack:
         text = stack.enter_context(as_file(text, "train.txt"))
-        files = {
-            name: str(stack.enter_context(as_file(Path(value), name)))
-            for name, value in settings.items()
-            if declared_options(PrepareOptions)[name].kind is Path
-        }
+        for name, path in options.paths().items():
+            file: Any = stack.enter_context(as_file(path, name))
+            options = replace(options, **{name: file})
         work.path.mkdir(parents=True, exist_ok=True)
         with locked(work):
-            _prepare_unless_done(text, work, parse_settings(PrepareOptions, settings | files), settings)
+            _prepare_unless_done(text, work, options, settings)
 
 
 def _check_paths(text: Path, work: WorkDir) -> None:
+    if work.path.exists() and not work.path.is_dir():
+        raise RnnlmError(f"{work.path}: this is a file, and DIR is the folder to make; give the text first, then DIR.")
     if is_stream(text):
         return
     if not (text.is_dir() or text.is_file()):
@@ -91,48 +87,57 @@ def _prepare_unless_done(text: Path, work: WorkDir, options: PrepareOptions, set
     found = read_prepare_record(work)
     earlier = found or PrepareRecord(complete=was_prepared_without_a_record(work))
     sources = describe_sources(text, options)
-    changes, is_trained = (
-        earlier.changes(sources),
-        work.network(FINAL).exists() or any(number > 0 for number, _ in work.model_files()),
-    )
-    if is_trained and changes and not options.overwrite:
-        reason = f" and {changes[0]} has changed since" if earlier.sources else ""
-        raise RnnlmError(f"{work.path}: it has trained models{reason}; choose another DIR, or add --overwrite true.")
-    if is_trained and not changes and earlier.complete and options.stage <= 0:
-        _log.info("%s is already prepared from this text with these options.", work.path)
-        return
-
+    changes = earlier.changes(sources)
     first = max(0, min(options.stage, earlier.first_stale_stage(sources)))
-    if first < min(options.stage, len(_STAGES)):
-        reason = f"{changes[0]} has changed" if changes and earlier.sources else "the stages before are not all done"
-        _log.warning("%s: %s, so preparing starts at stage %d.", work.path, reason, first)
+
     keeps_its_text = first > 0 or not changes
     if keeps_its_text and options.clean_text and options.cleaning_version is None:
         options = replace(options, cleaning_version=load_style(work.config).cleaning_version)
-    preparation = Preparation(text, work, options, is_trained=is_trained and not changes)
+    is_trained = has_trained_models(work)
+    models_still_fit = not changes or (first > VOCABULARY_STAGE and only_changes_batches(changes))
+    preparation = Preparation(text, work, options, keeps_its_models=is_trained and models_still_fit)
+    if preparation.keeps_its_models and options.stage <= 0 and earlier.num_stages_done == NUM_STAGES:
+        _log.info("%s is already prepared from this text with these options.", work.path)
+        return
+
+    what_changed = f"{changes[0]} has changed" if changes and earlier.sources else None
+    if is_trained and changes and not options.overwrite:
+        reason = f" and {what_changed} since" if what_changed else ""
+        raise RnnlmError(f"{work.path}: it has trained models{reason}; choose another DIR, or add --overwrite true.")
+    if first < min(options.stage, NUM_STAGES):
+        reason = what_changed or "the stages before are not all done"
+        _log.warning("%s: %s, so preparing starts at stage %d.", work.path, reason, first)
+    if first == NUM_STAGES:
+        return
     stored = {name: value for name, value in settings.items() if name not in NOT_STORED}
     files = claim_files(preparation, found)
-    _run_stages(preparation, first, replace(earlier, files=files), PrepareRecord(stored, sources, files=files))
+    try:
+        _run_stages(preparation, first, replace(earlier, files=files), PrepareRecord(stored, sources, files=files))
+    finally:
+        release_unwritten_files(work)
 
 
 def _run_stages(preparation: Preparation, first: int, earlier: PrepareRecord, record: PrepareRecord) -> None:
-    """`earlier` stands, and the earlier run with it, until all the inputs have passed their checks."""
     work = preparation.work
-    if first >= len(_STAGES):
-        return
-    stages_still_done = min(first, earlier.first_stale_stage(earlier.sources))
-    write_prepare_record(work, replace(earlier, stages_done=stages_still_done))
-    for number, stage in list(enumerate(_STAGES))[first:]:
-        _log.info("Stage %d: %s", number, stage.name)
-        if number == _VOCABULARY_STAGE:
-            choose_vocabulary(preparation)
-        if number == max(first, _VOCABULARY_STAGE) and not preparation.is_trained:
-            _discard_earlier_run(preparation, earlier)
-        if number >= _VOCABULARY_STAGE:
-            write_prepare_record(work, replace(record, complete=False, stages_done=number))
-        stage.run(preparation)
-    written = [name for name in record.files or [] if (work.path / name).exists()]
-    write_prepare_record(work, replace(record, stages_done=len(_STAGES), files=written))
+    write_prepare_record(work, replace(earlier, stages_done=min(first, earlier.num_stages_done)))
+    for number in range(first, VOCABULARY_STAGE):
+        _run_stage(number, preparation)
+    if first <= VOCABULARY_STAGE:
+        choose_vocabulary(preparation)
+
+    # The inputs have passed their checks. Up to here, nothing has changed that training or scoring reads.
+    if not preparation.keeps_its_models:
+        _discard_earlier_run(preparation, earlier)
+    for number in range(max(first, VOCABULARY_STAGE), NUM_STAGES):
+        write_prepare_record(work, replace(record, complete=False, stages_done=number))
+        _run_stage(number, preparation)
+    write_prepare_record(work, replace(record, stages_done=NUM_STAGES))
+
+
+def _run_stage(number: int, preparation: Preparation) -> None:
+    name, run = _STAGES[number]
+    _log.info("Stage %d: %s", number, name)
+    run(preparation)
 
 
 def _discard_earlier_run(preparation: Preparation, earlier: PrepareRecord) -> None:
@@ -142,5 +147,6 @@ def _discard_earlier_run(preparation: Preparation, earlier: PrepareRecord) -> No
         # A recipe may prepare again and then resume Kaldi's training, whose models Kaldi's script would leave.
         if work.network(FINAL).is_symlink():
             work.network(FINAL).unlink()
-    else:
-        remove_final(work)
+    elif has_trained_models(work) or was_trained_in(work):
+        _log.info("Deleting the models in %s, which were trained on other inputs.", work.path)
+        discard_run(work)

@@ -20,11 +20,14 @@ def validate(preparation: Preparation) -> None:
     if options.tokens or options.bpe_model:
         given_units(options.tokens, options.bpe_model)
     if preparation.xconfig:
+        if options.dim:
+            raise RnnlmError(f"{preparation.xconfig}: this network has a width of its own; leave out --dim.")
         check_xconfig(preparation.xconfig)
 
     old = preparation.old_model
     has_word_units = old.tokenizer.has_word_units if old else options.has_word_units
-    for path in preparation.given_text.files.values() if source.is_dir() else [source]:
+    paths = list(preparation.given_text.files.values()) if source.is_dir() else [source]
+    for path in paths:
         warn_of_form(path, read_sentences(path, style), has_word_units)
         warn_of_language(path, style)
     if not source.is_dir():

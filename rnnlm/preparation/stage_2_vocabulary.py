@@ -21,6 +21,7 @@ from rnnlm.text.vocabulary import check_coverage, extended_vocabulary, read_deco
 _log = logging.getLogger(__name__)
 _UNKNOWN = "<unk>"
 _MAX_FREQUENT_WORDS = 100_000
+_MAX_LISTED_LENGTH = 40
 _MIN_RARE_WORDS = 1000
 
 
@@ -96,7 +97,9 @@ def _from_old_model(old: Tokenizer, preparation: Preparation) -> Tokenizer:
 def _with_word_lists(tokenizer: Tokenizer, preparation: Preparation) -> Tokenizer:
     counts = preparation.training_counts
     if not tokenizer.has_word_units:
-        words = dict.fromkeys([*by_falling_count(counts), *tokenizer.frequent_words])
+        # Where a language has no blanks, a whole sentence counts as a word.
+        short = [word for word in by_falling_count(counts) if len(word) <= _MAX_LISTED_LENGTH]
+        words = dict.fromkeys([*short, *tokenizer.frequent_words])
         tokenizer = replace(tokenizer, frequent_words=list(words)[:_MAX_FREQUENT_WORDS])
     if preparation.old_model:  # whose text was probably the larger
         return tokenizer

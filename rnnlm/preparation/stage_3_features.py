@@ -8,7 +8,7 @@ from rnnlm.formats.sparse_rows import sparse_row_lines
 from rnnlm.preparation.config_folder import copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
 from rnnlm.text.feature_choice import FeatureChoice, choose_features
-from rnnlm.text.features import Feature, feature_lines, read_features, word_features
+from rnnlm.text.features import Feature, feature_lines, word_features
 from rnnlm.text.vocabulary import unigram_lines
 
 
@@ -27,8 +27,9 @@ def write_features(preparation: Preparation) -> None:
     if given:
         copy_text(given, work.config.features)
     else:
-        write_lines(work.config.features, feature_lines(_chosen_features(preparation)))
-    definitions, unigram = read_features(work.config.features), preparation.unigram
+        preparation.features = _chosen_features(preparation)
+        write_lines(work.config.features, feature_lines(preparation.features))
+    definitions, unigram = preparation.features, preparation.unigram
     if any(feature.kind == "unigram" for feature in definitions):
         write_lines(work.unigram_probs, unigram_lines(unigram))
     else:
@@ -50,8 +51,9 @@ def _chosen_features(preparation: Preparation) -> list[Feature]:
     special = tuple(vocabulary.words[index] for index in astuple(vocabulary.special))
     if unknown:
         special += (unknown,)
-    choice = FeatureChoice(use_constant_feature=True, special_words=special)
-    if preparation.preset:
+    if preparation.preset is None:
+        choice = FeatureChoice(use_constant_feature=True, special_words=special)
+    else:
         # A feature of its own for nearly every word, and longer groups of letters beside it. That lowers dev
         # perplexity on PTB by 4, against words alone.
         choice = FeatureChoice(

@@ -17,7 +17,6 @@ from rnnlm.options.presets import fine_tuning_settings
 from rnnlm.options.training import TrainOptions, overridden
 from rnnlm.preparation.config_folder import copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
-from rnnlm.text.features import read_features
 from rnnlm.workdir.inputs import load_word_features
 
 _WORDS_SAMPLED = 1000
@@ -33,7 +32,7 @@ def write_initial_model(preparation: Preparation) -> None:
     write_nnet(work.network(0), nnet)
     work.embedding(0, features=not has_features).unlink(missing_ok=True)
     write_matrix(work.embedding(0, features=has_features), table)
-    if not preparation.is_trained:
+    if not preparation.keeps_its_models:
         _write_train_conf(preparation)
 
 
@@ -46,7 +45,7 @@ def _new_model(preparation: Preparation) -> tuple[Nnet, Floats]:
     rng = np.random.default_rng(preparation.options.seed)
     nnet = build_network(read_lines(work.config.xconfig), work.config.xconfig, rng)
     graph = Graph(nnet)
-    definitions = read_features(work.config.features) if work.word_feats.exists() else None
+    definitions = preparation.features if work.word_feats.exists() else None
     if not graph.has_word_bias:
         return nnet, kaldi_embedding(len(vocabulary), graph.dim, definitions, rng)
     vectors = counted_vectors(preparation.splits(), preparation.unigram, graph.dim - 1, vocabulary.special)

@@ -7,7 +7,8 @@ from rnnlm.preparation.context import Preparation
 
 def write_sampling_lm(preparation: Preparation) -> None:
     options, path = preparation.options, preparation.work.sampling_lm
-    if options.sampling:
+    uses_full_softmax = preparation.preset is not None and preparation.preset.num_samples == 0
+    if options.sampling and not uses_full_softmax:
         lm = estimate_sampling_lm(preparation.splits(), preparation.tokenizer.vocabulary, options.unigram_factor)
         sampling_lm.write_sampling_lm(path, lm)
     else:

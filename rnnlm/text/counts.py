@@ -71,8 +71,8 @@ def _parsed_weight(fields: list[str]) -> DataWeight | None:
     return DataWeight(repeats, weight) if 0 <= repeats <= MAX_REPEATS and 0 < weight < math.inf else None
 
 
-def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeight]:
-    """The weights of `corpora`; lines for others are ignored."""
+def read_data_weights(path: Path, corpora: Iterable[str] | None = None) -> dict[str, DataWeight]:
+    """The weights of `corpora`, or else of all that the file lists."""
     weights: dict[str, DataWeight] = {}
     for number, fields in read_rows(path):
         name, weight = " ".join(fields[:-2]), _parsed_weight(fields)
@@ -84,6 +84,8 @@ def read_data_weights(path: Path, corpora: Iterable[str]) -> dict[str, DataWeigh
         if name in weights:
             raise RnnlmError(f"{place(path, number)}: {quoted(name)} is listed twice; keep one line for it.")
         weights[name] = weight
+    if corpora is None:
+        return weights
     chosen = {}
     for name in corpora:
         if name not in weights:

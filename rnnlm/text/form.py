@@ -7,8 +7,8 @@ import enum
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from rnnlm.formats.symbols import is_ordinary
 from rnnlm.formats.text_file import split_words
 from rnnlm.options.text import TextOptions
-from rnnlm.text.letter_case import lower, upper
+from rnnlm.text.letter_case import looks_turkish, lower, upper
 from rnnlm.text.sentences import TAG, cleaner_for
 
 if TYPE_CHECKING:
@@ -27,7 +27,8 @@ _JOINER = re.compile(rf"(?<=[^\W\d_])[{_JOINERS}](?=\w)|(?<=\w)[{_JOINERS}](?=[^
 _INITIALS = re.compile(r"(?:[^\W\d]\.){2,}")
 _QUOTATION = re.compile(r"(?<!\w)'\w.*\S'(?!\w)|‘")
 _DIGIT = re.compile(r"\d")
-_SPOKEN_IN_ENGLISH = {"mr": "mister", "mrs": "missus", "dr": "doctor", "&": "and", "ok": "okay"}
+_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
+_SPOKEN_IN_ENGLISH = _TITLES | {"&": "and", "ok": "okay"}
 
 
 class LetterCase(enum.Enum):
@@ -46,6 +47,11 @@ def _is_punctuation(character: str) -> bool:
     return unicodedata.category(character).startswith("P") and character not in "%&#"  # which are spoken
 
 
+def _is_picture(word: str) -> bool:
+    """Such as the note with which Whisper marks music."""
+    return all(unicodedata.category(character) == "So" for character in word)
+
+
 def _stripped(token: str, kept: str = "") -> str:
     """Without the punctuation at its ends, up to any mark that is to be kept."""
     return token.strip("".join(mark for mark in token if _is_punctuation(mark) and mark not in kept))
@@ -56,12 +62,16 @@ class TextForm:
     words: frozenset[str]
     style: TextOptions
     case: LetterCase
+    case_language: str | None  # whose rules change letter case
     punctuation: Punctuation
     joiners: str  # those of `_JOINERS` that its words hold
     has_numerals: bool
 
     def normalize(self, text: str) -> list[str]:
         """Text that is already in this form is only split at its blanks."""
+        if self.style.clean_text:
+            sentences = cleaner_for(self.style).sentences(text)
+            return [self._in_case(word) for sentence in sentences for word in sentence]
         tokens = split_words(text)
         if all(token in self.words or self._could_be_a_word(token) for token in tokens):
             return tokens
@@ -97,12 +107,12 @@ class TextForm:
         if TAG.fullmatch(word):
             return next((tag for tag in (word, word.lower(), word.upper()) if tag in self.words), word)
         change = lower if self.case is LetterCase.LOWER else upper
-        return change(word, self.style.language)
+        return change(word, self.case_language)
 
     def _in_case(self, word: str) -> str:
         """For a word of written text, whose capital may only mark the start of a sentence."""
         first_choice = self._cased(word)
-        for spelling in (first_choice, word, lower(word, self.style.language)):
+        for spelling in (first_choice, word, lower(word, self.case_language)):
             if spelling in self.words:
                 return spelling
         return first_choice
@@ -121,8 +131,6 @@ class TextForm:
             return True
         if _DIGIT.search(token) and not self.has_numerals:
             return False
-        if self.style.clean_text:
-            return cleaner_for(self.style).bare_words(token) == [token]
         if "." in self.joiners and _INITIALS.fullmatch(token):
             return True
         marks = set(filter(_is_punctuation, token))
@@ -137,7 +145,7 @@ class TextForm:
             written = list(group)
             spoken = written if is_known else self._prose.speaker.speak(" ".join(written)).split()
             # Where nobody named the language, English numbers must at least be words of the model.
-            is_right_language = self.style.language or self.style.clean_text or not self.words
+            is_right_language = self.style.language or not self.words
             if is_right_language or any(self._in_case(word) in self.words for word in set(spoken) - set(written)):
                 result += spoken
             else:
@@ -157,8 +165,8 @@ class TextForm:
                 return [word]
             # Elision is part of a word, known or not, unless it may be a quotation mark.
             if spelling == _stripped(token, kept="'") and not is_quoting and self._could_be_a_word(word):
-                return [word]
-        words = map(self._in_case, cleaner_for(self.style).bare_words(token))
+                return [self._as_spoken(word)]
+        words = [self._in_case(word) for word in self._prose.bare_words(token) if not _is_picture(word)]
         return [self._as_spoken(part) for word in words for part in self._split_at_joiners(word)]
 
     def _spellings(self, token: str, ends_sentence: bool) -> Iterator[str]:
@@ -177,10 +185,26 @@ class TextForm:
         yield without_stop
 
     def _split_at_joiners(self, word: str) -> list[str]:
-        if word in self.words or TAG.fullmatch(word) or self.style.clean_text:
+        if word in self.words or TAG.fullmatch(word):
             return [word]
         spaced = _JOINER.sub(lambda mark: mark[0] if mark[0] in self.joiners else " ", word)
         return [self._in_case(part) for part in spaced.split()]
+
+
+def _asked_case(style: TextOptions) -> LetterCase | None:
+    if style.lowercase:
+        return LetterCase.LOWER
+    if style.uppercase:
+        return LetterCase.UPPER
+    is_told_to_keep_case = style.lowercase is False or style.uppercase is False
+    return LetterCase.MIXED if is_told_to_keep_case else None
+
+
+def _case_language(words: Collection[str], style: TextOptions) -> str | None:
+    """Text that came in one case, with no language named, may still have been in Turkish or Azeri."""
+    if style.language or style.lowercase or style.uppercase:
+        return style.language
+    return "tr" if looks_turkish(" ".join(words)) else None
 
 
 def _case_of(words: Collection[str]) -> LetterCase:
@@ -212,23 +236,29 @@ def _has_numerals(words: Collection[str]) -> bool:
     return num_digits >= 5 or sum(map(str.isdecimal, words)) > 0.01 * len(words)
 
 
-def form_of(words: Iterable[str], style: TextOptions) -> TextForm:
-    """That of a text with these words. What the options say of it goes before what the words suggest."""
-    known = frozenset(words)
+def _stray_titles(words: Sequence[str]) -> set[str]:
+    """A text that writes "mister" may still have a few "mr", which "Mr." is not to be taken for."""
+    position = {word: index for index, word in enumerate(words) if word.lower() in (*_TITLES, *_TITLES.values())}
+    pairs = [*_TITLES.items(), *((short.upper(), spoken.upper()) for short, spoken in _TITLES.items())]
+    return {short for short, spoken in pairs if spoken in position and position[spoken] < position.get(short, 0)}
+
+
+def form_of(words: Sequence[str], style: TextOptions) -> TextForm:
+    """That of a text with these words, the most frequent first if that is known. The options go before the words."""
+    known = frozenset(words) - _stray_titles(words)
     plain = {word for word in known if word.isalpha() or (is_ordinary(word) and not TAG.fullmatch(word))}
-    form = TextForm(known, style, _case_of(plain), _punctuation_of(plain), _joiners_of(plain), _has_numerals(plain))
-    if style.lowercase:
-        form = replace(form, case=LetterCase.LOWER)
-    elif style.uppercase:
-        form = replace(form, case=LetterCase.UPPER)
-    elif style.lowercase is False or style.uppercase is False:
-        form = replace(form, case=LetterCase.MIXED)
-    if style.clean_text:
-        form = replace(form, punctuation=Punctuation.NONE, has_numerals=style.cleaning_version == 1)
-    return form
+    return TextForm(
+        known,
+        style,
+        case=_asked_case(style) or _case_of(plain),
+        case_language=_case_language(plain, style),
+        punctuation=_punctuation_of(plain),
+        joiners=_joiners_of(plain),
+        has_numerals=_has_numerals(plain),
+    )
 
 
 def plain_form(language: str | None = None) -> TextForm:
     """For use without a model: lower case, no punctuation, and numbers as they are spoken."""
     style = TextOptions(language=language)
-    return TextForm(frozenset(), style, LetterCase.LOWER, Punctuation.NONE, joiners="", has_numerals=False)
+    return TextForm(frozenset(), style, LetterCase.LOWER, language, Punctuation.NONE, joiners="", has_numerals=False)

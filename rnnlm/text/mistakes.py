@@ -9,10 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from rnnlm.errors import quoted
-from rnnlm.formats.symbols import Vocabulary
 from rnnlm.formats.text_file import read_blocks
 from rnnlm.options.text import TextOptions
-from rnnlm.text.letter_case import lower, upper
+from rnnlm.text.letter_case import looks_turkish, lower, upper
 from rnnlm.text.sentences import TAG
 from rnnlm.text.tokenizer import Tokenizer
 
@@ -86,7 +85,7 @@ def warn_of_language(path: Path, style: TextOptions) -> None:
     if not (changes_case or speaks_numbers):
         return
     text = "".join(block.text[:_CHARACTERS_LOOKED_AT] for block in islice(read_blocks(path, style.encoding), 1))
-    if changes_case and style.language is None and text.count("ı") + text.count("İ") > 0.002 * len(text):
+    if changes_case and style.language is None and looks_turkish(text):
         _log.warning(
             "%s: this looks like Turkish or Azeri, whose I and İ change case in their own way; "
             "add --language tr, or az.",
@@ -108,9 +107,7 @@ def _warn_of_numbers(path: Path, text: str, language: str | None) -> None:
         _log.warning("%s: numbers cannot be written out in the language %s, so they stay digits.", path, language)
 
 
-def warn_of_unknown_words(source: object, counts: Counter[str], tokenizer: Tokenizer | Vocabulary) -> None:
-    if isinstance(tokenizer, Vocabulary):
-        tokenizer = Tokenizer(tokenizer, None)
+def warn_of_unknown_words(source: object, counts: Counter[str], tokenizer: Tokenizer) -> None:
     if tokenizer.has_word_units:
         problem = _many_unknown_words(counts, tokenizer)
     else:

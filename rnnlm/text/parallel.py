@@ -1,5 +1,7 @@
 """Working through a large text file on all cores, in order, with little of it in memory."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -7,12 +9,23 @@ from typing import TypeVar
 
 from rnnlm.formats.text_file import Block, read_blocks
 
+_log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _BLOCKS_WORTH_WORKERS = 4  # for fewer, starting the workers costs more than they save
+_SECONDS_BETWEEN_NOTES = 20
+
+
+def _blocks_with_progress(path: Path, encoding: str) -> Iterator[Block]:
+    last_note = time.monotonic()
+    for block in read_blocks(path, encoding):
+        if time.monotonic() - last_note > _SECONDS_BETWEEN_NOTES:
+            _log.info("%s: at line %s.", block.source, f"{block.first_line:,}")
+            last_note = time.monotonic()
+        yield block
 
 
 def map_blocks(function: Callable[[Block], Result], path: Path, encoding: str) -> Iterator[Result]:
-    blocks = read_blocks(path, encoding)
+    blocks = _blocks_with_progress(path, encoding)
     first = list(islice(blocks, _BLOCKS_WORTH_WORKERS))
     if len(first) < _BLOCKS_WORTH_WORKERS:
         yield from map(function, first)

@@ -17,6 +17,9 @@ from rnnlm.text.storage import load_tokenizer, save_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import read_count
 from rnnlm.workdir.layout import ConfigDir, SplitDir
+from rnnlm.workdir.ownership import refuse_foreign_files
+
+_LINES_THAT_SPREAD_EVENLY = 100  # for each split, so that one more or less makes no difference
 
 
 class _PrintedIds(dict[str, str]):
@@ -51,9 +54,8 @@ def _lines_of_block(tokenizer_folder: Path, style: TextOptions, weight: str, blo
 def _deal(source: Path, style: TextOptions, weight: str, tokenizer_folder: Path, targets: list[Path], turn: int) -> int:
     """Add a line to each target in turn, from number `turn` on. Returns the number of lines."""
     num_lines = 0
-    for lines in map_blocks(
-        functools.partial(_lines_of_block, tokenizer_folder, style, weight), source, style.encoding
-    ):
+    to_lines = functools.partial(_lines_of_block, tokenizer_folder, style, weight)
+    for lines in map_blocks(to_lines, source, style.encoding):
         for index in range(min(len(targets), len(lines))):
             # Opened for each block, since there may be more splits than a process may have files open.
             with targets[(turn + num_lines + index) % len(targets)].open("ab") as file:
@@ -73,11 +75,9 @@ def _num_earlier_splits(out: SplitDir) -> int:
 def check_splits_are_ours(out: SplitDir) -> None:
     """Ours, and Kaldi's, are those that `info/num_splits` counts."""
     num_earlier = _num_earlier_splits(out)
-    others = [path for number, path in out.numbered_files() if number > num_earlier]
-    if out.dev.exists() and not num_earlier:
-        others.append(out.dev)
-    if others:
-        raise RnnlmError(f"{others[0]}: preparing would overwrite the text in it; move it, or choose another folder.")
+    refuse_foreign_files(path for number, path in out.numbered_files() if number > num_earlier)
+    if num_earlier == 0:
+        refuse_foreign_files([out.dev])
 
 
 def write_splits(
@@ -92,13 +92,15 @@ def write_splits(
         stack.callback(_printed_ids.cache_clear)
 
         splits = [stack.enter_context(atomic_path(out.split(number))) for number in range(1, num_splits + 1)]
-        turn = 0  # Each corpus goes on where the last one stopped, so that small ones reach every split.
+        turn = 0
         for name, weight in weights.items():
             path, num_lines = text.corpora[name], 0
             for copy in range(weight.repeats):
                 start = turn + copy * num_splits // weight.repeats
                 num_lines = _deal(path, text.style_of(path), str(weight.weight), folder, splits, start)
-            turn += num_lines
+            # After a small corpus the next goes on where it stopped, or many such would all fall in the first splits.
+            if num_lines < _LINES_THAT_SPREAD_EVENLY * num_splits:
+                turn += num_lines
         if not all(split.exists() for split in splits):
             raise too_few_lines(num_splits)
         _deal(text.dev, text.style, "1", folder, [stack.enter_context(atomic_path(out.dev))], 0)

@@ -11,11 +11,7 @@ import numpy as np
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.number_rows import read_number_rows
-from rnnlm.formats.symbols import Vocabulary, read_vocabulary
-from rnnlm.text.corpus import TextFolder
-from rnnlm.text.counts import DataWeight
-from rnnlm.text.tokenizer import Tokenizer
-from rnnlm.workdir.layout import SplitDir
+from rnnlm.formats.symbols import Vocabulary
 
 MAX_SPLITS = 100_000
 # Events shape only the sampling proposal and the initial vectors, for which more text is not worth its memory.
@@ -28,14 +24,6 @@ def split_counts(num_words: int, words_per_split: int) -> tuple[int, int]:
     if num_splits > MAX_SPLITS:
         raise RnnlmError(f"there would be over {MAX_SPLITS:,} splits; raise --words-per-split.")
     return num_splits, words_per_split // (num_words // num_splits)
-
-
-def write_splits(
-    text: TextFolder, weights: dict[str, DataWeight], words: Path, unknown: str | None, num_splits: int, out: SplitDir
-) -> None:
-    from rnnlm.text import split_writer
-
-    split_writer.write_splits(text, weights, Tokenizer(read_vocabulary(words), unknown), num_splits, out)
 
 
 @dataclass(frozen=True)

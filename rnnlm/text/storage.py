@@ -98,7 +98,7 @@ def load_tokenizer(config: ConfigDir) -> Tokenizer:
         load_style(config),
         _load_units(config, conf, vocabulary) if conf.has_units else None,
         _read_words(config.rare_words) if config.rare_words.exists() else (),
-        _read_words(config.known_words) if conf.has_units else (),
+        _read_words(config.known_words) if config.known_words.exists() else (),
     )
 
 

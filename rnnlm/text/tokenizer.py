@@ -105,7 +105,13 @@ class Tokenizer:
 
     def spelling_scores(self, words: Sequence[str]) -> Floats:
         """For each word, the natural log of the probability that an unknown word is spelt so."""
-        return self._spelling.log_probs(words) if words else np.zeros(0)
+        return self._spelling.log_probs([self._unspelt_part(word) for word in words]) if words else np.zeros(0)
+
+    def _unspelt_part(self, word: str) -> str:
+        """Where a table lacks some of a word's characters, the model itself scores the others."""
+        if self.units is None or self.knows(word):
+            return word
+        return "".join(unit for unit in self.units.split(word) if unit not in self.units)
 
     def in_reading_order(self, items: Sequence[Item]) -> list[Item]:
         """From the order of writing to the order in which the model reads, or back again."""

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rnnlm.errors import RnnlmError, located, needs_extra, quoted
 from rnnlm.text.counts import by_falling_count
@@ -13,8 +14,12 @@ from rnnlm.text.token_table import WORD_START, TokenTable, read_token_table
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.text.units import HEX_UNITS, Units, is_symbol, open_bpe_model, pieces_of
 
+if TYPE_CHECKING:
+    from sentencepiece import SentencePieceProcessor
+
 _MAX_WORDS_FOR_LEARNING = 500_000
 _MAX_TAGS = 20
+_WORDS_TRIED = 20
 
 
 def _tokenizer(names: list[str], table: TokenTable | None = None, bpe_model: bytes | None = None) -> Tokenizer:
@@ -36,8 +41,22 @@ def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
                 f"{tokens}: this table does not belong to {bpe_model}, since {difference}; "
                 "give the two files of one recogniser."
             )
+        if _spans_words(processor):
+            raise RnnlmError(
+                f"{bpe_model}: its pieces depend on the blanks between words, and rnnlm splits one word at a time; "
+                "give --tokens alone, to split by the table's longest pieces."
+            )
     assert table
     return _tokenizer(table.units(), table, content)
+
+
+def _spans_words(processor: "SentencePieceProcessor") -> bool:
+    """As when it was trained with `split_by_whitespace` or `add_dummy_prefix` turned off."""
+    pieces = [piece for piece in pieces_of(processor) if piece.strip(WORD_START) and not is_symbol(piece)]
+    words = [piece[1:] for piece in pieces if piece.startswith(WORD_START)][:_WORDS_TRIED]
+    one_by_one = [piece for word in words for piece in processor.encode(word, out_type=str)]
+    has_inner_marks = any(WORD_START in piece[1:] for piece in pieces)
+    return has_inner_marks or processor.encode(" ".join(words), out_type=str) != one_by_one
 
 
 def _difference(table: TokenTable, pieces: list[str]) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols
 from rnnlm.formats.text_file import read_blocks, read_rows
-from rnnlm.formats.vosk import VoskDir, read_vosk_words
+from rnnlm.formats.vosk import VoskDir, read_vosk_words, read_word_ids
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.counts import DataWeight, by_falling_count
 from rnnlm.text.mistakes import warn_of_unknown_words
@@ -40,6 +40,11 @@ def read_decoder_symbols(path: Path) -> list[str]:
         return read_symbols(path)
     if not VoskDir(path).exists:
         raise RnnlmError(f"{path}: this folder is not a Vosk model; give one that is, or a words.txt.")
+    ids = read_word_ids(VoskDir(path))
+    symbols = sorted(ids, key=ids.__getitem__)
+    if ids.get(EPS) == 0 and [ids[symbol] for symbol in symbols] == list(range(len(symbols))):
+        return symbols
+    # A small model's ids may have gaps, and then cannot be kept. Exporting matches words by their spelling.
     return [EPS, *read_vosk_words(VoskDir(path))]
 
 

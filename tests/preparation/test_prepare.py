@@ -1,12 +1,16 @@
 import gzip
 import json
+import os
+import threading
 
 import numpy as np
 import pytest
-from support import copy, invoke, refusal, rnnlm
+from support import copy, invoke, refusal, rnnlm, write_symbols
 
 from rnnlm.formats import text_file
 from rnnlm.formats.matrix import read_matrix
+from rnnlm.text.storage import load_tokenizer
+from rnnlm.workdir.layout import WorkDir
 
 
 def contents(directory):
@@ -115,7 +119,7 @@ def test_a_decoders_vocabulary_keeps_its_ids(text, tmp_path):
     rnnlm("prepare", "--vocab", tmp_path / "words.txt", text, tmp_path / "exp")
     assert (tmp_path / "exp/config/words.txt").read_text() == symbols + "<brk> 8\n"
     assert (tmp_path / "exp/text/dev.txt").read_text() == "1 3 1 2\n"
-    rnnlm("train", tmp_path / "exp")
+    rnnlm("train", "--num-epochs", 0.25, tmp_path / "exp")
     assert np.isfinite(json.loads(rnnlm("perplexity", "--json", tmp_path / "exp", "-", input="unseen a"))["perplexity"])
 
 
@@ -139,9 +143,8 @@ def test_preparing_again_cannot_spoil_a_trained_run(trained, small_text, small_x
     assert "the corpus dev has changed" in refusal("prepare", *options, other, trained)
     assert contents(trained) == before
     rnnlm("prepare", *options, "--max-vocab", 99, "--overwrite", "true", small_text, trained)
-    assert not (trained / "final.raw").exists()
-    assert "Error" in refusal("train", trained)
-    rnnlm("train", "--stage", 0, "--num-epochs", 0.2, trained)
+    rnnlm("prepare", *options, "--max-vocab", 99, small_text, tmp_path / "fresh")
+    assert contents(trained) == contents(tmp_path / "fresh")
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,124 @@ def test_a_preparation_that_stopped_half_way_is_not_trained(text, tmp_path):
     assert "preparing it did not finish" in refusal("train", tmp_path / "exp")
 
 
-def test_the_users_text_is_never_overwritten(small_text, tmp_path):
-    copy(small_text, tmp_path / "text")
+def test_the_text_is_never_overwritten(text, tmp_path):
+    copy(text, tmp_path / "text")
     assert "would overwrite the text" in refusal("prepare", tmp_path / "text", tmp_path)
-    assert "would overwrite the text" in refusal("prepare", small_text, tmp_path)
+    assert "give the text first" in refusal("prepare", text, text / "a.txt")
+
+
+@pytest.mark.parametrize("was_prepared", [False, True])
+@pytest.mark.parametrize("name", ["text/5.txt", "text/2024.txt", "held_out/notes.txt", "config/bpe.model"])
+def test_a_users_file_in_the_way_is_named_and_kept(text, tmp_path, name, was_prepared):
+    home = tmp_path / "home"
+    if was_prepared:
+        rnnlm("prepare", "--preset", "tiny", text / "a.txt", home)
+    (home / name).parent.mkdir(parents=True, exist_ok=True)
+    (home / name).write_text("mine\n")
+    assert str(home / name) in refusal("prepare", "--overwrite", "true", text / "a.txt", home)
+    assert (home / name).read_text() == "mine\n"
+
+
+@pytest.mark.parametrize(
+    "name", ["text/1.txt", "text/dev.txt", "held_out/dev.txt", "config/words.txt", "counts/a.counts", "final.raw"]
+)
+def test_a_failed_run_claims_no_file_that_it_did_not_write(text, tmp_path, name):
+    (tmp_path / "a.txt").write_text("one sentence\n")
+    home = tmp_path / "home"
+    assert "cannot be held out" in refusal("prepare", tmp_path / "a.txt", home)
+    (home / name).parent.mkdir(exist_ok=True)
+    (home / name).write_text("mine\n")
+    assert str(home / name) in refusal("prepare", "--overwrite", "true", text / "a.txt", home)
+
+
+def test_files_that_are_not_in_the_way_are_left_alone(text):
+    (text / "text").mkdir()
+    (text / "text/notes.txt").write_text("mine\n")
+    (text / "7.raw").write_text("a recording")
+    before = contents(text)
+    for options in ([], ["--min-count", 1, "--overwrite", "true"]):
+        rnnlm("prepare", *options, text / "a.txt", text)
+    assert before.items() <= contents(text).items()
+
+
+@pytest.mark.parametrize("change", ["another file", "an edit", "an option"])
+def test_a_later_stage_notices_what_has_changed(text, tmp_path, change):
+    source, options = text / "a.txt", []
+    rnnlm("prepare", source, tmp_path / "exp")
+    if change == "an option":
+        options = ["--min-count", 1]
+    else:
+        source = source if change == "an edit" else text / "other.txt"
+        source.write_text("x y\ny x\nx x\n")
+    assert (
+        "has changed, so preparing starts at"
+        in invoke("prepare", "--stage", 4, *options, source, tmp_path / "exp").stderr
+    )
+    rnnlm("prepare", *options, source, tmp_path / "fresh")
+    ours = contents(tmp_path / "exp")
+    assert contents(tmp_path / "fresh").items() <= ours.items()
+    assert len([name for name in ours if name.startswith("held_out/")]) == 2
+
+
+def test_many_small_corpora_reach_every_split(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in [*range(40), "dev"]:
+        (tmp_path / f"in/{name}.txt").write_text("a b\nb c\nc a\n")
+    rnnlm("prepare", "--preset", "tiny", tmp_path / "in", tmp_path / "exp")
+    splits = [sorted((tmp_path / f"exp/text/{number}.txt").read_text().splitlines()) for number in (1, 2, 3, 4)]
+    assert len(splits[0]) == 30 and splits == [splits[0]] * 4
+
+
+def test_a_backward_model_differs_only_in_the_order_of_words(text, tmp_path):
+    (text / "b.txt").write_text("a a a b\n")
+    (text / "data_weights.txt").write_text("a 1 1\nb 2 0.25\n")
+    rnnlm("prepare", text, tmp_path / "forward")
+    rnnlm("prepare", "--reverse", "true", text, tmp_path / "backward")
+    forward, backward = contents(tmp_path / "forward"), contents(tmp_path / "backward")
+    for name in ("unigram_probs.txt", "word_feats.txt", "config/words.txt"):
+        assert forward[name] == backward[name]
+    assert forward["text/dev.txt"].split()[1:] == backward["text/dev.txt"].split()[:0:-1]
+
+
+def test_joined_files_with_odd_names_can_be_trained_on(text, tmp_path):
+    (text / os.fsdecode(b"caf\xe9.txt")).write_text("\ufeffa b\t\ufeffc\n\ufeffc a\n" * 2)
+    rnnlm("prepare", "--preset", "tiny", "--dim", 8, text, tmp_path / "exp")
+    assert set(words_of(tmp_path / "exp")[4:]) == {"a", "b", "c", "<unk>"}
+    rnnlm("train", "--num-epochs", 0.25, tmp_path / "exp")
+
+
+def test_pipes_prepare_as_files_do(text, tmp_path):
+    lines = (text / "a.txt").read_bytes()
+    (tmp_path / "train.txt").write_bytes(lines)
+    write_symbols(tmp_path / "words.txt", ["<unk>", "a", "b"])
+    rnnlm("prepare", "--vocab", tmp_path / "words.txt", tmp_path / "train.txt", tmp_path / "files")
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=[(tmp_path / "words.txt").read_text()]).start()
+    rnnlm("prepare", "--vocab", tmp_path / "pipe", "-", tmp_path / "pipes", input=gzip.compress(lines))
+    assert contents(tmp_path / "pipes") == contents(tmp_path / "files")
+    assert "standard input, line 2: <brk>" in refusal("prepare", "-", tmp_path / "bad", input="a\n<brk>\n")
+
+
+def test_the_words_of_a_vosk_model_are_those_of_its_graph(golden, text, tmp_path):
+    big = golden / "vosk-toy/model"
+    rnnlm("prepare", "--preset", "tiny", "--vocab", big, text, tmp_path / "big")
+    assert (tmp_path / "big/config/words.txt").read_text().startswith((big / "graph/words.txt").read_text())
+    assert "not a Vosk model" in refusal("prepare", "--vocab", text, text, tmp_path / "other")
+
+
+def test_the_width_can_be_set_in_a_file_and_the_next_step_is_named(text, tmp_path):
+    (tmp_path / "prepare.conf").write_text("preset=base\ndim=64\n")
+    result = invoke("prepare", "--config", tmp_path / "prepare.conf", "--dim", 32, text, tmp_path / "my exp")
+    assert result.stderr.splitlines()[-1] == f"Next: rnnlm train '{tmp_path}/my exp'"
+    assert read_matrix(tmp_path / "my exp/feat_embedding.0.mat").shape[1] == 32
+    assert "cell-dim=32" in (tmp_path / "my exp/config/xconfig").read_text()
+    assert "leave out --dim" in refusal("prepare", "--dim", 32, "--xconfig", "x", text, tmp_path / "other")
+
+
+def test_the_words_outside_the_vocabulary_are_stored_for_the_spelling_model(text, tmp_path):
+    rnnlm("prepare", text, tmp_path / "exp")
+    config = WorkDir(tmp_path / "exp").config
+    stored = load_tokenizer(config).spelling_scores(["once", "c"])
+    config.rare_words.unlink()  # as in the first release's directories, and in Kaldi's
+    from_vocabulary = load_tokenizer(config).spelling_scores(["once", "c"])
+    assert stored[0] > from_vocabulary[0] > -np.inf and stored[1] < from_vocabulary[1]

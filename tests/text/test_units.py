@@ -27,7 +27,7 @@ def units_of(tokenizer, sentence):
     return " ".join(tokenizer.vocabulary.words[index] for index in tokenizer.encode(sentence.split(), "").ids)
 
 
-def icefall_files(folder, lines, size):
+def icefall_files(folder, lines, size, **options):
     """A BPE model and its table, with the symbols where icefall puts them."""
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
@@ -41,6 +41,7 @@ def icefall_files(folder, lines, size):
         bos_id=-1,
         eos_id=-1,
         minloglevel=2,
+        **options,
     )
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     (folder / f"{size}.model").write_bytes(model.getvalue())
@@ -64,6 +65,12 @@ def test_a_table_alone_splits_as_worked_by_hand(tmp_path, tokens, sentence, unit
     ids = tokenizer.encode(sentence.split(), "").ids
     assert units_of(tokenizer, sentence) == units
     assert tokenizer.decode(ids) == words.split() and tokenizer.count_words(ids) == len(words.split())
+
+
+def test_only_what_a_table_lacks_is_priced_by_its_spelling(tmp_path):
+    tokenizer = given_units(write_table(tmp_path / "tokens.txt", ["<blk>", "<unk>", "你", "好"]), None)
+    alone, in_a_sentence, two = tokenizer.spelling_scores(["界", "你好界你好", "世界"])
+    assert 0 > alone == in_a_sentence > two
 
 
 def test_a_tables_ids_map_to_ours(tmp_path):
@@ -97,6 +104,8 @@ def test_files_that_do_not_belong_together_are_named(small_text, tmp_path):
     assert "not a sentencepiece model" in problem(small, small)
     assert "the units are in upper case" in problem(small, small_model)
     assert "already split into pieces" in problem(small, small_model, tmp_path / "pieces.txt")
+    for size, name in ((200, "split_by_whitespace"), (71, "add_dummy_prefix")):
+        assert "depend on the blanks" in problem(*icefall_files(tmp_path, lines, size, **{name: False})[:2])
     options = ["--preset", "tiny", "--tokens", small, "--bpe-model", small_model, "--uppercase", "true"]
     assert "Warning" not in invoke("prepare", *options, small_text, tmp_path / "exp").stderr
 
@@ -136,7 +145,7 @@ def learnt(request):
 
 
 @given(
-    words=st.lists(st.sampled_from(list(COUNTS)) | st.text("the<>0x é语😀".replace(" ", ""), min_size=1)),
+    words=st.lists(st.sampled_from(list(COUNTS)) | st.text("the<>0xé语😀", min_size=1)),
     reverse=st.booleans(),
 )
 def test_learnt_units_spell_any_word(learnt, words, reverse):
@@ -152,8 +161,9 @@ def test_learnt_units_worked_by_hand():
     assert len(learn_bpe(COUNTS, 16).vocabulary) == 4 + 16 + 16
 
 
-def test_a_model_of_units_takes_words_and_can_be_fine_tuned(small_text, small_xconfig, tmp_path):
-    rnnlm.prepare(small_text, tmp_path / "a", units="bpe", num_units=100, xconfig=small_xconfig)
+def test_a_model_of_units_takes_words_and_can_be_fine_tuned(small_text, tmp_path):
+    rnnlm.prepare(small_text, tmp_path / "a", units="bpe", num_units=100, dim=16)
+    assert not (tmp_path / "a/sampling.lm").exists() and not (tmp_path / "a/word_feats.txt").exists()
     rnnlm.train(tmp_path / "a", num_epochs=0.25)
     scores = rnnlm.load(tmp_path / "a").word_scores("and Żółw said")
     assert [score.word for score in scores] == ["and", "Żółw", "said", "</s>"]

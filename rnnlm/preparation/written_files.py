@@ -1,16 +1,18 @@
-"""Preparing replaces or deletes only what it wrote, since DIR may be a folder that holds the user's own files."""
+"""The files that preparing writes. It replaces no others, since DIR may be a folder that holds the user's own."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.text_file import read_rows
 from rnnlm.preparation.config_folder import is_same_file
 from rnnlm.preparation.context import OLD_CORPUS, Preparation
-from rnnlm.preparation.record import PrepareRecord
+from rnnlm.preparation.record import PrepareRecord, read_prepare_record, write_prepare_record
 from rnnlm.text.corpus import DEV, corpus_files, corpus_name
+from rnnlm.text.counts import read_data_weights
 from rnnlm.text.split_writer import check_splits_are_ours
 from rnnlm.text.storage import tokenizer_files
-from rnnlm.workdir.layout import WorkDir, counts_file
+from rnnlm.workdir.layout import FINAL, WorkDir, counts_file
+from rnnlm.workdir.ownership import refuse_foreign_files
 
 
 def was_prepared_without_a_record(work: WorkDir) -> bool:
@@ -29,12 +31,19 @@ def claim_files(preparation: Preparation, record: PrepareRecord | None) -> list[
     for path in targets:
         if is_same_file(preparation.source, path):
             raise RnnlmError(f"{path}: preparing would overwrite the text in it; choose another DIR.")
-        if path not in ours and (path.exists() or path.is_symlink()):
-            raise RnnlmError(
-                f"{path}: preparing would replace this file, which it did not write; move it, or choose another DIR."
-            )
+    refuse_foreign_files(targets, ours)
+    if work.special_symbol_opts not in ours:  # Nothing was prepared here, so nothing was trained.
+        refuse_foreign_files([work.network(FINAL)])
     check_splits_are_ours(work.splits)
     return sorted(path.relative_to(work.path).as_posix() for path in ours.union(targets))
+
+
+def release_unwritten_files(work: WorkDir) -> None:
+    """So that a file that the user later gives one of the claimed names is not taken for ours."""
+    record = read_prepare_record(work)
+    if record and record.files:
+        written = [name for name in record.files if (work.path / name).exists()]
+        write_prepare_record(work, replace(record, files=written))
 
 
 def _files_with_fixed_names(work: WorkDir) -> list[Path]:
@@ -72,7 +81,7 @@ def _left_as_they_are(preparation: Preparation) -> set[Path]:
         left.add(config.xconfig)
     if is_same_file(options.data_weights, config.data_weights) and not options.old_share:
         left.add(config.data_weights)
-    if preparation.is_trained:
+    if preparation.keeps_its_models:
         left.add(config.train_conf)
     if preparation.has_config_in_place:
         left |= {config.words, config.oov}
@@ -93,6 +102,6 @@ def _our_files(work: WorkDir, record: PrepareRecord | None) -> set[Path]:
     # Neither Kaldi nor the first release listed its files, but the weights name the corpora.
     names = [DEV]
     if work.config.data_weights.exists():
-        names += [" ".join(fields[:-2]) for _, fields in read_rows(work.config.data_weights)]
+        names += read_data_weights(work.config.data_weights)
     held_out = [work.held_out / f"{name}.txt" for name in names if counts_file(work.counts, name).exists()]
     return {*_files_with_fixed_names(work), work.old_text, *held_out, *work.counts.glob("*.counts")}
