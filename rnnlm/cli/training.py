@@ -1,17 +1,20 @@
 """`train`, `status`, `report` and `check`."""
 
+import logging
+import shlex
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
+from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.scoring import DeviceOptions
 from rnnlm.options.text import TextOptions
 from rnnlm.options.training import RUNNING, TrainOptions, environment_settings, options_of
 from rnnlm.workdir.layout import WorkDir
 
+_log = logging.getLogger(__name__)
 _TESTS = click.option(
     "--test", "tests", type=PATH, multiple=True, help="Report the perplexity of this text too; may be repeated."
 )
@@ -19,7 +22,7 @@ _TESTS = click.option(
 
 @with_options(TrainOptions)
 @click.command(cls=Command, epilog="Example: rnnlm train --stage 3 --num-epochs 4 exp/rnnlm")
-@click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+@CONFIG
 @_TESTS
 @click.argument("directory", metavar="DIR", type=PATH)
 def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
@@ -42,19 +45,37 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
     with ExitStack() as stack:
         launcher = stack.enter_context(closing(torchrun.TorchrunLauncher())) if rank == 0 else None
         script_defaults = context.obj or {}  # of a linked train_rnnlm.sh
-        from_file = read_settings_file(TrainOptions, config) if config else {}
-        given = script_defaults | environment_settings() | from_file | as_settings(values)
+        given = script_defaults | environment_settings() | given_settings(TrainOptions, config, values)
         printer = stack.enter_context(closing(TrainingPrinter(context.command_path)))
         stages.train(WorkDir(directory), given, printer, tests, launcher)
+    if not script_defaults and "dry_run" not in given:  # A recipe goes on by itself.
+        _say_what_is_next(WorkDir(directory))
+
+
+def _say_what_is_next(work: WorkDir) -> None:
+    from rnnlm.text.storage import load_tokenizer
+    from rnnlm.workdir.records import has_ended
+
+    directory = shlex.quote(str(work.path))
+    if not has_ended(work):
+        _log.info("Next: rnnlm train %s", directory)
+    elif load_tokenizer(work.config).table:
+        _log.info("Next: rnnlm export-onnx %s OUT", directory)
+    else:
+        _log.info("Next: rnnlm rescore-nbest %s IN OUT, or an export for your recogniser (rnnlm --help)", directory)
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
+@JSON
 @click.argument("directory", metavar="DIR", type=PATH)
-def status(directory: Path) -> None:
+def status(as_json: bool, directory: Path) -> None:
     """Show the stages of the run in DIR, and which are done."""
-    from rnnlm.trainer.status import status_lines
+    from rnnlm.trainer.status import read_status
+    from rnnlm.trainer.status_table import status_lines
+    from rnnlm.workdir.records import record_as_json
 
-    click.echo("\n".join(status_lines(WorkDir(directory), {})))
+    found = read_status(WorkDir(directory), {})
+    print_lines([record_as_json(found)] if as_json else status_lines(found))
 
 
 @with_options(DeviceOptions)
@@ -66,7 +87,7 @@ def status(directory: Path) -> None:
     type=PATH,
     help="The folder for the report's files, by default the first DIR. NAME.html, a pipe or - gets the page alone.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print report.json in place of the summary.")
+@JSON
 @click.argument("directories", metavar="DIR...", type=PATH, nargs=-1, required=True)
 def report(
     tests: tuple[Path, ...],
@@ -80,12 +101,12 @@ def report(
 
     Several runs, Kaldi's too, are shown side by side. A run may still be going on.
     """
-    from rnnlm.cli.training_progress import echo_text
     from rnnlm.formats.output import is_output_stream
     from rnnlm.model.final_model import model_files
-    from rnnlm.report.files import check_destination, report_as_json, write_report
+    from rnnlm.report.files import check_destination, write_report
     from rnnlm.trainer.events import Reported
     from rnnlm.trainer.reporting import check_directories, gather_report
+    from rnnlm.workdir.records import record_as_json
 
     device = parse_settings(DeviceOptions, as_settings({"use_gpu": use_gpu}))
     out = out or directories[0]
@@ -93,25 +114,38 @@ def report(
     check_destination(out, [*tests, *(file for path in directories for file in model_files(path))])
     gathered = gather_report(directories, tests, as_settings(text_values), device.use_gpu)
     page = write_report(gathered, out)
-    # A stream that takes the page may well be standard output.
-    echo_text(report_as_json(gathered) if as_json else str(Reported(gathered, page)), err=is_output_stream(out))
+    summary = record_as_json(gathered) if as_json else str(Reported(gathered, page))
+    if is_output_stream(out):  # which may well be standard output
+        _log.info("%s", summary)
+    else:
+        print_lines([summary])
 
 
 @with_options(TrainOptions, only=options_of(RUNNING))
 @click.command(cls=Command, epilog="Example: rnnlm check --cmd 'slurm --partition gpu'")
 @click.option("--dir", "parent", type=PATH, help="Work in here. By default a temporary folder, or with --cmd this one.")
-def check(parent: Path | None, **values: str | None) -> None:
+@CONFIG
+@JSON
+def check(parent: Path | None, config: Path | None, as_json: bool, **values: str | None) -> None:
     """Train a tiny model on made-up text, to see that this installation, its device and --cmd work."""
     from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.report.machine import describe_machine
-    from rnnlm.trainer import check as smoke_test
+    from rnnlm.trainer.check import check_installation
+    from rnnlm.workdir.records import record_as_json
 
     keep_freed_memory()
-    for name, text in describe_machine().items():
-        click.echo(f"{name}: {text}")
-    result = smoke_test.check(as_settings(values), parent)
-    click.echo(f"jobs: {result.cmd or 'local'}")
-    click.echo(f"device: {result.device}")
-    speed = f"{result.words_per_second:,.0f} words/s"
-    click.echo(f"speed: {speed} on synthetic text, over an iteration with the start of its jobs")
-    click.echo(f"The model learnt, to a perplexity of {result.perplexity:.0f}. All is well.")
+    if not as_json:  # first, since they matter most when the check fails
+        print_lines(f"{name}: {text}" for name, text in describe_machine().items())
+    result = check_installation(given_settings(TrainOptions, config, values), parent)
+    if as_json:
+        print_lines([record_as_json(result)])
+        return
+    print_lines(
+        [
+            f"jobs: {result.cmd or 'local'}",
+            f"device: {result.device}",
+            f"speed: {result.words_per_second:,.0f} words/s on synthetic text, over an iteration with its jobs' start",
+            f"The model learnt, to a perplexity of {result.perplexity:.0f}. All is well.",
+        ]
+    )
+    _log.info("Next: rnnlm prepare TEXT DIR")

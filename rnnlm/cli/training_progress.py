@@ -4,10 +4,9 @@ import sys
 import threading
 import time
 
-import click
 from tqdm import tqdm
 
-from rnnlm.formats.encoding import to_bytes
+from rnnlm.cli.common import print_lines
 from rnnlm.formats.job_log import read_progress
 from rnnlm.report.text import kaldi_report_lines
 from rnnlm.trainer.events import Event, IterationFinished, IterationStarted, Planned, PlanShown, Reported
@@ -17,17 +16,12 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_LINES = 30
 
 
-def echo_text(text: str, err: bool = False) -> None:
-    """In UTF-8 whatever the locale, and with a file's name as the bytes that it has."""
-    click.echo(to_bytes(text), err=err)
-
-
 class TrainingPrinter:
     """The trainer's listener. `program` starts the lines that Kaldi's trainer starts with its own name."""
 
     def __init__(self, program: str) -> None:
         self._program = program
-        self._plan = Planned(0, [])
+        self._plan = Planned(0, [], has_word_units=True)
         self._progress: _Progress | None = None
 
     def __call__(self, event: Event) -> None:
@@ -41,14 +35,14 @@ class TrainingPrinter:
             self.close()
             if isinstance(event, Planned):
                 self._plan = event
-            echo_text(self._text_of(event))
+            print_lines(self._lines_of(event))
 
-    def _text_of(self, event: Event) -> str:
+    def _lines_of(self, event: Event) -> list[str]:
         if isinstance(event, Reported):
-            return "\n".join([str(event), *kaldi_report_lines(event.report.runs[0])])
+            return [str(event), *kaldi_report_lines(event.report.runs[0])]
         if isinstance(event, PlanShown):
-            return str(event)
-        return f"{self._program}: {event}"
+            return [str(event)]
+        return [f"{self._program}: {event}"]
 
     def close(self) -> None:
         if self._progress:
@@ -65,6 +59,7 @@ class _Progress:
 
     def __init__(self, plan: Planned) -> None:
         self._num_iterations = plan.num_iterations
+        self._unit_name = "word" if plan.has_word_units else "unit"
         self._passes_in_all = sum(map(_total_passes, plan.stages_ahead))
         self._passes_done, self._words_done = 0.0, 0
         self._started_at = self._printed_at = time.monotonic()
@@ -80,7 +75,7 @@ class _Progress:
 
     def start(self, iteration: IterationStarted) -> None:
         if not self._is_bar:
-            echo_text(str(iteration))
+            print_lines([str(iteration)])
         self._stop.clear()
         self._follower = threading.Thread(target=self._follow, args=[iteration], daemon=True)
         self._follower.start()
@@ -108,8 +103,8 @@ class _Progress:
                 continue
             passes = self._passes_done + float(stage.passes) * sum(job.words / job.total_words for job in jobs)
             pace = self._pace(passes, self._words_done + sum(job.words for job in jobs))
-            perplexity = jobs[0].recent_perplexity
-            text = f"iteration {stage.number + 1}/{self._num_iterations}, perplexity {perplexity:.1f}, {pace}"
+            perplexity = f"{jobs[0].recent_perplexity:.1f} per {self._unit_name}"
+            text = f"iteration {stage.number + 1}/{self._num_iterations}, perplexity {perplexity}, {pace}"
             self._bar.n = min(passes, self._passes_in_all)
             self._bar.set_description_str(text)
             if not self._is_bar and time.monotonic() > self._printed_at + _SECONDS_BETWEEN_LINES:
@@ -118,7 +113,7 @@ class _Progress:
     def _pace(self, passes: float, words: int) -> str:
         seconds = time.monotonic() - self._started_at
         seconds_left = seconds * max(0, self._passes_in_all - passes) / passes
-        return f"{words / seconds:,.0f} words/s, {tqdm.format_interval(seconds_left)} left"
+        return f"{words / seconds:,.0f} {self._unit_name}s/s, {tqdm.format_interval(seconds_left)} left"
 
     def _print(self, line: str) -> None:
         self._printed_at = time.monotonic()

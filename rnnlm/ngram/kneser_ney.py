@@ -94,6 +94,11 @@ def _discounts(counts_of_counts: Ints) -> Floats:
     return np.array(_FALLBACK_DISCOUNTS)
 
 
+def discounts_of(adjusted: Ints) -> Floats:
+    """From the adjusted counts of all the n-grams of one order."""
+    return _discounts(_counts_of_counts(adjusted))
+
+
 def _least_occurrences(orders: list[list[_Counts]], max_ngrams: int) -> int:
     """The lowest cut-off that leaves no more n-grams than that."""
     occurrences = np.concatenate([part.occurrences for parts in orders for part in parts])

@@ -4,8 +4,9 @@ from rnnlm.report.records import Advice, RunReport
 
 NOT_COMPARABLE = "not_comparable"  # the one warning that is about all the runs together
 
-_OVERFITTED = 1.02  # the last model's dev perplexity over the best's
+_OVERFITTED = 1.05  # the last model's dev perplexity over the best's
 _STILL_IMPROVING = 1.03  # dev perplexity three quarters of the way, over that at the end
+_BEHIND = 1.02  # the model's dev perplexity over the n-gram's
 _OVERLAP_SHARE = 0.03  # news text repeats 2% of its sentences by itself
 _UNKNOWN_SHARE = 0.1
 _NORMALIZER_RMS = 0.25
@@ -14,7 +15,7 @@ _NORMALIZER_RMS = 0.25
 def advise(runs: list[RunReport]) -> list[Advice]:
     found = _not_comparable(runs)
     for run in runs:
-        for check in (_many_unknown, _dev_overlap, _not_normalized, _unfinished, _overfitting, _still_improving):
+        for check in (_many_unknown, _dev_overlap, _not_normalized, _unfinished, _overfitting, _behind_the_ngram):
             found += check(run)
     return found
 
@@ -33,12 +34,13 @@ def _many_unknown(run: RunReport) -> list[Advice]:
     rates = {"dev": run.analysis.unknown_rate} if run.analysis else {}
     for name, test in run.tests.items():
         rates[name] = test.oovs / max(1, test.words - test.sentences)
+    more = "a larger vocabulary or more text" if run.model.has_word_units else "units that can spell it"
     return [
         Advice(
             "many_unknown",
             run.directory,
             f"{rate:.0%} of the words of {name} are unknown, which makes its perplexity look better than it is.",
-            "Check its case and punctuation, or prepare with a larger vocabulary or more text.",
+            f"Check its case and punctuation, or prepare with {more}.",
         )
         for name, rate in rates.items()
         if rate > _UNKNOWN_SHARE
@@ -60,7 +62,8 @@ def _dev_overlap(run: RunReport) -> list[Advice]:
 
 
 def _not_normalized(run: RunReport) -> list[Advice]:
-    if not (run.dev and run.dev.log_normalizer_rms > _NORMALIZER_RMS):
+    """Kaldi and Vosk take only word models."""
+    if not (run.model.has_word_units and run.dev and run.dev.log_normalizer_rms > _NORMALIZER_RMS):
         return []
     rms = run.dev.log_normalizer_rms
     problem = f"Raw scores, which Kaldi and Vosk use, are typically {rms:.2f} from true log-probabilities."
@@ -96,15 +99,25 @@ def _overfitting(run: RunReport) -> list[Advice]:
     return [Advice("overfitting", run.directory, problem, remedy)]
 
 
-def _still_improving(run: RunReport) -> list[Advice]:
+def _was_still_improving(run: RunReport) -> bool:
     curve = _dev_curve(run)
-    if not run.is_finished or len(curve) < 2:
-        return []
+    if len(curve) < 2:
+        return False
     *earlier, last = curve
     since = earlier[: round(0.75 * len(curve))][-1]
-    if curve[last] > min(curve.values()) or curve[since] <= _STILL_IMPROVING * curve[last]:
+    return curve[last] == min(curve.values()) and curve[since] > _STILL_IMPROVING * curve[last]
+
+
+def _behind_the_ngram(run: RunReport) -> list[Advice]:
+    """A falling rate makes nearly every curve fall to its end, so that alone is no reason to warn."""
+    if not (run.is_finished and run.analysis and run.dev_perplexity):
         return []
-    fall = 1 - curve[last] / curve[since]
-    problem = f"Dev perplexity was still falling at the end, by {fall:.0%} since iteration {since}."
-    remedy = "For a better model, continue with a higher --num-epochs, or prepare with a larger preset."
-    return [Advice("still_improving", run.directory, problem, remedy)]
+    ngram = run.analysis.ngram
+    if run.dev_perplexity <= _BEHIND * ngram.perplexity:
+        return []
+    problem = f"Dev perplexity is {run.dev_perplexity / ngram.perplexity - 1:.0%} above the {ngram.order}-gram's"
+    if _was_still_improving(run):
+        remedy = "Continue with a higher --num-epochs, or prepare with a larger --preset."
+        return [Advice("still_improving", run.directory, f"{problem}, and was still falling at the end.", remedy)]
+    remedy = "Prepare with a larger --preset, or mix an n-gram in with --ngram when you rescore."
+    return [Advice("behind_ngram", run.directory, f"{problem}.", remedy)]

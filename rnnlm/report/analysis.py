@@ -1,15 +1,15 @@
 """Where a model does well and badly on dev."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice, pairwise
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.formats.job_log import perplexity_of
-from rnnlm.formats.text_file import read_blocks
+from rnnlm.ngram.held_out_scores import held_out_scores, highest_order
+from rnnlm.options.scoring import NGRAM_WEIGHT
 from rnnlm.report.machine import describe_machine
 from rnnlm.report.records import (
     Accuracy,
@@ -18,29 +18,28 @@ from rnnlm.report.records import (
     Findings,
     Histogram,
     ModelDescription,
+    NgramBaseline,
     Overlap,
     ScoredSentence,
 )
+from rnnlm.report.training_text import OnProgress, TextSample, count_in_training_text, sample_training_text
 from rnnlm.scoring.perplexity import Evaluation, evaluation_of, fixed_subset
 from rnnlm.scoring.scorer import Scores
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.tokenizer import Tokenizer
-from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import ModelName, WorkDir
 from rnnlm.workdir.records import checksums
 
 _RANK_EDGES = (0, 10, 100, 1000, 10_000, 100_000)
 _POSITION_EDGES = (0, 1, 2, 3, 5, 10, 20, 40)
 _NORMALIZER_EDGES = np.linspace(-1, 1, 41)
-_WORDS_FOR_ACCURACY = 20_000  # which gives each accuracy to within 0.7 points
-_WORDS_FOR_FREQUENCIES = 5_000_000
+_WORDS_FOR_ACCURACY = 10_000  # which gives each accuracy to within a point
 _NUM_HARDEST = 8
 _MIN_SENTENCE_LENGTH = 6  # with </s>. Shorter sentences recur by chance, and are hard by chance.
 _MAX_WORDS_SHOWN = 60
 
 Mask = NDArray[np.bool_]
-OnProgress = Callable[[int], None]  # is given a number of words
 
 
 def analysed_files(work: WorkDir, name: ModelName) -> dict[str, str]:
@@ -49,13 +48,15 @@ def analysed_files(work: WorkDir, name: ModelName) -> dict[str, str]:
 
 
 def evaluate_split(text: Split, scores: Scores, tokenizer: Tokenizer) -> Evaluation:
-    return evaluation_of(text, scores, oovs=int(_is_unknown(text, tokenizer).sum()))
+    return evaluation_of(
+        text, scores, oovs=int(_is_unknown(text, tokenizer).sum()), words=tokenizer.count_words(text.targets)
+    )
 
 
 def examine_model(work: WorkDir, name: ModelName, model: TextScorer) -> Findings:
     """Without a dev set, only the model's size is found."""
     if not (work.splits.dev.exists() and work.splits.num_splits.exists()):
-        return Findings(analysed_files(work, name), ModelDescription(**model.sizes), describe_machine(), None, None)
+        return Findings(analysed_files(work, name), _description(model), describe_machine(), None, None)
     dev = read_split(work.splits.dev, model.tokenizer.vocabulary)
     return findings_from_scores(work, name, model, dev, model.scorer.score(dev, normalize=True), lambda words: None)
 
@@ -66,18 +67,20 @@ def findings_from_scores(
     """`scores` are the normalised ones of all of `dev`."""
     tokenizer, log_probs = model.tokenizer, scores.normalized.astype(np.float64)
     positions = np.arange(len(dev.targets)) - np.repeat(dev.offsets[:-1], dev.lengths)
-    num_words = np.count_nonzero(dev.targets != tokenizer.vocabulary.special.eos)
+    num_units = np.count_nonzero(dev.targets != tokenizer.vocabulary.special.eos)
+    sample = sample_training_text(work, tokenizer.vocabulary, on_progress)
     analysis = Analysis(
-        by_frequency=_bands(log_probs, _frequency_masks(work, dev, tokenizer)),
+        by_frequency=_bands(log_probs, _frequency_masks(sample.text, dev, tokenizer)),
         by_position=_bands(log_probs, _range_masks(positions, _POSITION_EDGES)),
-        unknown_rate=float(_is_unknown(dev, tokenizer).sum() / max(1, num_words)),
+        unknown_rate=float(_is_unknown(dev, tokenizer).sum() / max(1, num_units)),
         accuracy=_accuracy(model, dev, on_progress),
         log_normalizers=_histogram(scores.log_normalizers),
-        overlap=_overlap(work, dev, on_progress),
+        overlap=_overlap(work, dev, tokenizer, on_progress),
         hardest=list(islice(_hardest_first(dev, log_probs, tokenizer), _NUM_HARDEST)),
+        ngram=_ngram_baseline(sample, dev, log_probs, tokenizer),
     )
     figures = evaluate_split(dev, scores, tokenizer).figures()
-    return Findings(analysed_files(work, name), ModelDescription(**model.sizes), describe_machine(), figures, analysis)
+    return Findings(analysed_files(work, name), _description(model), describe_machine(), figures, analysis)
 
 
 def _is_unknown(text: Split, tokenizer: Tokenizer) -> Mask:
@@ -86,9 +89,27 @@ def _is_unknown(text: Split, tokenizer: Tokenizer) -> Mask:
     return text.targets == tokenizer.unknown_id
 
 
-def _training_splits(work: WorkDir) -> list[Path]:
-    num_splits, _ = load_split_counts(work)
-    return [work.splits.split(number) for number in range(1, num_splits + 1)]
+def _description(model: TextScorer) -> ModelDescription:
+    return ModelDescription(
+        vocabulary=model.sizes["vocabulary"],
+        dimension=model.sizes["dimension"],
+        parameters=model.sizes["parameters"],
+        has_word_units=model.tokenizer.has_word_units,
+    )
+
+
+def _ngram_baseline(sample: TextSample, dev: Split, log_probs: Floats, tokenizer: Tokenizer) -> NgramBaseline:
+    """`log_probs` are the model's."""
+    scores = held_out_scores(sample.text, dev, tokenizer.vocabulary)
+    mixed = np.log(NGRAM_WEIGHT * np.exp(scores) + (1 - NGRAM_WEIGHT) * np.exp(log_probs))
+    num_words = tokenizer.count_words(dev.targets)
+    return NgramBaseline(
+        order=highest_order(len(tokenizer.vocabulary)),
+        share_of_text=sample.share,
+        perplexity=perplexity_of(float(scores.sum()) / num_words),
+        unit_perplexity=perplexity_of(float(scores.mean())),
+        mixed_perplexity=perplexity_of(float(mixed.sum()) / num_words),
+    )
 
 
 def _bands(log_probs: Floats, masks: dict[str, Mask]) -> list[Band]:
@@ -116,14 +137,10 @@ def _range_masks(values: Ints, edges: tuple[int, ...]) -> dict[str, Mask]:
     return masks
 
 
-def _frequency_masks(work: WorkDir, dev: Split, tokenizer: Tokenizer) -> dict[str, Mask]:
+def _frequency_masks(training: Split, dev: Split, tokenizer: Tokenizer) -> dict[str, Mask]:
     """Words by their rank in the training text. The unknown word and `</s>` have no rank, but bands of their own."""
     vocabulary = tokenizer.vocabulary
-    counts = np.zeros(len(vocabulary), np.int64)
-    for path in _training_splits(work):
-        counts += np.bincount(read_split(path, vocabulary).targets, minlength=len(vocabulary))
-        if counts.sum() >= _WORDS_FOR_FREQUENCIES:
-            break
+    counts = np.bincount(training.targets, minlength=len(vocabulary))
     unranked = [index for index in (vocabulary.special.eos, tokenizer.unknown_id) if index is not None]
     counts[unranked] = -1
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
@@ -150,29 +167,37 @@ def _ids_without_end(text: Split, sentence: int) -> list[int]:
     return text.targets[text.offsets[sentence] : text.offsets[sentence + 1] - 1].tolist()
 
 
-def _overlap(work: WorkDir, dev: Split, on_progress: OnProgress) -> Overlap:
-    """Lines are compared as text, since parsing every split of a large corpus would take long."""
-    long_enough = np.flatnonzero(dev.lengths >= _MIN_SENTENCE_LENGTH).tolist()
-    lines = [" ".join(map(str, _ids_without_end(dev, sentence))) for sentence in long_enough]
-    unseen = set(lines)
-    for path in _training_splits(work):
-        for block in read_blocks(path):
-            without_weights = (line.partition(" ")[2].strip() for line in block.text.split("\n"))
-            unseen.difference_update(without_weights)
-        on_progress(len(dev.targets))
-    return Overlap(sentences=len(lines), in_training_text=sum(line not in unseen for line in lines))
+def _words_per_sentence(text: Split, tokenizer: Tokenizer) -> Ints:
+    """With `</s>`."""
+    return np.add.reduceat(tokenizer.starts_word[text.targets], text.offsets[:-1], dtype=np.int64)
+
+
+def _overlap(work: WorkDir, dev: Split, tokenizer: Tokenizer, on_progress: OnProgress) -> Overlap:
+    long_enough = np.flatnonzero(_words_per_sentence(dev, tokenizer) >= _MIN_SENTENCE_LENGTH)
+    sentences = [_ids_without_end(dev, number) for number in long_enough.tolist()]
+    return Overlap(len(sentences), count_in_training_text(work, sentences, on_progress))
 
 
 def _hardest_first(dev: Split, log_probs: Floats, tokenizer: Tokenizer) -> Iterator[ScoredSentence]:
     """Very short and very long sentences come after all the others."""
-    means = np.add.reduceat(log_probs, dev.offsets[:-1]) / dev.lengths
-    has_odd_length = (dev.lengths < _MIN_SENTENCE_LENGTH) | (dev.lengths > _MAX_WORDS_SHOWN)
+    num_words = _words_per_sentence(dev, tokenizer)
+    means = np.add.reduceat(log_probs, dev.offsets[:-1]) / num_words
+    has_odd_length = (num_words < _MIN_SENTENCE_LENGTH) | (num_words > _MAX_WORDS_SHOWN)
     end = tokenizer.vocabulary.words[tokenizer.vocabulary.special.eos]
     for index in np.lexsort([means, has_odd_length]).tolist():
-        sentence = tokenizer.encode(tokenizer.decode(_ids_without_end(dev, index)), "dev")
-        scores = tokenizer.scores_by_word(sentence, log_probs[dev.offsets[index] : dev.offsets[index + 1]])
+        *scores, end_score = log_probs[dev.offsets[index] : dev.offsets[index + 1]].tolist()
+        words = [*_scored_words(_ids_without_end(dev, index), scores, tokenizer), (end, end_score)][:_MAX_WORDS_SHOWN]
         yield ScoredSentence(
             perplexity=perplexity_of(float(means[index])),
-            words=[*sentence.words, end][:_MAX_WORDS_SHOWN],
-            scores=[round(score, 2) for score in scores[:_MAX_WORDS_SHOWN].tolist()],
+            words=[word for word, _ in words],
+            scores=[round(score, 2) for _, score in words],
         )
+
+
+def _scored_words(ids: list[int], scores: list[float], tokenizer: Tokenizer) -> Iterator[tuple[str, float]]:
+    """From ids and their scores in reading order, to words and theirs in the order of writing."""
+    ids, scores = tokenizer.in_reading_order(ids), tokenizer.in_reading_order(scores)
+    starts = [position for position, index in enumerate(ids) if position == 0 or tokenizer.starts_word[index]]
+    for start, end in pairwise([*starts, len(ids)]):
+        word = "".join(tokenizer.decode(tokenizer.in_reading_order(ids[start:end])))
+        yield word, sum(scores[start:end])

@@ -49,6 +49,14 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Level:
+    """A value to draw a line at, across the whole chart."""
+
+    value: float
+    label: str
+
+
+@dataclass(frozen=True)
 class Tick:
     position: float
     label: str
@@ -89,6 +97,7 @@ class Chart:
     y_ticks: list[Tick] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
+    levels: list[Tick] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
@@ -114,14 +123,20 @@ def _line(series: Series, x_axis: Axis, y_axis: Axis) -> Line:
 
 
 def line_chart(
-    caption: Caption, series: list[Series], make_y_axis: AxisMaker, make_x_axis: AxisMaker = axis_from_zero
+    caption: Caption,
+    series: list[Series],
+    make_y_axis: AxisMaker,
+    make_x_axis: AxisMaker = axis_from_zero,
+    levels: Sequence[Level] = (),
 ) -> Chart:
     points = [point for one in series for point in one.points]
     if not points:
         return Chart(caption)
-    x_axis, y_axis = make_x_axis([x for x, _ in points]), make_y_axis([y for _, y in points])
+    x_axis = make_x_axis([x for x, _ in points])
+    y_axis = make_y_axis([y for _, y in points] + [level.value for level in levels])
     lines = [_line(one, x_axis, y_axis) for one in series if one.points]
-    return Chart(caption, _ticks(x_axis, Frame.x), _ticks(y_axis, Frame.y), lines=lines)
+    placed_levels = [Tick(Frame.y(y_axis.fraction(level.value)), level.label) for level in levels]
+    return Chart(caption, _ticks(x_axis, Frame.x), _ticks(y_axis, Frame.y), lines=lines, levels=placed_levels)
 
 
 def bar_chart(caption: Caption, bands_by_run: dict[int, list[Band]]) -> Chart:

@@ -10,8 +10,7 @@ from rnnlm.report.records import Report
 from rnnlm.report.text import kaldi_report_lines
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.ownership import check_replaceable
-from rnnlm.workdir.records import record_text
-from rnnlm.workdir.typed_json import to_json
+from rnnlm.workdir.records import record_as_json
 
 
 def _is_for_the_page_alone(out: Path) -> bool:
@@ -30,17 +29,13 @@ def check_destination(out: Path, inputs: Sequence[Path]) -> None:
     check_replaceable(folder, files)
 
 
-def report_as_json(report: Report) -> str:
-    return record_text(to_json(report))
-
-
 def write_report(report: Report, out: Path) -> Path:
     """Returns where the page is. `report.txt` is of the first run, as Kaldi's form holds only one."""
     if _is_for_the_page_alone(out):
         write_output_lines(out, [render_page(report)])
         return out
     folder = WorkDir(out)
-    write_output_lines(folder.report_json, [report_as_json(report)])
+    write_output_lines(folder.report_json, [record_as_json(report)])
     write_output_lines(folder.report_page, [render_page(report)])
     write_output_lines(folder.report, kaldi_report_lines(report.runs[0]))
     return folder.report_page

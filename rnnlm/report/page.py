@@ -8,7 +8,6 @@ import jinja2
 
 from rnnlm.formats.encoding import readable
 from rnnlm.report import plots, tables
-from rnnlm.report.advice import NOT_COMPARABLE
 from rnnlm.report.charts import Frame
 from rnnlm.report.records import Report
 
@@ -46,6 +45,7 @@ def render_page(report: Report) -> str:
         "perplexity": tables.format_perplexity,
         "whole_perplexity": _whole_perplexity,
         "best_model": tables.describe_best_model,
+        "ngram_name": tables.describe_ngram,
         "shade": _shade,
         "text_direction": _text_direction,
         "split_at_code": _CODE.split,
@@ -53,8 +53,9 @@ def render_page(report: Report) -> str:
     runs = report.runs
     html = environment.get_template("page.html").render(
         runs=runs,
-        warnings=report.warnings,
-        about_all_runs=NOT_COMPARABLE,
+        names=tables.short_names(runs),
+        warnings=tables.problems_by_remedy(report),
+        comparison=tables.table_rows(runs, tables.comparison_column),
         perplexity_charts=plots.perplexity_charts(runs),
         schedule_charts=plots.schedule_charts(runs),
         dev_charts=plots.dev_charts(runs),

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from rnnlm.report.axes import axis_from_zero, logarithmic_axis, tight_axis, whole_number_axis
-from rnnlm.report.charts import AxisMaker, Caption, Chart, Point, Series, bar_chart, line_chart
+from rnnlm.report.charts import AxisMaker, Caption, Chart, Level, Point, Series, bar_chart, line_chart
 from rnnlm.report.records import Band, Histogram, Iteration, RunReport
 
 _LARGEST_DRAWN = 1e9
 _SECONDS_IN = {"hours": 3600, "minutes": 60, "seconds": 1}
-_WORDS_LABEL = "words trained on"
 
 Measure = Callable[[Iteration], float | None]
 
@@ -20,14 +19,36 @@ def _points(iterations: list[Iteration], x_of: Measure, y_of: Measure) -> list[P
     return [(x, y) for x, y in pairs if x and y and y < _LARGEST_DRAWN]
 
 
-def _perplexity_series(number: int, run: RunReport, x_of: Measure) -> list[Series]:
-    dev = _points(run.iterations, x_of, lambda one: one.dev_perplexity)
-    best_iterations = [one for one in run.iterations if one.iteration == run.best_iteration]
-    best = _points(best_iterations, x_of, lambda one: one.dev_perplexity)
+def _units(runs: list[RunReport]) -> str:
+    return "words" if all(run.model.has_word_units for run in runs) else "units"
+
+
+def _dev_series(number: int, run: RunReport, x_of: Measure, y_of: Measure) -> Series:
+    best = _points([one for one in run.iterations if one.iteration == run.best_iteration], x_of, y_of)
+    return Series(number, "dev", _points(run.iterations, x_of, y_of), best=best[0] if best else None)
+
+
+def _curves_of_one(run: RunReport, x_of: Measure) -> list[Series]:
+    """Per unit, since training measures nothing else."""
+    dev = _dev_series(0, run, x_of, lambda one: one.dev_unit_perplexity)
     # The first iteration's training includes the untrained model, and would flatten all the rest.
-    ceiling = 1.5 * max((y for _, y in dev), default=math.inf)
+    ceiling = 1.5 * max((y for _, y in dev.points), default=math.inf)
     train = [(x, y) for x, y in _points(run.iterations, x_of, lambda one: one.train_perplexity) if y <= ceiling]
-    return [Series(number, "train", train, is_dashed=True), Series(number, "dev", dev, best=best[0] if best else None)]
+    return [Series(0, "train", train, is_dashed=True), dev]
+
+
+def _curves_of_several(runs: list[RunReport], x_of: Measure) -> list[Series]:
+    """Per word, so that runs with different units compare."""
+    return [_dev_series(number, run, x_of, lambda one: one.dev_perplexity) for number, run in enumerate(runs)]
+
+
+def _ngram_levels(runs: list[RunReport]) -> list[Level]:
+    """The best of the runs' n-grams, measured as the curves are."""
+    ngrams = [run.analysis.ngram for run in runs if run.analysis]
+    if not ngrams:
+        return []
+    best = min(ngrams, key=lambda ngram: ngram.perplexity)
+    return [Level(best.unit_perplexity if len(runs) == 1 else best.perplexity, f"{best.order}-gram")]
 
 
 def _time_unit(runs: list[RunReport]) -> str:
@@ -37,14 +58,21 @@ def _time_unit(runs: list[RunReport]) -> str:
 
 def perplexity_charts(runs: list[RunReport]) -> list[Chart]:
     def chart(title: str, x_label: str, x_of: Measure) -> Chart:
-        note = "Solid is dev, or a fixed part of it. Dashed is training, with any dropout on."
-        series = [one for number, run in enumerate(runs) for one in _perplexity_series(number, run, x_of)]
-        return line_chart(Caption(title, note, x_label), series, logarithmic_axis)
+        if len(runs) == 1:
+            series = _curves_of_one(runs[0], x_of)
+            note = (
+                f"Per {runs[0].unit_name}. Solid is dev, or a fixed part of it. Dashed is training, with any dropout."
+            )
+        else:
+            series = _curves_of_several(runs, x_of)
+            note = "Per word, on dev or a fixed part of it."
+        caption = Caption(title, f"{note} A ring marks the best model.", x_label)
+        return line_chart(caption, series, logarithmic_axis, levels=_ngram_levels(runs))
 
-    unit = _time_unit(runs)
+    time_unit = _time_unit(runs)
     return [
-        chart("Perplexity by words", _WORDS_LABEL, lambda one: one.words),
-        chart("Perplexity by time", unit, lambda one: one.seconds / _SECONDS_IN[unit]),
+        chart(f"Perplexity by {_units(runs)}", f"{_units(runs)} trained on", lambda one: one.words),
+        chart("Perplexity by time", time_unit, lambda one: one.seconds / _SECONDS_IN[time_unit]),
     ]
 
 
@@ -54,13 +82,15 @@ def schedule_charts(runs: list[RunReport]) -> list[Chart]:
             Series(number, title, _points(run.iterations, lambda one: one.words, y_of))
             for number, run in enumerate(runs)
         ]
-        return line_chart(Caption(title, note, _WORDS_LABEL), series, make_y_axis)
+        return line_chart(Caption(title, note, f"{_units(runs)} trained on"), series, make_y_axis)
 
-    return [
+    charts = [
         chart("Learning rate", "Of each job, as the iteration starts.", lambda one: one.learning_rate, axis_from_zero),
-        chart("Parallel jobs", "In each iteration.", lambda one: one.num_jobs, whole_number_axis),
-        chart("Words a second", "Of all jobs together.", lambda one: one.words_per_second, axis_from_zero),
+        chart("Speed", f"Of all jobs, in {_units(runs)} a second.", lambda one: one.words_per_second, axis_from_zero),
     ]
+    if any(one.num_jobs > 1 for run in runs for one in run.iterations):
+        charts.append(chart("Parallel jobs", "In each iteration.", lambda one: one.num_jobs, whole_number_axis))
+    return charts
 
 
 def _drawable(bands: list[Band]) -> list[Band]:
@@ -75,17 +105,20 @@ def _percentages(histogram: Histogram) -> list[Point]:
 
 def dev_charts(runs: list[RunReport]) -> list[Chart]:
     analyses = {number: run.analysis for number, run in enumerate(runs) if run.analysis}
+    units = _units(runs)
     return [
         bar_chart(
-            Caption("Perplexity by word frequency", "Rare words are hard for any model.", "rank in the training text"),
+            Caption("Perplexity by frequency", f"Rare {units} are hard for any model.", "rank in the training text"),
             {number: _drawable(analysis.by_frequency) for number, analysis in analyses.items()},
         ),
         bar_chart(
-            Caption("Perplexity by position", "In the order that the model reads.", "position in the sentence"),
+            Caption(
+                "Perplexity by position", f"Of {units}, in the order that the model reads.", "position in the sentence"
+            ),
             {number: _drawable(analysis.by_position) for number, analysis in analyses.items()},
         ),
         line_chart(
-            Caption("Self-normalisation", "Per cent of words. Raw scores are exact at 0.", "ln Z"),
+            Caption("Self-normalisation", f"Per cent of {units}. Raw scores are exact at 0.", "ln Z"),
             [Series(number, "per cent", _percentages(one.log_normalizers)) for number, one in analyses.items()],
             make_y_axis=whole_number_axis,
             make_x_axis=tight_axis,

@@ -47,8 +47,19 @@ class ScoredSentence:
 
 
 @dataclass(frozen=True)
+class NgramBaseline:
+    """A Kneser-Ney n-gram of the training text, over the model's own words or units, on dev."""
+
+    order: int
+    share_of_text: float  # that it was estimated from, which is under 1 only for a very large text
+    perplexity: float  # per word
+    unit_perplexity: float
+    mixed_perplexity: float  # per word, of the model with this n-gram mixed in at the default --ngram-weight
+
+
+@dataclass(frozen=True)
 class Analysis:
-    """Where a model does well and badly on dev."""
+    """Where a model does well and badly on dev. With sub-word units, its bands, rates and counts are of units."""
 
     by_frequency: list[Band]
     by_position: list[Band]
@@ -57,6 +68,7 @@ class Analysis:
     log_normalizers: Histogram
     overlap: Overlap
     hardest: list[ScoredSentence]
+    ngram: NgramBaseline
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,7 @@ class ModelDescription:
     vocabulary: int
     dimension: int
     parameters: int
+    has_word_units: bool
     xconfig: str = ""
 
 
@@ -81,10 +94,11 @@ class Findings:
 @dataclass(frozen=True)
 class Iteration:
     iteration: int
-    words: int
+    words: int  # or units
     seconds: float
-    train_perplexity: float | None
-    dev_perplexity: float | None
+    train_perplexity: float | None  # per unit
+    dev_perplexity: float | None  # per word
+    dev_unit_perplexity: float | None
     learning_rate: float
     num_jobs: int
     words_per_second: float | None
@@ -95,7 +109,7 @@ class RunReport:
     directory: str
     is_finished: bool
     best_iteration: int | None  # None for a model that was not trained here
-    dev_perplexity: float | None  # of the best model, on all of dev
+    dev_perplexity: float | None  # per word, of the best model, on all of dev
     dev: PerplexityFigures | None
     tests: dict[str, PerplexityFigures]  # by file
     iterations: list[Iteration]
@@ -103,6 +117,10 @@ class RunReport:
     model: ModelDescription
     options: dict[str, str]
     machine: dict[str, str]
+
+    @property
+    def unit_name(self) -> str:
+        return "word" if self.model.has_word_units else "unit"
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,15 @@ import math
 import textwrap
 
 from rnnlm.formats.table import table_lines
-from rnnlm.report.advice import NOT_COMPARABLE
 from rnnlm.report.records import Report, RunReport
-from rnnlm.report.tables import dev_column, result_column, table_rows
+from rnnlm.report.tables import (
+    comparison_column,
+    dev_column,
+    problems_by_remedy,
+    result_column,
+    short_names,
+    table_rows,
+)
 
 _LINE_WIDTH = 100
 
@@ -17,21 +23,32 @@ def _objectives(perplexities: list[float | None]) -> str:
 
 
 def kaldi_report_lines(run: RunReport) -> list[str]:
-    """Kaldi's `report.txt`: the mean log-probability of a word, for each model."""
+    """Kaldi's `report.txt`: the mean log-probability of a word or unit, for each model."""
     return [
         "Train objf: " + _objectives([one.train_perplexity for one in run.iterations]),
-        "Dev objf:   " + _objectives([one.dev_perplexity for one in run.iterations]),
+        "Dev objf:   " + _objectives([one.dev_unit_perplexity for one in run.iterations]),
     ]
+
+
+def _table_of_one(run: RunReport) -> list[list[str]]:
+    cells = result_column(run) | dev_column(run)
+    return [["", run.directory], *([label, cell] for label, cell in cells.items())]
+
+
+def _table_of_several(runs: list[RunReport]) -> list[list[str]]:
+    """A line for each run."""
+    figures = table_rows(runs, comparison_column)
+    table = [["perplexity per word", *(figure.label for figure in figures)]]
+    for number, name in enumerate(short_names(runs)):
+        table.append([name, *(figure.cells[number] for figure in figures)])
+    return table
 
 
 def summary_lines(report: Report) -> list[str]:
     runs = report.runs
-    table = [["", *(run.directory for run in runs)]]
-    table += [[row.label, *row.cells] for row in table_rows(runs, result_column) + table_rows(runs, dev_column)]
+    table = _table_of_one(runs[0]) if len(runs) == 1 else _table_of_several(runs)
     lines = [line.rstrip() for line in table_lines(table, str.ljust)]
-    for advice in report.warnings:
-        text = f"{advice.problem} {advice.remedy}"
-        if len(runs) > 1 and advice.code != NOT_COMPARABLE:
-            text = f"{advice.directory}: {text}"
-        lines += textwrap.wrap(f"* {text}", _LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    for remedy, problems in problems_by_remedy(report).items():
+        text = " ".join(["*", *problems, remedy])
+        lines += textwrap.wrap(text, _LINE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
     return lines

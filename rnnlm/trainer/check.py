@@ -27,10 +27,10 @@ class CheckResult:
     perplexity: float
 
 
-def check(given: Settings, parent: Path | None) -> CheckResult:
+def check_installation(given: Settings, parent: Path | None) -> CheckResult:
     """It works in a new folder under `parent`, which is left for a look at its logs if the check fails."""
-    from_environment = {name: text for name, text in environment_settings().items() if name in options_of(RUNNING)}
-    running = {"max_retries": "0"} | from_environment | given
+    settings = {"max_retries": "0"} | environment_settings() | given
+    running = {name: text for name, text in settings.items() if name in options_of(RUNNING)}
     cmd = running.get("cmd", "")
     if cmd and parent is None:
         parent = Path()  # A cluster's machines share the current folder more often than they share /tmp.

@@ -14,11 +14,9 @@ from rnnlm.launch.supervision import Supervisor
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import TrainOptions
 from rnnlm.trainer.tasks import (
-    GPU_IF_FOUND,
-    GPU_WANTED,
-    NO_GPU,
     EvaluationResult,
     EvaluationTask,
+    GpuRequest,
     Task,
     TrainingResult,
     TrainingTask,
@@ -26,8 +24,6 @@ from rnnlm.trainer.tasks import (
 from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import ModelName, WorkDir
 from rnnlm.workdir.records import are_intact, read_typed_record, write_typed_record
-
-REFUSALS_OF_GPU = ("false", "no")  # as values of --use-gpu
 
 _log = logging.getLogger(__name__)
 _WORKER = "rnnlm.trainer.worker"
@@ -69,24 +65,27 @@ class Dispatcher:
         self, model: ModelName, checksums: dict[str, str], max_dev_words: int, in_depth: bool = False
     ) -> EvaluationResult:
         """`checksums` are those of the model's files, by which a job on another machine knows that they have come."""
-        default_gpu = "no" if self._launcher.is_queue else self._options.use_gpu
-        gpu = self._gpu_request(self._options.use_gpu_for_diagnostics or default_gpu)
-        task = EvaluationTask(model, checksums, max_dev_words, in_depth, gpu, self.threads(1))
+        task = EvaluationTask(model, checksums, max_dev_words, in_depth, self.gpu_for_evaluation, self.threads(1))
         log = self._work.dev_log(model)
         self._delete_task(log)  # an old result may be of another dev set
         (result,) = self._run({log: task}, EvaluationResult)
         self._delete_task(log)
         return result
 
-    def _gpu_request(self, use_gpu: str) -> str:
-        if use_gpu in REFUSALS_OF_GPU:
-            return NO_GPU
+    @property
+    def gpu_for_evaluation(self) -> GpuRequest:
+        default = "no" if self._launcher.is_queue else self._options.use_gpu
+        return self._gpu_request(self._options.use_gpu_for_diagnostics or default)
+
+    def _gpu_request(self, use_gpu: str) -> GpuRequest:
+        if use_gpu in ("false", "no"):
+            return GpuRequest.NONE
         if use_gpu != "optional":
-            return GPU_WANTED
+            return GpuRequest.WANTED
         if not self._may_have_gpus:
-            return NO_GPU
+            return GpuRequest.NONE
         # A queue must be asked for a GPU before a job can look for one.
-        return GPU_WANTED if self._launcher.is_queue else GPU_IF_FOUND
+        return GpuRequest.WANTED if self._launcher.is_queue else GpuRequest.IF_FOUND
 
     def _delete_task(self, log: Path) -> None:
         task = self._work.task(log)
@@ -117,7 +116,9 @@ class Dispatcher:
         write_typed_record(path, task)
         lease = self._work.task_lease(path)
         is_divisible = isinstance(task, TrainingTask)
-        return Job(_WORKER, path, log, lease, task.threads, gpu=task.gpu == GPU_WANTED, is_divisible=is_divisible)
+        return Job(
+            _WORKER, path, log, lease, task.threads, gpu=task.gpu is GpuRequest.WANTED, is_divisible=is_divisible
+        )
 
     def _read_result(self, log: Path, task: Task, kind: type[Result]) -> Result | None:
         """Only if it answers this very task, and the files that the job wrote are here and whole."""
@@ -134,7 +135,7 @@ class Dispatcher:
             job.log.replace(self._work.failed_log(job.log))
 
     def _warn_of_cpu(self, log: Path, result: TrainingResult | EvaluationResult) -> None:
-        if result.task.gpu == GPU_WANTED and result.device.startswith("cpu") and not self._has_warned_of_cpu:
+        if result.task.gpu is GpuRequest.WANTED and result.device.startswith("cpu") and not self._has_warned_of_cpu:
             self._has_warned_of_cpu = True
             _log.warning("%s: the job found no GPU and used the CPU; --use-gpu false stops asking for one.", log)
 

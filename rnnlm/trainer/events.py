@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.report.records import Report
-from rnnlm.report.tables import format_perplexity
+from rnnlm.report.tables import format_perplexity, per_word_and_unit
 from rnnlm.report.text import summary_lines
 from rnnlm.trainer.plan import Stage
+from rnnlm.trainer.status import Status
+from rnnlm.trainer.status_table import status_lines
 from rnnlm.workdir.records import Metrics
 
 
@@ -15,6 +17,7 @@ from rnnlm.workdir.records import Metrics
 class Planned:
     num_iterations: int
     stages_ahead: list[Stage]  # those that this call will train
+    has_word_units: bool
 
     def __str__(self) -> str:
         return f"will train for {self.num_iterations} iterations"
@@ -35,10 +38,14 @@ class IterationFinished:
     num_iterations: int
     words: int  # of this iteration alone
     metrics: Metrics
+    has_word_units: bool
 
     def __str__(self) -> str:
-        train, dev = format_perplexity(self.metrics.train_perplexity), format_perplexity(self.metrics.dev_perplexity)
-        return f"Model {self.metrics.iteration}/{self.num_iterations}: train perplexity {train}, dev {dev}"
+        metrics = self.metrics
+        train, dev = format_perplexity(metrics.train_perplexity), format_perplexity(metrics.dev_perplexity)
+        if not self.has_word_units:
+            train, dev = f"{train} per unit", per_word_and_unit(metrics.dev_perplexity, metrics.dev_unit_perplexity)
+        return f"Model {metrics.iteration}/{self.num_iterations}: train perplexity {train}, dev {dev}"
 
 
 @dataclass(frozen=True)
@@ -71,10 +78,14 @@ class BestChosen:
 @dataclass(frozen=True)
 class FinalEvaluated:
     metrics: Metrics  # on all of dev
+    has_word_units: bool
 
     def __str__(self) -> str:
         train, dev = format_perplexity(self.metrics.train_perplexity), format_perplexity(self.metrics.dev_perplexity)
-        return f"train/dev perplexity was {train} / {dev}."
+        if self.has_word_units:
+            return f"train/dev perplexity was {train} / {dev}."
+        dev_per_unit = format_perplexity(self.metrics.dev_unit_perplexity)
+        return f"train/dev perplexity was {train} / {dev_per_unit} per unit, and dev {dev} per word."
 
 
 @dataclass(frozen=True)
@@ -90,10 +101,10 @@ class Reported:
 class PlanShown:
     """All that comes of `--dry-run`."""
 
-    lines: list[str]
+    status: Status
 
     def __str__(self) -> str:
-        return "\n".join(self.lines)
+        return "\n".join(status_lines(self.status))
 
 
 Event = (

@@ -30,7 +30,7 @@ def choose_final(work: WorkDir, run: Run, dispatcher: Dispatcher, listener: List
         write_typed_record(work.analysis, evaluation.in_depth)
         final = with_dev_figures(best, evaluation)
         write_typed_record(work.final_record, final)
-    listener(FinalEvaluated(final))
+    listener(FinalEvaluated(final, run.has_word_units))
 
 
 def _best_intact(work: WorkDir, done: list[Metrics], final: Metrics | None) -> Metrics:

@@ -10,7 +10,7 @@ from rnnlm.options.training import TrainOptions, shaping_options, train_options,
 from rnnlm.trainer.plan import Segment
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.ownership import is_ours
-from rnnlm.workdir.records import Metrics, read_typed_record, write_typed_record
+from rnnlm.workdir.records import read_typed_record, write_typed_record
 
 # Those that Kaldi's trainer leaves in info.txt, in its order.
 _INFO_OPTIONS = (
@@ -78,10 +78,3 @@ def _read_info(work: WorkDir) -> Settings:
                 parse_setting(TrainOptions, name, text)
             settings[name] = text
     return settings
-
-
-def records_by_logs(work: WorkDir) -> list[Metrics]:
-    """Until its caller imports it from `finished`."""
-    from rnnlm.trainer import finished
-
-    return finished.records_by_logs(work)

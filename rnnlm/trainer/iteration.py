@@ -54,7 +54,7 @@ def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher,
     record = with_dev_figures(unevaluated, evaluation)
     append_metrics(work, record)
     cleanup.remove_job_files(work, stage.number, len(jobs))
-    listener(IterationFinished(stage, len(run.plan), words, record))
+    listener(IterationFinished(stage, len(run.plan), words, record, run.has_word_units))
     return record
 
 
@@ -63,6 +63,7 @@ def with_dev_figures(record: Metrics, evaluation: EvaluationResult) -> Metrics:
     return replace(
         record,
         dev_perplexity=finite(figures.perplexity),
+        dev_unit_perplexity=finite(figures.unit_perplexity),
         log_normalizer_rms=finite(figures.log_normalizer_rms),
         dev_words=figures.words,
         max_dev_words=evaluation.task.max_dev_words,

@@ -94,7 +94,9 @@ def _evaluated(work: WorkDir, record: Metrics, open_model: ModelOpener) -> Metri
     model = open_model(work.path, record.iteration)
     dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), _WORDS_FOR_A_CURVE)
     figures = evaluate_split(dev, model.scorer.score(dev, normalize=True), model.tokenizer).figures()
-    return replace(record, dev_perplexity=finite(figures.perplexity))
+    return replace(
+        record, dev_perplexity=finite(figures.perplexity), dev_unit_perplexity=finite(figures.unit_perplexity)
+    )
 
 
 def _iterations(records: list[Metrics]) -> list[Iteration]:
@@ -109,6 +111,7 @@ def _iterations(records: list[Metrics]) -> list[Iteration]:
                 seconds=record.seconds,
                 train_perplexity=record.train_perplexity,
                 dev_perplexity=record.dev_perplexity,
+                dev_unit_perplexity=record.dev_unit_perplexity or record.dev_perplexity,
                 learning_rate=record.learning_rate,
                 num_jobs=record.num_jobs,
                 words_per_second=(record.words - earlier_words) / seconds if seconds > 0 else None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rnnlm.errors import RnnlmError, counted
 from rnnlm.options.declaration import Settings, flag
 from rnnlm.options.training import TrainOptions, overridden, shaping_options, train_options
+from rnnlm.text.storage import load_tokenizer
 from rnnlm.trainer.finished import finished_models
 from rnnlm.trainer.history import History, read_history, shaping_settings
 from rnnlm.trainer.integrity import intact_final, up_to_newest_intact, with_usable_state
@@ -29,6 +30,7 @@ class Run:
     segments: list[Segment]
     plan: list[Stage]
     inputs: dict[str, str]  # checksums of the prepared files
+    has_word_units: bool
     has_new_vocabulary: bool  # which an earlier final model does not fit
     initial_checksums: dict[str, str]  # of model 0, if training starts from it
     done: list[Metrics]  # the models that stand. Training goes on from the last, and adds to them.
@@ -70,7 +72,6 @@ def resolve_run(work: WorkDir, given: Settings) -> Run:
     old_inputs = history.inputs or inputs  # Kaldi keeps no checksums
     if done:
         notes += check_unchanged(work, old_inputs, inputs, options.stage)
-    has_new_vocabulary = bool(changed_vocabulary_files(work, old_inputs, inputs))
 
     done, notes_on_losses = _usable(work, options, plan, _up_to_stage(work, options, plan, done))
     initial_checksums = {}
@@ -78,8 +79,18 @@ def resolve_run(work: WorkDir, given: Settings) -> Run:
         for path in (work.network(0), work.embedding(0)):
             require_file(path)
             initial_checksums[path.name] = inputs[path.name]
-    notes += notes_on_losses
-    return Run(settings, options, segments, plan, inputs, has_new_vocabulary, initial_checksums, done, notes)
+    return Run(
+        settings=settings,
+        options=options,
+        segments=segments,
+        plan=plan,
+        inputs=inputs,
+        has_word_units=load_tokenizer(work.config).has_word_units,
+        has_new_vocabulary=bool(changed_vocabulary_files(work, old_inputs, inputs)),
+        initial_checksums=initial_checksums,
+        done=done,
+        notes=notes + notes_on_losses,
+    )
 
 
 def is_out_of_patience(options: TrainOptions, num_done: int, best: Metrics | None) -> bool:

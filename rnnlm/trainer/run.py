@@ -11,7 +11,7 @@ from rnnlm.launch.job import Launcher
 from rnnlm.options.declaration import Settings, parse_setting
 from rnnlm.options.training import TrainOptions
 from rnnlm.report.files import check_destination, write_report
-from rnnlm.trainer.dispatch import REFUSALS_OF_GPU, Dispatcher
+from rnnlm.trainer.dispatch import Dispatcher
 from rnnlm.trainer.events import Listener, Paused, Planned, PlanShown, Reported, StoppedEarly
 from rnnlm.trainer.final import choose_final
 from rnnlm.trainer.iteration import run_iteration
@@ -19,7 +19,8 @@ from rnnlm.trainer.prepared import check_prepared
 from rnnlm.trainer.reporting import gather_report
 from rnnlm.trainer.resume import Run, is_out_of_patience, resolve_run
 from rnnlm.trainer.start import commit_to_plan, evaluate_earlier_models
-from rnnlm.trainer.status import status_lines
+from rnnlm.trainer.status import read_status
+from rnnlm.trainer.tasks import GpuRequest
 from rnnlm.workdir.cleanup import Cleaner
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.lock import locked
@@ -31,17 +32,15 @@ _log = logging.getLogger(__name__)
 def train(
     work: WorkDir,
     given: Settings,
-    listener: Listener | str,
+    listener: Listener,
     tests: Sequence[Path] = (),
     launcher: Launcher | None = None,
 ) -> None:
     """`tests` are texts for the report. A `launcher` overrides `--cmd`."""
-    if isinstance(listener, str):  # until rnnlm.train calls trainer.api
-        listener = print
     for path in tests:
         next(read_blocks(path), None)  # so that a wrong name is found now, not after the training
     if parse_setting(TrainOptions, "dry_run", given.get("dry_run", "false")):
-        listener(PlanShown(status_lines(work, given)))
+        listener(PlanShown(read_status(work, given)))
         return
     check_prepared(work)
     check_destination(work.path, tests)
@@ -61,12 +60,9 @@ def train(
             if is_final_due and not run.stops_before(final_stage):
                 choose_final(work, run, dispatcher, listener)
         if not (run.starts_after(report_stage) or run.stops_before(report_stage)):
-            report = gather_report([work.path], tests, {}, may_use_gpu=_may_score_on_gpu(run.options))
+            may_use_gpu = dispatcher.gpu_for_evaluation is not GpuRequest.NONE
+            report = gather_report([work.path], tests, {}, may_use_gpu)
             listener(Reported(report, write_report(report, work.path)))
-
-
-def _may_score_on_gpu(options: TrainOptions) -> bool:
-    return (options.use_gpu_for_diagnostics or options.use_gpu) not in REFUSALS_OF_GPU
 
 
 @contextmanager
@@ -82,7 +78,7 @@ def _dispatcher(work: WorkDir, options: TrainOptions, launcher: Launcher | None)
 def _run_iterations(work: WorkDir, run: Run, dispatcher: Dispatcher, listener: Listener) -> None:
     commit_to_plan(work, run)
     stages = [stage for stage in run.plan[len(run.done) :] if not run.stops_before(stage.number)]
-    listener(Planned(len(run.plan), stages))
+    listener(Planned(len(run.plan), stages, run.has_word_units))
     evaluate_earlier_models(work, run, dispatcher)
     options, best = run.options, best_of(run.done)
     cleaner = Cleaner(work, run.done, options.cleanup, options.cleanup_strategy, options.cleanup_keep_iters)

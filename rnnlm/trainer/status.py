@@ -1,61 +1,89 @@
-"""A run's plan as a table, with what is done."""
+"""Where a run stands: its stages, and which of them are done. `status --json` gives these fields under these names."""
 
-from rnnlm.formats.table import table_lines
+from dataclasses import dataclass
+from enum import StrEnum
+
 from rnnlm.options.declaration import Settings
-from rnnlm.report.tables import format_perplexity
 from rnnlm.trainer.plan import Stage
 from rnnlm.trainer.resume import Run, resolve_run
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.lock import is_locked
 from rnnlm.workdir.records import Metrics, has_ended, read_typed_record
 
-_HEADINGS = ["stage", "state", "makes", "jobs", "splits", "passes", "rate", "words", "seconds", "train", "dev"]
-_MAX_SPLITS_LISTED = 4
+
+class StageState(StrEnum):
+    DONE = "done"
+    TO_DO = "to do"
+    SKIPPED = "skipped"
 
 
-def status_lines(work: WorkDir, given: Settings) -> list[str]:
+@dataclass(frozen=True)
+class StageStatus:
+    stage: int
+    state: StageState
+    makes: str  # a file's name
+
+
+@dataclass(frozen=True)
+class IterationStatus(StageStatus):
+    splits: list[int]  # one for each job
+    passes: float
+    learning_rate: float
+    metrics: Metrics | None  # of its model, once that is made
+
+
+@dataclass(frozen=True)
+class Status:
+    directory: str
+    num_done: int  # iterations
+    num_epochs: float
+    optimizer: str
+    has_word_units: bool
+    is_running: bool
+    iterations: list[IterationStatus]
+    last_stages: list[StageStatus]  # the choice of the best model, and the report
+    best: Metrics | None  # on all of dev, once the run has ended
+    has_earlier_final: bool  # which stays until this run ends
+    notes: list[str]
+
+
+def read_status(work: WorkDir, given: Settings) -> Status:
+    """As it would be with the `given` options of `train`."""
     run = resolve_run(work, given)
     is_trained = not run.has_iterations_left
-    rows = [_HEADINGS, *(_iteration_row(work, run, stage, is_trained) for stage in run.plan)]
+    last_stages = []
     for number, path in enumerate([work.network(FINAL), work.report], start=len(run.plan)):
         state = _state(is_done=is_trained and has_ended(work) and path.exists(), is_skipped=run.stops_before(number))
-        rows.append([str(number), state, path.name])
+        last_stages.append(StageStatus(number, state, path.name))
+    return Status(
+        directory=str(work.path),
+        num_done=len(run.done),
+        num_epochs=run.options.num_epochs,
+        optimizer=run.options.optimizer,
+        has_word_units=run.has_word_units,
+        is_running=is_locked(work),
+        iterations=[_iteration_status(work, run, stage, is_trained) for stage in run.plan],
+        last_stages=last_stages,
+        best=read_typed_record(work.final_record, Metrics) if is_trained else None,
+        has_earlier_final=not has_ended(work) and work.has_model(FINAL),
+        notes=run.notes,
+    )
 
-    method = f"{run.options.num_epochs:g} epochs with {run.options.optimizer}"
-    lines = [f"{work.path}: {len(run.done)} of {len(run.plan)} iterations done; {method}", *table_lines(rows)]
-    if is_locked(work):
-        lines.append("It is being trained now.")
-    final = read_typed_record(work.final_record, Metrics)
-    if is_trained and final:
-        perplexity = format_perplexity(final.dev_perplexity)
-        lines.append(f"Best: model {final.iteration}, with perplexity {perplexity} on all of dev.")
-    if not has_ended(work) and work.has_model(FINAL):
-        lines.append(f"{work.network(FINAL).name} is the earlier final model, which stays until this run ends.")
-    return lines + [f"Note: {note}" for note in run.notes]
 
-
-def _state(is_done: bool, is_skipped: bool) -> str:
+def _state(is_done: bool, is_skipped: bool) -> StageState:
     if is_done:
-        return "done"
-    return "skipped" if is_skipped else "to do"
+        return StageState.DONE
+    return StageState.SKIPPED if is_skipped else StageState.TO_DO
 
 
-def _iteration_row(work: WorkDir, run: Run, stage: Stage, is_trained: bool) -> list[str]:
+def _iteration_status(work: WorkDir, run: Run, stage: Stage, is_trained: bool) -> IterationStatus:
     is_done = stage.number < len(run.done)
-    splits = [str(shard.split) for shard in stage.shards]
-    if len(splits) > _MAX_SPLITS_LISTED:
-        splits = [splits[0], "...", splits[-1]]
-    row = [
-        str(stage.number),
-        _state(is_done, is_skipped=is_trained or run.stops_before(stage.number)),
-        work.network(stage.number + 1).name,
-        str(len(stage.shards)),
-        ",".join(splits),
-        f"{float(stage.passes):.3g}",
-        f"{stage.rate:.3g}",
-    ]
-    if is_done:
-        record = run.done[stage.number]
-        row += [f"{record.words:,}", f"{record.seconds:.0f}"]
-        row += [format_perplexity(record.train_perplexity), format_perplexity(record.dev_perplexity)]
-    return row
+    return IterationStatus(
+        stage=stage.number,
+        state=_state(is_done, is_skipped=is_trained or run.stops_before(stage.number)),
+        makes=work.network(stage.number + 1).name,
+        splits=[shard.split for shard in stage.shards],
+        passes=float(stage.passes),
+        learning_rate=stage.rate,
+        metrics=run.done[stage.number] if is_done else None,
+    )

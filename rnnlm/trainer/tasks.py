@@ -1,6 +1,7 @@
 """What the trainer asks of a job, and what the job answers. Each is a JSON file in `tasks/`."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
@@ -13,10 +14,11 @@ from rnnlm.workdir.layout import ModelName
 from rnnlm.workdir.records import read_record
 from rnnlm.workdir.typed_json import from_json
 
-# What a task says of a GPU.
-NO_GPU = "no"
-GPU_IF_FOUND = "optional"
-GPU_WANTED = "yes"  # a queue is asked for one, and a job that finds none says so
+
+class GpuRequest(StrEnum):
+    NONE = "no"
+    IF_FOUND = "optional"
+    WANTED = "yes"  # a queue is asked for one, and a job that finds none says so
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class TrainingTask:
     job: TrainingJob
     settings: Settings
     start: dict[str, str]  # checksums of the files of the model that it starts from, by name
-    gpu: str
+    gpu: GpuRequest
     deterministic: bool
     grad_accum: int
     threads: int
@@ -40,7 +42,7 @@ class EvaluationTask:
     start: dict[str, str]  # checksums of the model's files, by name
     max_dev_words: int
     in_depth: bool  # whether to analyse the model for the report too
-    gpu: str
+    gpu: GpuRequest
     threads: int
 
 

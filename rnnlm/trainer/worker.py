@@ -17,10 +17,9 @@ from rnnlm.scoring.perplexity import fixed_subset
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import read_split
 from rnnlm.trainer.tasks import (
-    GPU_WANTED,
-    NO_GPU,
     EvaluationResult,
     EvaluationTask,
+    GpuRequest,
     Task,
     TrainingResult,
     TrainingTask,
@@ -29,8 +28,7 @@ from rnnlm.trainer.tasks import (
 from rnnlm.training.job import run_training_job
 from rnnlm.training.process_group import ProcessGroup
 from rnnlm.workdir.layout import WorkDir, job_model
-from rnnlm.workdir.records import are_intact, checksums, write_record
-from rnnlm.workdir.typed_json import to_json
+from rnnlm.workdir.records import are_intact, checksums, write_typed_record
 
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 1
 
@@ -44,7 +42,7 @@ def run(task_path: Path, log: TextIO, is_remote: bool = False) -> int:
         with job_settings(task.threads):
             result = _train(work, task, log) if isinstance(task, TrainingTask) else _evaluate(work, task, log)
         if result:
-            write_record(work.task_result(task_path), to_json(result))
+            write_typed_record(work.task_result(task_path), result)
     except RnnlmError as error:
         _write_line(log, f"Error: {error}")
         return 1
@@ -63,8 +61,8 @@ def _wait_for_model(work: WorkDir, task: Task) -> None:
 
 
 def _device(task: Task, turn: int, log: TextIO) -> torch.device:
-    device = choose_device(task.gpu != NO_GPU, turn)
-    if task.gpu == GPU_WANTED and device.type == "cpu":
+    device = choose_device(task.gpu is not GpuRequest.NONE, turn)
+    if task.gpu is GpuRequest.WANTED and device.type == "cpu":
         _write_line(log, "WARNING: a GPU was asked for but none was found, so this job uses the CPU.")
     _write_line(log, f"Device: {describe_device(device)}; torch {torch.__version__}, numpy {np.__version__}")
     return device

@@ -36,17 +36,21 @@ def are_intact(folder: Path, expected: dict[str, str]) -> bool:
     return checksums(folder / name for name in expected) == expected
 
 
-def record_text(content: dict[str, Any]) -> str:
+def _record_text(content: dict[str, Any]) -> str:
     return json.dumps({"format_version": FORMAT_VERSION} | content, indent=1)
 
 
 def write_record(path: Path, content: dict[str, Any]) -> None:
-    write_lines(path, [record_text(content)])
+    write_lines(path, [_record_text(content)])
+
+
+def record_as_json(record: object) -> str:
+    """`record` is a dataclass."""
+    return _record_text(to_json(record))
 
 
 def write_typed_record(path: Path, record: object) -> None:
-    """`record` is a dataclass."""
-    write_record(path, to_json(record))
+    write_lines(path, [record_as_json(record)])
 
 
 def _damaged(path: Path) -> RnnlmError:
@@ -88,15 +92,16 @@ class Metrics:
     """One model's line in `metrics.jsonl`."""
 
     iteration: int  # the model's number: the one that stage `iteration - 1` made
-    train_perplexity: float | None
-    words: int  # trained on so far
+    train_perplexity: float | None  # per unit, which in a word model is a word
+    words: int  # or units, trained on so far
     seconds: float  # spent so far
     learning_rate: float
     num_jobs: int
     trained_on: str  # the device, or "Kaldi"
     checksums: dict[str, str]  # of the model's files, by name
     # The rest comes from its evaluation on dev.
-    dev_perplexity: float | None = None  # None also if it is not finite
+    dev_perplexity: float | None = None  # per word. None also if it is not finite.
+    dev_unit_perplexity: float | None = None  # None also in the records of the first release
     dev_words: int = 0
     max_dev_words: int = _NOT_EVALUATED
     log_normalizer_rms: float | None = None

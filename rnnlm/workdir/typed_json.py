@@ -4,6 +4,7 @@ JSON has no infinity or NaN. They are written as null, which a field that must b
 """
 
 import dataclasses
+import enum
 import functools
 import math
 import types
@@ -45,6 +46,8 @@ def _converted(kind: Any, value: object) -> Any:
         return float(value)
     if kind is float and value is None:
         return math.nan
+    if isinstance(kind, enum.EnumType):
+        return kind(value)
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _record(kind, value)
     container, arguments = typing.get_origin(kind), typing.get_args(kind)

@@ -7,12 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import contents, copy, metrics, refusal
+from support import contents, copy, invoke, metrics, refusal
 from support import rnnlm as run
 
 import rnnlm
+from rnnlm.ngram.kneser_ney import kneser_ney
+from rnnlm.report import training_text
 from rnnlm.report.advice import advise
-from rnnlm.report.records import Iteration, RunReport
+from rnnlm.report.records import Report
+from rnnlm.report.tables import format_perplexity, problems_by_remedy
+from rnnlm.workdir.records import read_typed_record
 
 AWKWARD = ["<script>window.ran=1</script>", "</bdi>", "$x$", "&amp;", '"><img', "שלום", "مرحبا", "日本語", "\u202eabc"]
 
@@ -81,15 +85,85 @@ def test_dev_sentences_in_the_training_text_and_unknown_words_are_warned_of(trai
     assert "dev_overlap" not in codes(trained_original)
 
 
+def with_curve(run, curve, ngram_perplexity):
+    iterations = [replace(run.iterations[0], iteration=n, dev_perplexity=dev) for n, dev in enumerate(curve, 1)]
+    analysis = replace(run.analysis, ngram=replace(run.analysis.ngram, perplexity=ngram_perplexity), unknown_rate=0)
+    dev = replace(run.dev, log_normalizer_rms=0)
+    return replace(run, iterations=iterations, dev_perplexity=min(curve), analysis=analysis, dev=dev)
+
+
 @pytest.mark.parametrize(
-    ("curve", "expected"),
-    [([9, 7, 6, 5], ["still_improving"]), ([9, 5, 6, 7], ["overfitting"]), ([9, 6, 5.01, 5], []), ([9, 5, 5.05], [])],
+    ("curve", "ngram", "expected"),
+    [
+        ([9, 7, 6, 5], 6, []),
+        ([9, 7, 6, 5], 4, ["still_improving"]),
+        ([9, 6, 5.01, 5], 4, ["behind_ngram"]),
+        ([9, 5, 6, 7], 6, ["overfitting"]),
+        ([9, 5, 5.2], 6, []),
+    ],
 )
-def test_advice_on_the_curve(curve, expected):
-    iterations = [Iteration(number, 0, 0, 1, dev, 0.1, 1, None) for number, dev in enumerate(curve, 1)]
-    one = RunReport("exp", True, 1, min(curve), None, {}, iterations, None, {}, {}, {})
+def test_advice_on_the_curve(trained_original, curve, ngram, expected):
+    (real,) = read_typed_record(trained_original / "report.json", Report).runs
+    one = with_curve(real, curve, ngram)
     assert [advice.code for advice in advise([one])] == expected
     assert advise([replace(one, is_finished=False)])[0].code == "unfinished"
+
+
+def test_runs_share_a_warning_and_go_by_short_names(trained_original):
+    (real,) = read_typed_record(trained_original / "report.json", Report).runs
+    runs = [replace(with_curve(real, [9, 5], 6), directory=f"exp/lm/{name}", is_finished=False) for name in "ab"]
+    assert problems_by_remedy(Report(runs, advise(runs))) == {
+        "rnnlm train continues it.": ["a, b: The run has not ended, so this is the best model so far."]
+    }
+
+
+def ngram_of(directory):
+    return report(directory)["runs"][0]["analysis"]["ngram"]
+
+
+def test_the_ngram_beside_the_model_is_kneser_ney_of_the_training_text(trained, small_text):
+    ngram, lm = ngram_of(trained), rnnlm.load(trained)
+    words = [line.split()[0] for line in (trained / "config/words.txt").read_text().splitlines()]
+    lines = [line for path in (trained / "text").glob("[0-9].txt") for line in path.read_text().splitlines()]
+    ids = [index for line in lines for index in (words.index("<s>"), *map(int, line.split()[1:]), words.index("</s>"))]
+    dev = (small_text / "dev.txt").read_text().splitlines()
+    theirs = kneser_ney(words, np.array(ids), ngram["order"]).score_sentences([line.split() for line in dev])
+    ours = np.array([word.score for line in dev for word in lm.word_scores(line)])
+    assert ngram["share_of_text"] == 1 and ngram["perplexity"] == pytest.approx(math.exp(-theirs.mean()), rel=1e-4)
+    mixed = np.log(0.7 * np.exp(ours) + 0.3 * np.exp(theirs))
+    assert ngram["mixed_perplexity"] == pytest.approx(math.exp(-mixed.mean()), rel=1e-4)
+
+
+def test_the_ngram_takes_a_repeated_corpus_once_and_says_if_it_has_only_a_part(trained, monkeypatch):
+    whole = ngram_of(trained)
+    for path in (trained / "text").glob("[0-9].txt"):
+        path.write_text(3 * path.read_text())
+    (trained / "config/data_weights.txt").write_text("mark 3 1.0\n")
+    (trained / "analysis.json").unlink()
+    run("report", trained)
+    assert ngram_of(trained)["perplexity"] == pytest.approx(whole["perplexity"], rel=0.01)
+
+    monkeypatch.setattr(training_text, "_WORDS_SAMPLED", 1000)
+    assert "-gram of 25% of the text" in run("report", trained)
+    assert ngram_of(trained)["perplexity"] > whole["perplexity"]
+
+
+@pytest.mark.parametrize("reverse", ["false", "true"])
+def test_a_model_of_characters_has_each_perplexity_labelled(small_text, small_xconfig, tmp_path, reverse):
+    run("prepare", "--units", "chars", "--reverse", reverse, "--xconfig", small_xconfig, small_text, tmp_path)
+    result = invoke("train", "--num-epochs", 0.2, tmp_path)
+    figures = json.loads(run("perplexity", "--json", tmp_path, small_text / "dev.txt"))
+    per_word, per_unit = format_perplexity(figures["perplexity"]), format_perplexity(figures["unit_perplexity"])
+    for output in (result.stdout, run("status", tmp_path)):
+        assert f"{per_word} per word, {per_unit} per unit" in output
+    assert " per unit, dev " in result.stderr and "units/s" in result.stderr
+    page = (tmp_path / "report.html").read_text()
+    assert f"{per_word}</b>dev perplexity per word" in page and f"{per_unit}</b>per unit" in page
+
+    hardest = report(tmp_path)["runs"][0]["analysis"]["hardest"][0]
+    expected = rnnlm.load(tmp_path).word_scores(hardest["words"][:-1])
+    assert " ".join(hardest["words"][:-1]) in (small_text / "dev.txt").read_text().splitlines()
+    assert hardest["scores"] == pytest.approx([word.score for word in expected], abs=0.006)
 
 
 def test_kaldis_run_and_an_unfinished_one_are_reported_side_by_side(golden, prepared, tmp_path):
@@ -152,12 +226,12 @@ def test_the_page_in_a_browser_keeps_text_as_text_and_fits_any_width(trained_ori
         assert sorted(page.locator(".sentence").first.locator(".word").all_text_contents()) == sorted(
             [*AWKWARD, "</s>"]
         )
-        answer = page.locator(".answer").first.inner_text()
+        answer = page.locator(".comparison").inner_text()
         assert all(
             text in answer
-            for text in (str(directory), str(test), f"{report(directory)['runs'][0]['dev_perplexity']:.1f}")
+            for text in (directory.name, str(test), f"{report(directory)['runs'][0]['dev_perplexity']:.1f}")
         )
-        assert page.locator("svg").count() == 8 and page.locator("circle.best").count() == 4
+        assert page.locator("svg").count() == 7 and page.locator("circle.best").count() == 4
         for width in (320, 800, 1400):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -7,9 +7,9 @@ import threading
 import numpy as np
 import torch
 
+import rnnlm
 from rnnlm.launch import memory
 from rnnlm.scoring import text_scorer
-from rnnlm.trainer import api as rnnlm
 
 
 def process_state():

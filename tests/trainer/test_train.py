@@ -201,6 +201,14 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(prepared):
     assert {path: path.stat().st_mtime_ns for path in prepared.rglob("*")} == before
 
 
+def test_status_as_json_and_what_to_run_next(prepared):
+    assert invoke("train", "--stop-stage", 6, prepared).stderr.endswith(f"Next: rnnlm train {prepared}\n")
+    status = json.loads(rnnlm("status", "--json", prepared))
+    assert [one["state"] for one in status["iterations"] + status["last_stages"]] == 7 * ["done"] + 3 * ["to do"]
+    assert status["iterations"][6]["metrics"] == metrics(prepared)[6] and status["best"] is None
+    assert f"Next: rnnlm rescore-nbest {prepared} " in invoke("train", prepared).stderr.splitlines()[-1]
+
+
 def test_what_cannot_work_is_refused_before_any_work(prepared, tmp_path):
     assert "no such directory" in refusal("train", tmp_path / "absent")
     assert "only 0 iterations are done" in refusal("train", "--stage", 3, prepared)
