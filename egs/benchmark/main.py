@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Each part's module.
 PARTS = {
     "training": "training_time",
+    "linked": "linked",
     "method": "kaldi_method",
     "scoring": "scoring_speed",
     "rescoring": "lattices",

@@ -1,19 +1,30 @@
 """`link` and `egs`."""
 
+import logging
+import shlex
 from pathlib import Path
 
 import click
 
 from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import as_settings
+from rnnlm.options.presets import PRESETS
 from rnnlm.options.training import NATURAL_GRADIENT, TrainOptions, overridden, train_options
 from rnnlm.workdir.layout import WorkDir
 
+_log = logging.getLogger(__name__)
 
-@click.command(cls=Command, epilog="Example: rnnlm link ~/kaldi/egs/swbd/s5c")
+
+@click.command(cls=Command, epilog="Example: rnnlm link --preset quick ~/kaldi/egs/swbd/s5c")
+@click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    help="Make the recipe train this preset, in place of its xconfig, features, epochs and rates.",
+)
 @click.option("--undo", is_flag=True, help="Put back what was there before.")
 @click.argument("recipe_dir", type=PATH)
-def link(undo: bool, recipe_dir: Path) -> None:
+def link(preset: str | None, undo: bool, recipe_dir: Path) -> None:
     """Make a Kaldi recipe use rnnlm-kit, with no edit.
 
     RECIPE_DIR/rnnlm then holds scripts with Kaldi's names, arguments and outputs.
@@ -21,12 +32,20 @@ def link(undo: bool, recipe_dir: Path) -> None:
     from rnnlm.cli.kaldi_scripts import SCRIPTS
     from rnnlm.kaldi import link as links
 
+    scripts = recipe_dir / "rnnlm"
+    if undo and preset:
+        raise RnnlmError("--undo takes rnnlm-kit out of the recipe, with any preset; leave out --preset.")
     if undo:
         links.unlink(recipe_dir)
-        click.echo(f"{recipe_dir / 'rnnlm'} is as it was before.", err=True)
+        _log.info("%s is as it was before.", scripts)
+        return
+    links.link(recipe_dir, SCRIPTS, preset)
+    if preset:
+        _log.info("%s now runs rnnlm-kit, and trains the preset %s.", scripts, preset)
+        _log.info("Next: run the recipe, from its call of prepare_rnnlm_dir.sh or before.")
     else:
-        links.link(recipe_dir, SCRIPTS)
-        click.echo(f"{recipe_dir / 'rnnlm'} now runs rnnlm-kit.", err=True)
+        _log.info("%s now runs rnnlm-kit, and trains the recipe's own network as Kaldi would.", scripts)
+        _log.info("For a better model many times sooner: rnnlm link --preset quick %s", shlex.quote(str(recipe_dir)))
 
 
 def _training_files(work: WorkDir) -> list[Path]:

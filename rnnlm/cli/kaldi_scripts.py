@@ -11,12 +11,15 @@ from typing import Any, get_args
 import click
 
 from rnnlm.cli import training
-from rnnlm.cli.common import PATH, Command
+from rnnlm.cli.common import PATH, Command, given_settings
 from rnnlm.errors import place, quoted, suggestion
 from rnnlm.formats.encoding import to_bytes
 from rnnlm.formats.settings import read_settings
 from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
+from rnnlm.kaldi.recipe_preset import training_settings
 from rnnlm.options.declaration import flag
+from rnnlm.options.training import TrainOptions
+from rnnlm.workdir.layout import WorkDir
 
 
 def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -72,6 +75,12 @@ def _command(function: Callable[..., Any], script: str) -> click.Command:
     return Command(None, callback=call, params=parameters, help=description)
 
 
+def _train_rnnlm(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
+    settings = training_settings(WorkDir(directory), given_settings(TrainOptions, config, values))
+    assert training.train.callback
+    training.train.callback(config=None, tests=tests, directory=directory, **settings)
+
+
 SCRIPTS: dict[str, Callable[..., Any]] = {
     "prepare_rnnlm_dir.sh": text_scripts.prepare_rnnlm_dir,
     "ensure_counts_present.sh": text_scripts.ensure_counts_present,
@@ -88,7 +97,7 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
     "validate_features.py": text_scripts.validate_features,
     "validate_word_features.py": text_scripts.validate_word_features,
     "show_word_features.py": text_scripts.show_word_features,
-    "train_rnnlm.sh": training.train,
+    "train_rnnlm.sh": Command(None, callback=_train_rnnlm, params=training.train.params, help=training.train.help),
     "get_embedding_dim.py": model_scripts.get_embedding_dim,
     "get_best_model.py": model_scripts.get_best_model,
     "rnnlm_cleanup.py": model_scripts.rnnlm_cleanup,

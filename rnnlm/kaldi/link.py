@@ -15,14 +15,15 @@ _LINK = "rnnlm"
 _SCRIPTS = ".rnnlm-kit"
 _ORIGINAL = ".rnnlm-original"  # beside the link, so that a relative one still leads where it did
 _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUTF8")
-_CALL = '-P -m rnnlm.cli.kaldi_scripts "$0" "$@"'
+_CALL = '-P -m rnnlm.cli.kaldi_scripts "$0"'
+_TAKES_PRESET = "prepare_rnnlm_dir.sh"  # The trainer finds the preset in the directory.
 # Recipes also say `python3 rnnlm/NAME.py`. To sh the first line is a call of `true`, and the line after it never
 # returns. To Python that line is inside a string, and the last line hands the script to sh.
 _BEFORE_SHELL_LINE = "\"true\" r''''"
 _AFTER_SHELL_LINE = "'''"
 _PYTHON_LINE = 'import os, sys; os.execv("/bin/sh", ["sh"] + sys.argv)'
 # Any script that `link` has ever written, whichever Python it names. The first release had other quoting lines.
-_SHELL_LINE = rf"export RECIPE_.* {re.escape(_CALL)}\n"
+_SHELL_LINE = rf'export RECIPE_.* {re.escape(_CALL)}( --preset \w+)? "\$@"\n'
 _OUR_SCRIPT = re.compile(rf"#!/bin/sh\n({_SHELL_LINE}|.*\n{_SHELL_LINE}.*\n{re.escape(_PYTHON_LINE)}\n)".encode())
 _log = logging.getLogger(__name__)
 
@@ -40,13 +41,14 @@ def recipe_environment() -> dict[str, str]:
     return environment
 
 
-def _script_lines(name: str) -> list[str]:
+def _script_lines(name: str, preset: str | None) -> list[str]:
     """They name this Python, with the search path that it has now, whatever the recipe's `path.sh` does."""
     folders = [part for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
     search_path = os.pathsep.join(str(Path(folder).absolute()) for folder in folders)
     saved = " ".join(f'RECIPE_{variable}="${variable}"' for variable in _PYTHON_VARIABLES)
     settings = f"export {saved} PYTHONUTF8=1 PYTHONPATH={shlex.quote(search_path)}; unset PYTHONHOME"
-    shell_line = f"{settings}; exec {shlex.quote(sys.executable)} {_CALL}"
+    call = f"{_CALL} --preset {preset}" if preset and name == _TAKES_PRESET else _CALL
+    shell_line = f'{settings}; exec {shlex.quote(sys.executable)} {call} "$@"'
     if name.endswith(".py"):
         return ["#!/bin/sh", _BEFORE_SHELL_LINE, shell_line, _AFTER_SHELL_LINE, _PYTHON_LINE]
     return ["#!/bin/sh", shell_line]
@@ -69,7 +71,7 @@ def _is_linked(recipe: Path) -> bool:
     return (recipe / _LINK).is_symlink() and (recipe / _LINK).readlink() == Path(_SCRIPTS)
 
 
-def link(recipe: Path, names: Iterable[str]) -> None:
+def link(recipe: Path, names: Iterable[str], preset: str | None = None) -> None:
     """Any script of Kaldi's that we do not replace stays reachable."""
     current, scripts, original = recipe / _LINK, recipe / _SCRIPTS, recipe / _ORIGINAL
     if not recipe.is_dir():
@@ -87,7 +89,7 @@ def link(recipe: Path, names: Iterable[str]) -> None:
 
     scripts.mkdir(exist_ok=True)
     for name in ours:
-        write_lines(scripts / name, _script_lines(name))
+        write_lines(scripts / name, _script_lines(name, preset))
         (scripts / name).chmod(0o755)
     kaldis = current if replaces else original
     for path in kaldis.glob("*"):

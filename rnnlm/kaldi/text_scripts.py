@@ -13,8 +13,9 @@ from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.sparse_rows import read_sparse_rows, sparse_row_lines
 from rnnlm.formats.symbols import EOS, read_vocabulary
 from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
-from rnnlm.options.declaration import as_settings
-from rnnlm.preparation import run as prepare
+from rnnlm.kaldi.recipe_preset import prepare_for_recipe
+from rnnlm.options.declaration import as_settings, parse_setting
+from rnnlm.options.preparing import PrepareOptions
 from rnnlm.preparation.config_folder import check_config, check_xconfig
 from rnnlm.text import corpus, counts, feature_choice, features, splits, vocabulary
 from rnnlm.text.mistakes import warn_of_form
@@ -25,6 +26,7 @@ from rnnlm.workdir.layout import ConfigDir, SplitDir, WorkDir, counts_file
 
 # From Kaldi's stage to ours. It makes the counts in its stage 2, and the embedding in a stage of its own.
 _OUR_STAGE = {0: 0, 1: 1, 2: 1, 3: 3, 4: 4, 5: 5, 6: 5, 7: 6}
+_KALDI_WORDS_PER_SPLIT = 5_000_000
 _CHOICE = feature_choice.FeatureChoice()
 
 
@@ -36,23 +38,30 @@ def prepare_rnnlm_dir(
     cmd: str = "",
     stage: int = 0,
     sampling: bool = True,
-    words_per_split: int = 5_000_000,
+    words_per_split: int | None = None,
     unigram_factor: float = 100.0,
+    preset: str | None = None,
 ) -> None:
-    """Make a working directory. It all runs here, so --cmd is not used."""
+    """Make a working directory. It all runs here, so --cmd is not used.
+
+    rnnlm link --preset adds --preset, which takes the place of the xconfig and the features.
+    """
+    if preset:
+        parse_setting(PrepareOptions, "preset", preset)
+    elif words_per_split is None:
+        words_per_split = _KALDI_WORDS_PER_SPLIT
     work = WorkDir(directory)
     first_stage = _OUR_STAGE.get(max(0, stage), stage)
     if not work.counts.exists():  # as when Kaldi ran the earlier stages
         first_stage = 0
     options = {
-        "config_dir": config_dir,
         "stage": first_stage,
         "overwrite": True,
         "sampling": sampling,
         "words_per_split": words_per_split,
         "unigram_factor": unigram_factor,
     }
-    prepare.prepare(text, work, as_settings(options))
+    prepare_for_recipe(text, ConfigDir(config_dir), work, preset, as_settings(options))
 
 
 def _counts(text: Path) -> dict[str, Counter[str]]:
