@@ -29,6 +29,7 @@ COMMANDS_BY_JOB: dict[str, dict[str, click.Command]] = {
         "export-arpa": arpa.export_arpa,
         "export-onnx": onnx.export_onnx,
         "export-vosk": vosk.export_vosk,
+        "restore-vosk": vosk.restore_vosk,
     },
     "Adapt a model": {
         "change-vocab": adapting.change_vocab,

@@ -1,24 +1,93 @@
-"""`export-vosk`."""
+"""`export-vosk` and `restore-vosk`."""
 
+import json
+import logging
+import shlex
+from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
-from rnnlm.options.declaration import as_settings, parse_settings
-from rnnlm.options.rescoring import LatticeOptions
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
+from rnnlm.errors import counted
+from rnnlm.options.declaration import parse_settings
+from rnnlm.options.vosk import VoskOptions
+
+if TYPE_CHECKING:
+    from rnnlm.export.vosk import GrammarFigures, VoskExport
+
+_log = logging.getLogger(__name__)
+_WORDS_SHOWN = 10
 
 
-@with_options(LatticeOptions, only=("unk_penalty",))
-@click.command(cls=Command, epilog="Example: rnnlm export-vosk exp/rnnlm vosk-model-en-us-0.22")
+def _grammar_lines(figures: "GrammarFigures") -> list[str]:
+    lines = [
+        f"It has {figures.ngrams:,} n-grams, against {figures.old_ngrams:,} before; "
+        f"the old grammar's share is {figures.mix_weight:.2g}."
+    ]
+    if figures.dev_perplexity is not None:
+        lines.append(f"Dev perplexity: {figures.dev_perplexity:.1f}, against {figures.old_dev_perplexity:.1f} before.")
+    return lines
+
+
+def _missing_word_lines(result: "VoskExport") -> list[str]:
+    missing = result.missing_words
+    if not missing.counts:
+        return []
+    share = f" ({missing.share_of_text:.1%} of the text)" if missing.share_of_text else ""
+    shown = [f"{word} ({count:,})" if count else word for word, count in islice(missing.counts.items(), _WORDS_SHOWN)]
+    if len(missing.counts) > _WORDS_SHOWN:
+        shown.append("...")
+    return [
+        f"Vosk can never recognise {counted(len(missing.counts), 'word')}{share}, because its graph lacks them: "
+        f"{' '.join(shown)} (all are in {result.missing_words_file}, the most frequent first).",
+        "Where it has such a word in another spelling or as several words, write it so in the text. "
+        "Any other needs a pronunciation and a new graph: see https://alphacephei.com/vosk/lm",
+    ]
+
+
+def _summary(result: "VoskExport") -> list[str]:
+    lines = [f"Wrote {path}." for path in result.written]
+    if result.grammar is not None:
+        lines += [*_grammar_lines(result.grammar), f"The old grammar is kept as {result.backup}."]
+    if result.rnnlm_megabytes is not None:
+        if result.backup is not None:
+            lines.append(f"The earlier RNNLM is now {result.backup}.")
+        megabytes = result.rnnlm_megabytes
+        lines.append(f"Vosk will need {megabytes:,.1f} MB more memory, and {2 * megabytes:,.1f} MB while loading.")
+    return lines + _missing_word_lines(result)
+
+
+@with_options(VoskOptions)
+@click.command(cls=Command, epilog="Example: rnnlm export-vosk --first-pass true exp/rnnlm vosk-model-small-en-us-0.15")
+@CONFIG
+@JSON
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("vosk_model", type=PATH)
-def export_vosk(directory: Path, vosk_model: Path, **values: Any) -> None:
-    """Make the model in DIR the RNNLM of a Vosk model, keeping any earlier one as a backup."""
-    from rnnlm.export import vosk as vosk_export
+def export_vosk(config: Path | None, as_json: bool, directory: Path, vosk_model: Path, **values: str | None) -> None:
+    """Add the model in DIR to a Vosk model, as its RNNLM or in its grammar.
+
+    What it replaces is kept, and rnnlm restore-vosk puts that back.
+    """
+    from rnnlm.cli.progress import progress_bars
+    from rnnlm.export import vosk
     from rnnlm.formats.vosk import VoskDir
 
-    penalty = parse_settings(LatticeOptions, as_settings(values)).unk_penalty
-    for line in vosk_export.export_vosk(directory, VoskDir(vosk_model), penalty):
-        click.echo(line)
+    options = parse_settings(VoskOptions, given_settings(VoskOptions, config, values))
+    with progress_bars() as progress:
+        result = vosk.export_vosk(directory, VoskDir(vosk_model), options, progress)
+    print_lines([json.dumps(asdict(result), default=str)] if as_json else _summary(result))
+    undo = shlex.join(["rnnlm", "restore-vosk", str(vosk_model)])
+    _log.info("Next: load %s in Vosk as before. To undo this: %s", vosk_model, undo)
+
+
+@click.command(cls=Command, epilog="Example: rnnlm restore-vosk vosk-model-small-en-us-0.15")
+@click.argument("vosk_model", type=PATH)
+def restore_vosk(vosk_model: Path) -> None:
+    """Undo every export to a Vosk model, byte for byte."""
+    from rnnlm.export.vosk_changes import VoskChanges
+    from rnnlm.formats.vosk import VoskDir
+
+    print_lines(VoskChanges(VoskDir(vosk_model)).restore())

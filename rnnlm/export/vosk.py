@@ -1,113 +1,191 @@
-"""Writing a model as the `rnnlm/` folder of a Vosk model."""
+"""`rnnlm export-vosk`: a model as a Vosk model's RNNLM, or mixed into a small one's grammar."""
 
-import itertools
-import shutil
-from collections.abc import Iterator
-from dataclasses import replace
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import SparseRows
 from rnnlm.errors import RnnlmError
+from rnnlm.export.arpa import dev_sentences, ngram_model_of
+from rnnlm.export.arpa_teacher import Progress
+from rnnlm.export.exporter import export
+from rnnlm.export.vosk_changes import VoskChanges
+from rnnlm.export.vosk_grammar import VoskGrammar, in_graph_words, mixed_grammar, weight_of_old_grammar
+from rnnlm.export.vosk_rnnlm import RnnlmFolder
+from rnnlm.export.vosk_words import MissingWords, find_missing_words, graph_spellings
 from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.descriptors import Descriptor, node
-from rnnlm.formats.nnet3 import Nnet, Node
-from rnnlm.formats.sparse_rows import exactly, sparse_row_lines
-from rnnlm.formats.symbols import is_ordinary, read_symbols, usual_unknown_word
-from rnnlm.formats.vosk import VoskDir, symbols_file
+from rnnlm.formats.vosk import VoskDir, missing_words_file, read_word_ids, spellings_by_id
 from rnnlm.model.final_model import load_final_model
-from rnnlm.model.nnet3.graph import INPUT, OUTPUT, Graph
-from rnnlm.model.storage import Model, in_test_mode, save_model
-from rnnlm.scoring.word_map import map_words
-from rnnlm.text.vocabulary import extended_vocabulary
-from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
+from rnnlm.model.nnet3.graph import Graph
+from rnnlm.ngram.pruning import check_room_for_words
+from rnnlm.options.arpa import DISTILLED_NGRAMS, ArpaOptions
+from rnnlm.options.vosk import GROWTH, VoskOptions
+from rnnlm.text.tokenizer import Tokenizer
 
-_WORDS_SHOWN = 10
-
-
-def _with_word_bias(model: Model) -> Model:
-    """The same scores, from an embedding with one more column that is added to the score and that nothing reads."""
-    graph = Graph(model.nnet)
-    if graph.has_word_bias:
-        return model
-    vector = next(name for count in itertools.count() if (name := f"{INPUT}.vector{count}") not in model.nnet.nodes)
-
-    def redirected(term: Descriptor) -> Descriptor:
-        return node(vector) if term == node(INPUT) else replace(term, operands=tuple(map(redirected, term.operands)))
-
-    nodes = {
-        INPUT: Node("input", INPUT, dim=graph.dim + 1),
-        vector: Node("dim-range", vector, node(INPUT), dim=graph.dim),
-    }
-    for name, old in model.nnet.nodes.items():
-        if old.input is not None:
-            source = old.input if old.kind == "dim-range" else redirected(old.input)
-            if name == OUTPUT:
-                source = Descriptor("Append", (*source.appended_parts(), Descriptor("Const", integer=1, real=1.0)))
-            nodes[name] = replace(old, input=source)
-    return Model(Nnet(nodes, model.nnet.components), np.pad(model.table, ((0, 0), (0, 1))), model.features)
+_log = logging.getLogger(__name__)
 
 
-def _check(vosk: VoskDir) -> None:
-    if not vosk.words.exists():
-        raise RnnlmError(f"{vosk.words}: this file is missing; give the folder of a Vosk model that has it.")
-    for path in vosk.ngram_files:
-        if not path.exists():
+@dataclass(frozen=True)
+class GrammarFigures:
+    old_ngrams: int
+    ngrams: int
+    mix_weight: float  # of the old grammar
+    # On the dev sentences' words that the old grammar has. None without any.
+    old_dev_perplexity: float | None
+    dev_perplexity: float | None
+
+
+@dataclass(frozen=True)
+class VoskExport:
+    """What was done."""
+
+    written: list[Path]
+    backup: Path | None  # of the earlier RNNLM, or of the model's own grammar
+    missing_words: MissingWords
+    missing_words_file: Path
+    rnnlm_megabytes: float | None = None
+    grammar: GrammarFigures | None = None
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One file or folder of an export."""
+
+    place: Path
+    write: Callable[[Path], None]
+    score_difference: Callable[[Path], float] | None = None
+
+
+@dataclass
+class VoskExporter:
+    changes: VoskChanges
+    parts: list[_Part]
+    progress: Progress
+    tolerance: float = 1e-3
+    rnnlm_backup: Path | None = field(default=None, init=False)
+
+    def write(self, folder: Path) -> None:
+        for done, part in enumerate(self.parts):
+            self.progress("Writing", done / len(self.parts))
+            part.write(folder / part.place.name)
+        self.progress("Writing", 1)
+
+    def score_difference(self, folder: Path) -> float:
+        self.progress("Checking", 0)
+        differences = [part.score_difference(folder / part.place.name) for part in self.parts if part.score_difference]
+        self.progress("Checking", 1)
+        return float(np.max(differences))
+
+    def install(self, folder: Path) -> None:
+        self.rnnlm_backup = self.changes.install({folder / part.place.name: part.place for part in self.parts})
+
+
+def _rescoring_parts(vosk: VoskDir, grammar: VoskGrammar) -> list[_Part]:
+    """Vosk ignores an RNNLM unless it has both. With these it takes the grammar's scores out and puts them back."""
+    return [
+        _Part(vosk.subtracted_lm, grammar.write_subtracted_lm, grammar.difference_from_fst),
+        _Part(vosk.added_lm, grammar.write_added_lm, grammar.difference_from_added_lm),
+    ]
+
+
+def _check_units(source: Path, tokenizer: Tokenizer) -> None:
+    if not tokenizer.has_word_units:
+        raise RnnlmError(
+            f"{source}: its units are smaller than words, and Vosk asks for one score for each whole word; "
+            "train a model of words on the same text."
+        )
+
+
+def _export_rnnlm(source: Path, vosk: VoskDir, options: VoskOptions, progress: Progress) -> VoskExport:
+    ids, changes = read_word_ids(vosk), VoskChanges(vosk)
+    for path in (vosk.subtracted_lm, vosk.added_lm):
+        if not vosk.is_small and not path.exists():
             raise RnnlmError(
-                f"{path}: without this file Vosk would silently ignore the RNNLM; use a Vosk model that has a "
-                "rescore folder, as the large ones do."
+                f"{path}: without this file Vosk would silently ignore the RNNLM, and it cannot be made from "
+                f"{vosk.whole_graph.name}; use a Vosk model that has a rescore folder, or a small one."
             )
-
-
-def export_vosk(source: Path, vosk: VoskDir, unk_penalty: float | None) -> Iterator[str]:
-    """Yields what the user should know."""
-    _check(vosk)
     model, tokenizer = load_final_model(source)
+    _check_units(source, tokenizer)
     if tokenizer.reverse:
         raise RnnlmError(f"{source}: this is a backward model, which Vosk cannot use; train one without --reverse.")
-    vocabulary = extended_vocabulary(read_symbols(vosk.words), None)
-    word_map = map_words(vocabulary.words, tokenizer, unk_penalty)
-    ids, penalties = word_map.ids[:-1].copy(), word_map.penalties[:-1]
-    ids[list(vars(vocabulary.special).values())] = list(vars(tokenizer.vocabulary.special).values())
-    if penalties.any():
-        # One more feature, which the words that the model lacks have, lowers their bias.
-        model = _with_word_bias(model)
-        model = replace(model, table=np.pad(model.table, ((0, 1), (0, 0))))
-        model.table[-1, -1] = -penalties[np.abs(penalties).argmax()]
-    size = len(tokenizer.vocabulary)
-    features = model.features or SparseRows(np.arange(size + 1), np.arange(size), np.ones(size, np.float32))
-    rows = (
-        row | ({len(model.table) - 1: 1.0} if penalty else {})
-        for row, penalty in zip(features.take(ids).rows(), penalties)
-    )
-    absent = [word for word in tokenizer.vocabulary.words if word not in vocabulary.ids and is_ordinary(word)]
-    absent = [word for word in absent if word != tokenizer.unknown]
-
-    staged = WorkDir(vosk.path / ".rnnlm.partial")
-    shutil.rmtree(staged.path, ignore_errors=True)
-    write_lines(staged.word_feats, sparse_row_lines(rows, exactly))
-    write_lines(symbols_file(staged.path), vocabulary.special.options_line().split())
-    unknown = tokenizer.unknown if tokenizer.unknown in vocabulary.ids else usual_unknown_word(vocabulary.words)
-    write_lines(ConfigDir(staged.path).oov, filter(None, [unknown]))
-    write_lines(staged.path / "words_not_in_graph.txt", absent)
-    save_model(staged, FINAL, replace(model, nnet=in_test_mode(model.nnet)))
-    if vosk.rnnlm.exists():
-        backup = next(
-            path for count in itertools.count(1) if not (path := Path(f"{vosk.rnnlm}.backup.{count}")).exists()
-        )
-        vosk.rnnlm.rename(backup)
-        yield f"The earlier RNNLM is now {backup}."
-    staged.path.rename(vosk.rnnlm)
-
-    megabytes = len(vocabulary) * model.table.shape[1] * 4 / 1e6
-    yield f"Wrote {vosk.rnnlm}."
-    yield f"Vosk will need {megabytes:,.1f} MB more memory, and {2 * megabytes:,.1f} MB while loading."
-    if absent:
-        yield (
-            f"Vosk can never recognise {len(absent)} of the model's words, because its graph lacks them: "
-            f"{' '.join(absent[:_WORDS_SHOWN])}{' ...' * (len(absent) > _WORDS_SHOWN)} "
-            f"(all are in {vosk.rnnlm / 'words_not_in_graph.txt'})."
-        )
+    missing = find_missing_words(source, tokenizer, graph_spellings(spellings_by_id(ids).values(), tokenizer))
+    parts = []
+    if vosk.is_small and not (changes.is_users(vosk.subtracted_lm) and changes.is_users(vosk.added_lm)):
+        progress("Reading the grammar", 0)
+        parts = _rescoring_parts(vosk, VoskGrammar.read(vosk.grammar, ids))
+        parts = [part for part in parts if not changes.is_users(part.place)]
+        progress("Reading the grammar", 1)
+    rnnlm = RnnlmFolder.of(model, tokenizer, ids, options.unk_penalty, list(missing.counts))
+    exporter = VoskExporter(changes, [*parts, _Part(vosk.rnnlm, rnnlm.write, rnnlm.score_difference)], progress)
+    export(exporter, workspace=vosk.path)
     if warning := Graph(model.nnet).delay_warning():
-        yield f"Warning: {warning}"
+        _log.warning("%s", warning)
+    written = [part.place for part in exporter.parts]
+    return VoskExport(written, exporter.rnnlm_backup, missing, missing_words_file(vosk.rnnlm), rnnlm.megabytes)
+
+
+def _check_small(vosk: VoskDir) -> None:
+    if not vosk.is_small:
+        raise RnnlmError(
+            f"{vosk.path}: its grammar is compiled into {vosk.whole_graph.name}, and only a small model's Gr.fst can "
+            "be replaced; leave out --first-pass, or build a new graph from the file of rnnlm export-arpa."
+        )
+
+
+def _own_options(options: VoskOptions, num_words: int, max_ngrams: int) -> ArpaOptions:
+    """Our own model need be no larger than the grammar is to be, nor by default than `export-arpa` would make it."""
+    size = max_ngrams if options.max_ngrams else min(max_ngrams, DISTILLED_NGRAMS)
+    return ArpaOptions(
+        use_gpu=options.use_gpu,
+        order=options.order,
+        max_ngrams=size + num_words,
+        distil=options.distil,
+        sample_words=options.sample_words,
+    )
+
+
+def _new_grammar(
+    source: Path, tokenizer: Tokenizer, old: VoskGrammar, options: VoskOptions, progress: Progress
+) -> tuple[VoskGrammar, GrammarFigures]:
+    spellings = graph_spellings(old.usable_words, tokenizer)
+    new_words = {spellings[word] for word in tokenizer.known_words if word in spellings} - old.model.ids.keys()
+    max_ngrams = options.max_ngrams or round(GROWTH * len(old.model)) + len(new_words)
+    check_room_for_words(len(old.model.words) + len(new_words), max_ngrams)
+    ours = ngram_model_of(source, _own_options(options, len(tokenizer.vocabulary), max_ngrams), progress)
+    ours = in_graph_words(ours, spellings, tokenizer.unknown)
+    shared = {word for word in tokenizer.known_words if spellings.get(word) in old.model.ids}
+    dev = [[spellings[word] for word in words if word in shared] for words in dev_sentences(source)]
+    weight = options.mix_weight or weight_of_old_grammar(old.model, ours, dev)
+    new = mixed_grammar(old, ours, weight, max_ngrams, progress)
+    return new, GrammarFigures(len(old.model), len(new.model), weight, old.perplexity(dev), new.perplexity(dev))
+
+
+def _export_grammar(source: Path, vosk: VoskDir, options: VoskOptions, progress: Progress) -> VoskExport:
+    ids, changes, words_file = read_word_ids(vosk), VoskChanges(vosk), missing_words_file(vosk.path)
+    _check_small(vosk)
+    if changes.is_users(words_file):
+        raise RnnlmError(f"{words_file}: it is not as an export left it, and would be replaced; move it away.")
+    _, tokenizer = load_final_model(source)
+    _check_units(source, tokenizer)
+    progress("Reading the grammar", 0)
+    old = VoskGrammar.read(changes.original_grammar(), ids)
+    progress("Reading the grammar", 1)
+    missing = find_missing_words(source, tokenizer, graph_spellings(old.usable_words, tokenizer))
+    new, figures = _new_grammar(source, tokenizer, old, options, progress)
+
+    # Files for rescoring that we made from the old grammar would bring its scores back.
+    parts = [part for part in _rescoring_parts(vosk, new) if changes.is_ours(part.place)]
+    parts.append(_Part(vosk.grammar, new.write, new.difference_from_fst))
+    word_list = _Part(words_file, partial(write_lines, lines=missing.counts))
+    export(VoskExporter(changes, [*parts, word_list], progress), workspace=vosk.path)
+    if changes.is_users(vosk.subtracted_lm):
+        _log.info("%s is the model's own and is kept, so rescoring adds what it did before.", vosk.rescore)
+    return VoskExport([part.place for part in parts], vosk.original_grammar, missing, words_file, grammar=figures)
+
+
+def export_vosk(source: Path, vosk: VoskDir, options: VoskOptions, progress: Progress) -> VoskExport:
+    export_by_route = _export_grammar if options.first_pass else _export_rnnlm
+    return export_by_route(source, vosk, options, progress)
