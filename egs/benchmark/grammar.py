@@ -52,7 +52,7 @@ def _general_model(words: list[str], sentences: list[list[str]]) -> NgramModel:
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    work = benchmark.trained(benchmark.data / "text", "quick", "--preset", "quick")
+    work = benchmark.trained(benchmark.data / "text", "quick")
     vosk = VoskDir(benchmark.out / "vosk")
     shutil.rmtree(vosk.path, ignore_errors=True)
     words, sentences = _general_text(vosk.path, _ordinary_words(work.config.words))

@@ -12,6 +12,7 @@ from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.ngram.model import ROOT, NgramModel, sorted_set
 
 _BOS_ID, _EOS_ID = 0, 1
+_ROUNDING = 1e-5  # a back-off weight so near to one is not worth a state
 
 
 def _log_weights(costs: Floats) -> Floats:
@@ -71,11 +72,13 @@ def model_of(fst: BackoffFst, spellings: Mapping[int, str]) -> NgramModel:
 
 
 def fst_of(model: NgramModel, labels: Mapping[str, int]) -> BackoffFst:
-    """Every distribution of the model sums to one, so an n-gram that is no context needs no state."""
+    """`labels` has the label of each word but the sentence marks."""
     label_of_id = np.array([BOS_LABEL if word in (BOS, EOS) else labels[word] for word in model.words], np.int32)
     nodes = np.arange(ROOT + 1, len(model.keys))
     nodes = nodes[model.last_words[nodes] != model.bos]
-    contexts, states = np.unique(model.parents[nodes], return_inverse=True)
+    has_weight = (np.abs(model.backoffs) > _ROUNDING) & (model.last_words != model.eos)
+    contexts = sorted_set([model.parents[nodes], np.flatnonzero(has_weight)])
+    states = np.searchsorted(contexts, model.parents[nodes])
 
     histories = np.full((len(contexts), max(model.order - 1, 1)), NO_LABEL, np.int32)
     prefixes = contexts.copy()

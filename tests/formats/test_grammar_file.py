@@ -147,7 +147,7 @@ def test_a_grammar_that_is_not_of_ngrams_is_refused(arcs, reason, kaldi, tmp_pat
 
 def test_a_label_that_the_table_lacks_is_refused():
     ids = {word: index for word, index in toy_ids("const").items() if word != "rye"}
-    with pytest.raises(RnnlmError, match="Gr.fst: its label 7 is no word's id"):
+    with pytest.raises(RnnlmError, match=r"Gr\.fst: its label 7 is no word's id"):
         VoskGrammar.read(FILES["const"], ids)
 
 
