@@ -14,7 +14,7 @@ from support import DATA, shell, write_symbols
 from rnnlm.errors import RnnlmError
 from rnnlm.export.vosk_grammar import VoskGrammar
 from rnnlm.formats.grammar_file import GrammarFile, read_grammar, write_grammar
-from rnnlm.formats.openfst import Grammar, read_output_symbols
+from rnnlm.formats.openfst import read_output_symbols
 from rnnlm.formats.symbols import read_symbol_ids
 from rnnlm.ngram.arpa import read_arpa, write_arpa
 from rnnlm.ngram.fst import fst_of
@@ -159,9 +159,6 @@ def test_a_changed_byte_gives_a_grammar_or_our_error(tmp_path_factory, fst_type,
     data[where * 7919 % len(data)] = byte
     path.write_bytes(data)
     with contextlib.suppress(RnnlmError):
-        lazy = Grammar(path)
-        lazy.state(lazy.start)
-    with contextlib.suppress(RnnlmError):
         VoskGrammar.read(path, toy_ids(fst_type)).file.fst.to_plain()
 
 
@@ -170,6 +167,5 @@ def test_any_truncation_is_refused_by_name(fst_type, tmp_path):
     data = FILES[fst_type].read_bytes()
     for size in range(0, len(data), 7):
         (tmp_path / "cut").write_bytes(data[:size])
-        for read in (read_grammar, Grammar):
-            with pytest.raises(RnnlmError, match=str(tmp_path / "cut")):
-                read(tmp_path / "cut")
+        with pytest.raises(RnnlmError, match=str(tmp_path / "cut")):
+            read_grammar(tmp_path / "cut")
