@@ -15,7 +15,7 @@ from rnnlm.export.exporter import export
 from rnnlm.export.vosk_changes import VoskChanges
 from rnnlm.export.vosk_grammar import VoskGrammar, in_graph_words, mixed_grammar, weight_of_old_grammar
 from rnnlm.export.vosk_rnnlm import RnnlmFolder
-from rnnlm.export.vosk_words import MissingWords, find_missing_words, graph_spellings
+from rnnlm.export.vosk_words import MissingWords, check_some_word_is_shared, find_missing_words, graph_spellings
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.vosk import VoskDir, missing_words_file, read_word_ids, spellings_by_id
 from rnnlm.model.final_model import load_final_model
@@ -148,9 +148,13 @@ def _own_options(options: VoskOptions, num_words: int, max_ngrams: int) -> ArpaO
 
 
 def _new_grammar(
-    source: Path, tokenizer: Tokenizer, old: VoskGrammar, options: VoskOptions, progress: Progress
+    source: Path,
+    tokenizer: Tokenizer,
+    old: VoskGrammar,
+    spellings: dict[str, str],
+    options: VoskOptions,
+    progress: Progress,
 ) -> tuple[VoskGrammar, GrammarFigures]:
-    spellings = graph_spellings(old.usable_words, tokenizer)
     new_words = {spellings[word] for word in tokenizer.known_words if word in spellings} - old.model.ids.keys()
     max_ngrams = options.max_ngrams or round(GROWTH * len(old.model)) + len(new_words)
     check_room_for_words(len(old.model.words) + len(new_words), max_ngrams)
@@ -173,8 +177,10 @@ def _export_grammar(source: Path, vosk: VoskDir, options: VoskOptions, progress:
     progress("Reading the grammar", 0)
     old = VoskGrammar.read(changes.original_grammar(), ids)
     progress("Reading the grammar", 1)
-    missing = find_missing_words(source, tokenizer, graph_spellings(old.usable_words, tokenizer))
-    new, figures = _new_grammar(source, tokenizer, old, options, progress)
+    spellings = graph_spellings(old.usable_words, tokenizer)
+    check_some_word_is_shared(source, tokenizer, spellings)
+    missing = find_missing_words(source, tokenizer, spellings)
+    new, figures = _new_grammar(source, tokenizer, old, spellings, options, progress)
 
     # Files for rescoring that we made from the old grammar would bring its scores back.
     parts = [part for part in _rescoring_parts(vosk, new) if changes.is_ours(part.place)]

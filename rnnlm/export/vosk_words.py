@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.errors import RnnlmError, quoted
+from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import is_ordinary
 from rnnlm.model.final_model import model_folder
 from rnnlm.text.counts import read_counts
@@ -32,6 +32,11 @@ def graph_spellings(graph_words: Collection[str], tokenizer: Tokenizer) -> dict[
     return spellings | {word: word for word in graph_words}
 
 
+def check_some_word_is_shared(source: Path, tokenizer: Tokenizer, spellings: Collection[str]) -> None:
+    if not any(word in spellings for word in tokenizer.known_words):
+        raise RnnlmError(f"{source}: Vosk has none of its words; {_REMEDY}.")
+
+
 def _text_counts(source: Path) -> Counter[str]:
     pattern = counts_file(model_folder(source).counts, "*")
     counts: Counter[str] = Counter()
@@ -41,13 +46,11 @@ def _text_counts(source: Path) -> Counter[str]:
 
 
 def find_missing_words(source: Path, tokenizer: Tokenizer, spellings: Collection[str]) -> MissingWords:
-    """`spellings` are the words that the graph has. Refuses a model that shares none with it."""
+    """`spellings` are the words that the graph has."""
     counts = _text_counts(source)
     candidates = [*tokenizer.known_words, *counts]
     words = {word: counts[word] for word in candidates if is_ordinary(word) and word != tokenizer.unknown}
     missing = sorted((word for word in words if word not in spellings), key=lambda word: -words[word])
-    if missing and len(missing) == len(words):
-        raise RnnlmError(f"{source}: Vosk has none of its words, not even {quoted(missing[0])}; {_REMEDY}.")
     total = sum(words.values())
     share = sum(words[word] for word in missing) / total if total else None
     if share is not None and share > _SUSPICIOUS_SHARE:

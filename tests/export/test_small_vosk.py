@@ -82,7 +82,7 @@ def test_each_route_turns_a_homophone_and_is_undone_to_the_byte(model, vosk, for
     assert heard(vosk) == AFTER
     assert "graph lacks them: barley (30) yeast (20) " in output
     run("restore-vosk", vosk)
-    assert contents(vosk) == before and sorted(os.listdir(vosk)) == ["am", "conf", "graph"]
+    assert contents(vosk) == before and {path.name for path in vosk.iterdir()} == {"am", "conf", "graph"}
 
 
 def test_the_new_grammar_is_near_the_old_size_and_keeps_general_speech(model, vosk):
@@ -155,6 +155,12 @@ def test_a_lexicon_in_capitals_gets_the_same_grammar(model, vosk, tmp_path):
     for folder in (vosk, capitals):
         run("export-vosk", *FIRST_PASS, "--distil", "false", model, folder)
     assert grammar_of(capitals).log_probs.tolist() == grammar_of(vosk).log_probs.tolist()
+
+
+def test_a_model_that_shares_no_word_with_the_lexicon_is_noticed(model, vosk):
+    with_symbols(vosk, lambda ids: {word if word == "<eps>" else f"{word}_": ids[word] for word in ids})
+    assert "Vosk has none of its words" in refusal("export-vosk", *FIRST_PASS, model, vosk)
+    assert "Vosk lacks 100% of the words of its text" in invoke("export-vosk", model, vosk).stderr
 
 
 def test_the_rnnlm_of_another_program_is_read_by_the_grammars_own_symbols(vosk):

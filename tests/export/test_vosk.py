@@ -83,7 +83,6 @@ def test_an_export_that_vosk_would_ignore_or_misuse_is_refused(golden, toy, tmp_
     assert "backward model" in refusal("export-vosk", backward, toy)
     assert "only a small model's Gr.fst" in refusal("export-vosk", "--first-pass", "true", backward, toy)
     assert "add --first-pass true" in refusal("export-vosk", "--max-ngrams", 99, backward, toy)
-    assert "Vosk has none of its words" in refusal("export-vosk", golden / "tdnn_lstm/exp", toy)
     (toy / "rescore/G.carpa").unlink()
     assert "silently ignore" in refusal("export-vosk", golden / "tdnn_lstm/exp", toy)
     assert not list(toy.glob("*rnnlm*"))

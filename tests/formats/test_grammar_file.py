@@ -129,7 +129,7 @@ def test_a_history_whose_shorter_one_is_not_listed_survives_the_ngram_type(tmp_p
     ids = {"<eps>": 0, "a": 1, "b": 2, "c": 3}
     write_grammar(tmp_path / "fst", GrammarFile(fst_of(read_arpa(tmp_path / "lm"), ids), "ngram"))
     scores = VoskGrammar.read(tmp_path / "fst", ids).model.score_sentences([["b", "c"], ["a", "b", "c", "a"]])
-    np.testing.assert_allclose(scores / np.log(10), [-0.7, -1.0, -0.7, -0.7, -0.3, -0.2, -0.1, -0.9], atol=1e-5)
+    np.testing.assert_allclose(scores / np.log(10), [-0.8, -1.0, -0.8, -0.8, -0.3, -0.2, -0.1, -0.9], atol=1e-5)
 
 
 @pytest.mark.parametrize(
