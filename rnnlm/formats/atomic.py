@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,7 @@ _NAME_CHARACTERS_KEPT = 50  # so that the temporary name is within the file syst
 
 def _temporary_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name[:_NAME_CHARACTERS_KEPT]}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+    return path.with_name(f".{path.name[:_NAME_CHARACTERS_KEPT]}.{os.urandom(4).hex()}{_PARTIAL}")
 
 
 def _write_error(path: Path, error: OSError) -> RnnlmError:
@@ -25,13 +24,17 @@ def _write_error(path: Path, error: OSError) -> RnnlmError:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary name for the caller to fill; it becomes `path` if the block ends without an error."""
+def atomic_path(path: Path, *, sync: bool = True) -> Iterator[Path]:
+    """A temporary name for the caller to fill; it becomes `path` if the block ends without an error.
+
+    Without `sync` a power cut may damage the file. That suits one which is checked when read, and can be made again.
+    """
     partial = _temporary_beside(path)
     try:
         yield partial
-        with partial.open("r+b") as file:  # Windows syncs only a file that is open for writing
-            os.fsync(file.fileno())
+        if sync:
+            with partial.open("r+b") as file:  # Windows syncs only a file that is open for writing
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if error.filename not in (None, str(partial)):
@@ -42,13 +45,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    with atomic_path(path) as partial, partial.open("wb") as file:
+def atomic_file(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
+    with atomic_path(path, sync=sync) as partial, partial.open("wb") as file:
         yield file
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with atomic_file(path) as file:
+def write_lines(path: Path, lines: Iterable[str], *, sync: bool = True) -> None:
+    with atomic_file(path, sync=sync) as file:
         file.writelines(to_bytes(f"{line}\n") for line in lines)
 
 

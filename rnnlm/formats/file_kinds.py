@@ -24,6 +24,10 @@ LFS_POINTER = FileKind(
 KENLM_BINARY = FileKind(
     rb"mmap lm http://kheafield\.com/code", "a KenLM binary", "give the ARPA file that it was built from"
 )
+SRILM_BINARY = FileKind(rb"SRILM_BINARY_NGRAM", "an SRILM binary", "write it as an ARPA file with ngram -write-lm")
+SPHINX_BINARY = FileKind(
+    rb"Trie Language Model[\x01-\x09]", "a Sphinx binary", "write it as an ARPA file with sphinx_lm_convert"
+)
 TAR = FileKind(rb".{257}ustar(\0|  \0)", "a tar archive", "unpack it, and give what it holds")
 ZIP = FileKind(
     rb"PK\x03\x04", "a zip archive or an office document", "unpack the archive, or save the document as plain text"
@@ -39,7 +43,22 @@ AUDIO = FileKind(rb"RIFF.{4}WAVE|fLaC[\0\x80]|OggS\0", "a sound file", "check th
 FST = FileKind(rb"\xd6\xfd\xb2\x7e", "a binary FST", "check the order of the arguments")
 KALDI_BINARY = FileKind(rb"\0B[<A-Z]", "one of Kaldi's binary files", "check the order of the arguments")
 
-_KINDS = (LFS_POINTER, KENLM_BINARY, TAR, ZIP, OTHER_ARCHIVE, OLD_OFFICE, PDF, RTF, PARQUET, AUDIO, FST, KALDI_BINARY)
+_KINDS = (
+    LFS_POINTER,
+    KENLM_BINARY,
+    SRILM_BINARY,
+    SPHINX_BINARY,
+    TAR,
+    ZIP,
+    OTHER_ARCHIVE,
+    OLD_OFFICE,
+    PDF,
+    RTF,
+    PARQUET,
+    AUDIO,
+    FST,
+    KALDI_BINARY,
+)
 
 
 def kind_of(start: bytes) -> FileKind | None:

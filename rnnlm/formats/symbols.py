@@ -1,17 +1,19 @@
 """Symbol tables (`words.txt`) and the special symbols of a language model."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, place, quoted
-from rnnlm.formats.text_file import read_rows
+from rnnlm.formats.text_file import Block, read_blocks, split_words
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
 MAX_WORDS = 20_000_000
 BACKOFF_SYMBOL = "#0"
 USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")
-_MAX_ID_DIGITS = 10
+# Lines that are blank, or have a word and its id. "*+" never backtracks, so the match ends at the first other line.
+_ENTRIES = re.compile(r"(?:[ \t\f\v]*+(?:\S++[ \t\f\v]++[0-9]{1,10}[ \t\f\v]*+)?\n)*+", re.ASCII)
 
 
 def is_ordinary(word: str) -> bool:
@@ -61,35 +63,69 @@ class Vocabulary:
         return (f"{word} {index}" for index, word in enumerate(self.words))
 
 
-def _read_entries(path: Path) -> Iterator[tuple[int, str, int]]:
-    """The number, the word and the id of each line."""
-    for number, fields in read_rows(path, keep_inner_marks=True):
-        if len(fields) != 2 or not fields[1].isdecimal() or len(fields[1]) > _MAX_ID_DIGITS:
-            raise RnnlmError(f"{place(path, number)}: expected a word and its id; write the line like 'hello 17'.")
-        word, index = fields[0], int(fields[1])
-        if index > MAX_WORDS:
-            raise RnnlmError(f"{place(path, number)}: ids over {MAX_WORDS:,} are not supported; use fewer words.")
-        yield number, word, index
+@dataclass(frozen=True)
+class _Table:
+    """The entries of a symbol table, in the file's order."""
+
+    words: list[str]
+    ids: list[int]
+    blocks: list[Block]
+
+    def place_of(self, entry: int) -> str:
+        lines = (line for block in self.blocks for line in block.numbered_lines())
+        numbers = [number for number, text in lines if split_words(text)]
+        return place(self.blocks[0].source, numbers[entry])
+
+
+def _read_table(path: Path) -> _Table:
+    blocks, fields = [], []
+    for block in read_blocks(path, keep_inner_marks=True):
+        good_lines = _ENTRIES.match(block.text)
+        assert good_lines is not None
+        if good_lines.end() < len(block.text):
+            where = block.place_of(good_lines.end())
+            raise RnnlmError(f"{where}: expected a word and its id; write the line like 'hello 17'.")
+        blocks.append(block)
+        fields += block.splitter()(block.text)
+    table = _Table(fields[0::2], list(map(int, fields[1::2])), blocks)
+    if max(table.ids, default=0) > MAX_WORDS:
+        where = table.place_of(table.ids.index(max(table.ids)))
+        raise RnnlmError(f"{where}: ids over {MAX_WORDS:,} are not supported; use fewer words.")
+    return table
+
+
+def _first_repeat(items: Sequence[Hashable]) -> int | None:
+    seen: set[Hashable] = set()
+    for position, item in enumerate(items):
+        if item in seen:
+            return position
+        seen.add(item)
+    return None
+
+
+def _refuse_repeats(table: _Table) -> None:
+    remedy = "is listed twice; give each word one id of its own."
+    if (entry := _first_repeat(table.ids)) is not None:
+        raise RnnlmError(f"{table.place_of(entry)}: id {table.ids[entry]} {remedy}")
+    if (entry := _first_repeat(table.words)) is not None:
+        raise RnnlmError(f"{table.place_of(entry)}: the word {quoted(table.words[entry])} {remedy}")
 
 
 def read_symbol_ids(path: Path) -> dict[str, int]:
     """A table as OpenFst takes it, in which ids may be skipped or shared, and a word's first line counts."""
+    table = _read_table(path)
     ids: dict[str, int] = {}
-    for _, word, index in _read_entries(path):
+    for word, index in zip(table.words, table.ids):
         ids.setdefault(word, index)
     return ids
 
 
 def read_symbols(path: Path) -> list[str]:
     """The words in id order, whatever the order of the lines."""
-    words: dict[int, str] = {}
-    seen: set[str] = set()
-    for number, word, index in _read_entries(path):
-        if index in words or word in seen:
-            repeated = f"id {index}" if index in words else f"the word {quoted(word)}"
-            raise RnnlmError(f"{place(path, number)}: {repeated} is listed twice; give each word one id of its own.")
-        words[index] = word
-        seen.add(word)
+    table = _read_table(path)
+    words = dict(zip(table.ids, table.words))
+    if len(set(words.values())) < len(table.words):
+        _refuse_repeats(table)
     if words.get(0) != EPS:
         raise RnnlmError(f"{path}: id 0 is not {EPS}; start the file with the line '{EPS} 0'.")
     try:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.compression import COMPRESSED_SUFFIXES as COMPRESSED_SUFFIXES
 from rnnlm.formats.compression import decompressed
 from rnnlm.formats.encoding import KEEP_BAD_BYTES
 from rnnlm.formats.file_kinds import FST, KALDI_BINARY, SIGNATURE_BYTES, refuse_wrong_kind
@@ -19,7 +18,6 @@ from rnnlm.formats.file_kinds import FST, KALDI_BINARY, SIGNATURE_BYTES, refuse_
 STANDARD_INPUT = Path("-")
 MAX_LINE_CHARACTERS = 100_000_000
 BLOCK_CHARACTERS = 1 << 22
-DAMAGE = (OSError,)  # what reading a damaged compressed file raises
 
 _BYTE_ORDER_MARK = "\ufeff"
 # What `str.split` takes for white space, and Kaldi does not.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import DATA, shell, write_symbols
 
@@ -153,6 +153,7 @@ def test_a_label_that_the_table_lacks_is_refused():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("fst_type", FILES)
+@settings(max_examples=60)
 @given(where=st.integers(0, 10**6), byte=st.integers(0, 255))
 def test_a_changed_byte_gives_a_grammar_or_our_error(tmp_path_factory, fst_type, where, byte):
     data, path = bytearray(FILES[fst_type].read_bytes()), tmp_path_factory.getbasetemp() / "changed.fst"

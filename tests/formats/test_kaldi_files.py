@@ -1,4 +1,6 @@
 import contextlib
+import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +11,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from support import DATA, shell
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import atomic_file
 from rnnlm.formats.matrix import read_matrix, write_matrix
 from rnnlm.formats.nnet3 import read_nnet, write_nnet
 from rnnlm.formats.sampling_lm import read_sampling_lm, write_sampling_lm
@@ -76,6 +77,23 @@ def test_a_mutated_file_gives_our_error_and_no_other(tmp_path_factory, name, whe
         READERS[name](path)
 
 
+@pytest.mark.parametrize("name", [name for name in READERS if not name.endswith(".txt")])
+def test_no_declared_size_makes_a_reader_allocate_much(name, tmp_path):
+    data, read = (DATA / name).read_bytes(), read_nnet if name.endswith(".raw") else READERS[name]
+    # A binary integer follows the byte 4, but for the two sizes of a compressed matrix.
+    integers = [match.end() for match in re.finditer(rb"\x04(?=..\0\0)", data, re.DOTALL)][:25] or [13, 17]
+    tracemalloc.start()
+    try:
+        for start in integers:
+            (tmp_path / "f").write_bytes(data[:start] + b"\xff\xff\xff\x7f" + data[start + 4 :])
+            with contextlib.suppress(RnnlmError):
+                read(tmp_path / "f")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2_000_000 + 20 * len(data)
+
+
 @pytest.mark.parametrize("name", READERS)
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.98])
 def test_a_truncated_file_is_refused_by_name(name, share, tmp_path):
@@ -89,11 +107,3 @@ def test_a_huge_declared_size_is_refused_before_allocating(tmp_path):
     (tmp_path / "m").write_bytes(b"\0BFM " + b"\4\xff\xff\xff\x7f" * 2)
     with pytest.raises(RnnlmError, match="cut short"):
         read_matrix(tmp_path / "m")
-
-
-def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
-    (tmp_path / "f").write_text("old")
-    with pytest.raises(RnnlmError, match="No space left"), atomic_file(tmp_path / "f") as file:
-        file.write(b"new")
-        raise OSError(28, "No space left on device")
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"f": "old"}
