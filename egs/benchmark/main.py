@@ -27,6 +27,7 @@ PARTS = {
     "speech-all-text": "speech_all_text",
     "texts": "other_texts",
     "adapting": "adapting",
+    "grammar": "grammar",
     "jobs": "jobs",
     "corpus": "corpus",
     "vocabulary": "vocabulary",

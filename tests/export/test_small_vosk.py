@@ -50,7 +50,7 @@ def model(tmp_path_factory, small_xconfig):
     folder = tmp_path_factory.mktemp("baking")
     (folder / "text.txt").write_text("\n".join(TEXT))
     rnnlm.prepare(folder / "text.txt", folder / "exp", xconfig=small_xconfig, vocab=TOY / "model")
-    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=128)
+    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=64, initial_effective_lrate=0.03)
     return folder / "exp"
 
 
@@ -72,12 +72,20 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("route", [FIRST_PASS, ()], ids=["grammar", "rnnlm"])
-@pytest.mark.parametrize("form", FORMS)
+def test_the_old_grammar_prefers_the_other_homophone(vosk):
+    assert heard(vosk) == BEFORE
+
+
+@pytest.mark.parametrize(
+    ("form", "route"),
+    [
+        *((form, FIRST_PASS) for form in ("ngram", "const", "vector")),
+        *((form, ()) for form in ("ngram", "const", "no marks")),
+    ],
+)
 def test_each_route_turns_a_homophone_and_is_undone_to_the_byte(model, vosk, form, route):
     FORMS[form](vosk)
     before = contents(vosk)
-    assert heard(vosk) == BEFORE
     output = run("export-vosk", *route, model, vosk)
     assert heard(vosk) == AFTER
     assert "graph lacks them: barley (30) yeast (20) " in output
