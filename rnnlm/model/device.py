@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -69,15 +69,23 @@ def training_settings(device: torch.device, deterministic: bool) -> Iterator[Non
     if device.type != "cuda":
         yield
         return
+    with (
+        _deterministic_kernels() if deterministic else nullcontext(),
+        _on_gpu(device, matmul_precision="tf32", remedy_if_full="raise --grad-accum"),
+    ):
+        yield
+
+
+@contextmanager
+def _deterministic_kernels() -> Iterator[None]:
+    """Setting this imports torch's compiler, which takes seconds."""
     was_deterministic = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
-    if deterministic:
-        # cuBLAS takes the size of its workspace from here, and keeps that workspace as long as the process lives.
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(deterministic, warn_only=True)
+    # cuBLAS takes the size of its workspace from here, and keeps that workspace as long as the process lives.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True, warn_only=True)
     try:
-        with _on_gpu(device, matmul_precision="tf32", remedy_if_full="raise --grad-accum"):
-            yield
+        yield
     finally:
         torch.use_deterministic_algorithms(was_deterministic, warn_only=only_warned)
 

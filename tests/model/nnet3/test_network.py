@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +13,7 @@ from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, nonlinearity
 from rnnlm.model.nnet3.layers import input_layer, trivial_output
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.operations import Training
+from rnnlm.model.nnet3.plain_lstm import in_one_buffer
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.model.numpy_network import NumpyNetwork
 
@@ -158,3 +162,28 @@ def test_the_hand_written_lstm_gives_the_general_evaluators_gradients(is_kaldi_m
     monkeypatch.setattr("rnnlm.model.nnet3.network.find_projected_lstm", lambda graph, loop: None)
     assert "Recurrence" in how != results()[0]
     torch.testing.assert_close(by_hand, results()[1], atol=1e-4, rtol=1e-4)
+
+
+def test_the_weights_for_cudnn_follow_one_another_in_memory_and_pass_gradients_back():
+    weights = [torch.randn(shape, requires_grad=True) for shape in [(8, 3), (8, 2), (8,), (8,)]]
+    flat = in_one_buffer(weights)
+    torch.testing.assert_close(flat, weights)
+    assert [weight.data_ptr() - flat[0].data_ptr() for weight in flat] == [0, 4 * 24, 4 * 40, 4 * 48]
+    (2 * flat[1]).sum().backward()
+    assert (weights[1].grad == 2).all() and not weights[0].grad.any()
+
+
+@pytest.mark.parametrize("layer", ["lstm-layer", "lstmp-layer", "fast-lstm-layer", "fast-lstmp-layer"])
+def test_a_step_of_kaldis_method_leaves_no_tensor_behind(layer):
+    nnet = built(f"input name=input dim=4\n{layer} name=a cell-dim=8\noutput-layer name=output dim=4")
+    network = Network(nnet, CPU)
+
+    def step():
+        calls = {name: [] for name, component in nnet.components.items() if component.weight_fields}
+        x = torch.randn(5, 2, 4, requires_grad=True)
+        network(x, Training(torch.Generator(), CPU, calls=calls)).sum().backward()
+        return [weakref.ref(tensor) for of_component in calls.values() for call in of_component for tensor in call]
+
+    traced = step()
+    gc.collect()
+    assert traced and not any(reference() is not None for reference in traced)
