@@ -25,6 +25,7 @@ PARTS = {
     "speech": "speech",
     "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
+    "units": "units",
     "texts": "other_texts",
     "adapting": "adapting",
     "grammar": "grammar",

@@ -1,0 +1,126 @@
+"""Models of 500 BPE units on `novels_2m`, against a plain PyTorch LSTM (`units_peer`) and against words.
+
+The peer trains for a fixed time on the ids that `prepare` wrote, and both sides are scored on the same held-out lines.
+Our times include learning the units, start-up and evaluation. The peer's is its training loop alone.
+"""
+
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from measuring import timed
+from parts import Benchmark
+from speech_folds import dev_set, plain_text, speech_file, two_fold
+from tables import Figures, cells, markdown
+
+from rnnlm.formats.atomic import write_lines
+
+_BPE = "--units", "bpe", "--num-units", 500
+_PRESETS = "tiny", "quick"
+_PEER = "a plain LSTM of 2 x 256, with Adam"
+_PEER_SECONDS = 210
+# So few that the presets evaluate every iteration on all of them, as the peer is.
+_ONE_LINE_HELD_OUT_IN = 300
+_NUM_ROUNDS, _STEPS_IN_A_ROUND = 20, 200
+
+
+def _text_folder(benchmark: Benchmark) -> Path:
+    lines = plain_text(benchmark, "novels_2m", ["novels_2m"]).read_text(encoding="utf-8").splitlines()
+    folder = benchmark.out / "units_text"
+    write_lines(folder / "dev.txt", lines[::_ONE_LINE_HELD_OUT_IN])
+    del lines[::_ONE_LINE_HELD_OUT_IN]
+    write_lines(folder / "novels.txt", lines)
+    return folder
+
+
+def _seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:
+    """At the end of the first iteration whose model is that good."""
+    return next((seconds for seconds, reached in curve if reached <= perplexity), None)
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # sherpa-onnx's default for an LM
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _microseconds_of_a_step(session: onnxruntime.InferenceSession) -> float:
+    """The mean over one stream."""
+    num_layers, _, hidden_size = session.get_inputs()[1].shape
+    h = c = np.zeros((num_layers, 1, hidden_size), np.float32)
+    units = np.random.default_rng(0).integers(1, 100, (_STEPS_IN_A_ROUND, 1, 1))
+    start = time.perf_counter()
+    for x in units:
+        _, h, c = session.run(None, {"x": x, "h0": h, "c0": c})
+    return 1e6 * (time.perf_counter() - start) / len(units)
+
+
+def _step_times(files: dict[str, Path]) -> dict[str, float]:
+    """The models take turns, so that a busy moment falls on all of them."""
+    sessions = {name: _session(path) for name, path in files.items()}
+    rounds = [{name: _microseconds_of_a_step(one) for name, one in sessions.items()} for _ in range(_NUM_ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in files}
+
+
+def _against_the_peer(benchmark: Benchmark) -> dict[str, Figures]:
+    text, peer_file = _text_folder(benchmark), benchmark.out / "units_peer.onnx"
+    trained = {name: benchmark.train(text, f"units_{name}", "--preset", name, *_BPE) for name in _PRESETS}
+    command = [sys.executable, Path(__file__).with_name("units_peer.py"), benchmark.out / "units_tiny"]
+    peer = json.loads(timed([*command, _PEER_SECONDS, peer_file], benchmark.log).output)
+
+    rows, files = {_PEER: peer}, {_PEER: peer_file}
+    for name, figures in trained.items():
+        label, directory = f"`{name}`", benchmark.out / f"units_{name}"
+        benchmark.rnnlm("export-onnx", directory, directory / "onnx")
+        files[label] = directory / "onnx/lm-streaming.onnx"
+        dev = benchmark.perplexity(directory, text / "dev.txt")["unit_perplexity"]
+        rows[label] = {"seconds": figures["seconds"], "dev": dev}
+        seconds = _seconds_to_reach(peer["dev"], figures["curve"])
+        if seconds is not None:
+            rows[label] |= {"seconds_to_peer": seconds, "times_sooner": peer["seconds"] / seconds}
+
+    steps = _step_times(files)
+    for label, row in rows.items():
+        row |= {"step_microseconds": steps[label], "times_quicker": steps[_PEER] / steps[label]}
+    return rows
+
+
+def _against_words(benchmark: Benchmark) -> Figures:
+    dev, rows = dev_set(benchmark), {}
+    benchmark.trained(speech_file(benchmark, "text/novels_2m.txt.xz"), "speech_quick")
+    for label, name in (("words", "speech_quick"), ("500 BPE units", "units_quick")):
+        rows[label] = two_fold(benchmark, name, [benchmark.out / name], dev=dev)
+        rows[label]["training_seconds"] = benchmark.training_figures(name)["seconds"]
+    return {"first_pass": dev.first_pass_wer, "rows": rows}
+
+
+def measure(benchmark: Benchmark) -> Figures:
+    if benchmark.speech is None:
+        return {}
+    return {"peer": _against_the_peer(benchmark), "words": _against_words(benchmark)}
+
+
+def table(figures: Figures) -> str:
+    peer_rows = [
+        [
+            label,
+            *cells(row, dev=".2f", seconds=".0f", seconds_to_peer=".0f", times_sooner=".1f"),
+            *cells(row, step_microseconds=".0f", times_quicker=".1f"),
+        ]
+        for label, row in figures["peer"].items()
+    ]
+    peer_header = (
+        "model | perplexity per unit | seconds | seconds to the LSTM's perplexity | times sooner"
+        " | streaming step, µs | times quicker"
+    )
+    of_words = figures["words"]["rows"]["words"]["wer"]
+    wer_rows = [["none: the first pass", f"{figures['words']['first_pass']:.2f}", "", "", ""]]
+    for label, row in figures["words"]["rows"].items():
+        times = cells(row, training_seconds=".0f", rescoring_seconds=".1f")
+        wer_rows.append([f"`quick` on {label}", f"{row['wer']:.2f}", f"{row['wer'] / of_words - 1:+.1%}", *times])
+    wer_header = "rescored by | WER | against words | training, s | rescoring, s"
+    return f"{markdown(peer_header, peer_rows)}\n\n{markdown(wer_header, wer_rows)}"
