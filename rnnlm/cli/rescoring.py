@@ -1,13 +1,15 @@
 """`rescore-lattices`, `rescore-nbest` and `wer`."""
 
 import json
+import logging
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.cli.common import JSON, PATH, Command, print_lines, with_options
 from rnnlm.errors import RnnlmError, counted
 from rnnlm.options.declaration import as_settings, flag, parse_settings
 from rnnlm.options.rescoring import LatticeOptions, NbestOptions, WerOptions, rescoring_options
@@ -17,8 +19,13 @@ if TYPE_CHECKING:
     from rnnlm.rescoring.nbest import SavedTuning
     from rnnlm.rescoring.wer import ErrorRate, Normalizer
 
+_log = logging.getLogger(__name__)
 _CONFIG = click.option("--config", type=PATH, help="Tuned weights, as name=value lines. The command line overrides it.")
 _MODELS = click.argument("models", metavar="DIR...", type=PATH, nargs=-1, required=True)
+
+
+def _for_shell(*paths: Path) -> str:
+    return shlex.join(map(str, paths))
 
 
 @with_options(LatticeOptions)
@@ -40,6 +47,7 @@ def rescore_lattices(
     from rnnlm.rescoring import lattices
 
     lattices.rescore_lattices(lang, models, in_decode, out_decode, options)
+    _log.info("Next: rnnlm wer --lang %s REFERENCES %s", _for_shell(lang), _for_shell(in_decode, out_decode))
 
 
 def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
@@ -53,19 +61,24 @@ def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
         f"WER before {tuning.wer_before:.2f}, after {tuning.wer_after:.2f}, oracle {tuning.wer_oracle:.2f}.",
         f"{gain}.",
     ]
-    if result.path is not None:
-        lines.append(f"The weights are saved for --config {result.path}")
     flags = " ".join(f"{flag(name)} {value}" for name, value in tuning.weights.as_settings().items())
     return [*lines, f"Best, and used for {out}: {flags}"]
+
+
+def _tuning_json(result: "SavedTuning") -> str:
+    return json.dumps({**asdict(result.tuning), "config": None if result.path is None else str(result.path)})
 
 
 @with_options(NbestOptions)
 @click.command(cls=Command, epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.jsonl best.txt")
 @_CONFIG
+@JSON
 @_MODELS
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
-def rescore_nbest(config: Path | None, models: tuple[Path, ...], source: Path, out: Path, **values: str | None) -> None:
+def rescore_nbest(
+    config: Path | None, as_json: bool, models: tuple[Path, ...], source: Path, out: Path, **values: str | None
+) -> None:
     """Rescore n-best lists with the model in each DIR, and write each utterance's best hypothesis to OUT.
 
     \b
@@ -77,15 +90,23 @@ def rescore_nbest(config: Path | None, models: tuple[Path, ...], source: Path, o
     """
     given = as_settings(values)
     options = rescoring_options(NbestOptions, config, given)
+    if as_json and options.ref is None:
+        raise RnnlmError("--json prints the figures of tuning; add --ref, or for the hypotheses --output-nbest FILE.")
 
     from rnnlm.formats.output import is_output_stream
     from rnnlm.rescoring import nbest
 
     result = nbest.rescore_nbest(models, source, out, config, options, held=given)
-    if result is not None:
-        outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]
-        # A stream may be standard output, which must then hold nothing but the data.
-        click.echo("\n".join(_tuning_lines(result, out)), err=any(map(is_output_stream, outputs)))
+    if result is None:
+        return
+    lines = [_tuning_json(result)] if as_json else _tuning_lines(result, out)
+    outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]
+    if any(map(is_output_stream, outputs)):  # one may be standard output, which must then hold nothing but the data
+        _log.info("%s", "\n".join(lines))
+    else:
+        print_lines(lines)
+    if result.path is not None and not is_output_stream(result.path):
+        _log.info("Next: rnnlm rescore-nbest --config %s IN OUT", _for_shell(result.path, *models))
 
 
 def _normalizer(options: WerOptions, language: str | None) -> "Normalizer | None":
@@ -117,7 +138,7 @@ def _wer_line(rate: "ErrorRate") -> str:
 @with_options(WerOptions)
 @with_options(NbestOptions, only=("lang", "acwt"))
 @click.command(cls=Command, epilog="Example: rnnlm wer --lang data/lang dev/text exp/decode exp/decode_rnnlm")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@JSON
 @click.argument("reference", type=PATH)
 @click.argument("hypothesis", type=PATH)
 @click.argument("other", type=PATH, required=False)
@@ -146,7 +167,6 @@ def wer(
     if as_json:
         click.echo(json.dumps({name: value for name, value in asdict(result).items() if value is not None}))
         return
-    for rate in result.systems:
-        click.echo(_wer_line(rate))
+    print_lines(map(_wer_line, result.systems))
     if result.probability_of_improvement is not None:
         click.echo(f"The second is better in {result.probability_of_improvement:.1%} of paired bootstrap samples.")

@@ -11,23 +11,35 @@ _SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists"
 MAX_PENALTY = 1000
 WEIGHT = 0.5
 ACWT = 0.1
-# A single score usually comes from an end-to-end model, which has learnt much of the language already.
-ONE_SCORE_WEIGHT = 0.35
+# A single score has the recogniser's own idea of the language in it. These go with WEIGHT, and suit ESPnet's lists.
+ONE_SCORE_UNIGRAM_WEIGHT = 0.3
+ONE_SCORE_WORD_PENALTY = 1.0
 
 
 @dataclass(frozen=True)
 class RescoringOptions(DeviceOptions, NgramOptions):
     weight: float | None = option(
-        None,
-        f"The models' share; the old LM keeps the rest. By default {WEIGHT}, or {ONE_SCORE_WEIGHT} beside one score.",
-        _SCORES,
-        at_most=1,
+        None, f"The models' share; the old LM keeps the rest. By default {WEIGHT}.", _SCORES, at_most=1
     )
     acwt: float | None = option(
         None, f"Scale of the acoustic scores. By default {ACWT}, or 1 for lists with one score.", _SCORES, above=0
     )
     model_shares: str = option("", "How several models divide --weight, as in 0.6,0.4. By default equally.", _SCORES)
-    word_penalty: float = option(0.0, "Cost added for each word.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY)
+    unigram_weight: float | None = option(
+        None,
+        "How much of each word's unigram score is taken out, as the recogniser has counted it already. "
+        f"By default 0, or {ONE_SCORE_UNIGRAM_WEIGHT} for lists with one score and no --weight.",
+        _SCORES,
+        at_most=MAX_PENALTY,
+    )
+    word_penalty: float | None = option(
+        None,
+        "Cost added for each word. "
+        f"By default 0, or {ONE_SCORE_WORD_PENALTY:g} for lists with one score and no --weight.",
+        _SCORES,
+        at_least=-MAX_PENALTY,
+        at_most=MAX_PENALTY,
+    )
     oov_penalty: float = option(
         0.0, "Cost added for each word that no model has.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
     )

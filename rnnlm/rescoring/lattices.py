@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats
+from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import counted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattices import Lattice
@@ -81,13 +81,29 @@ def _rescore_backwards(
     return _keeping_limits(without_lm, turned_back)
 
 
-def _word_costs(words: list[str], models: Sequence[RescoringModel], weights: Weights) -> Floats:
-    """The penalties, by word id."""
-    costs = np.full(len(words), weights.word_penalty)
-    if weights.oov_penalty != 0:
-        costs[[is_unknown_to_all(models, word) for word in words]] += weights.oov_penalty
-    costs[0] = 0  # an arc with no word
-    return costs
+class _WordCosts:
+    """What a word costs in any context. Lattices have few of the lexicon's words, so each is priced when met."""
+
+    def __init__(self, words: list[str], models: Sequence[RescoringModel], weights: Weights) -> None:
+        self._words, self._models, self._weights = words, models, weights
+        self._costs = np.full(len(words), np.nan)
+        self._costs[0] = 0  # an arc with no word
+
+    def _priced(self, words: list[str]) -> Floats:
+        weights, first_model = self._weights, self._models[0]
+        costs = np.full(len(words), weights.word_penalty)
+        if weights.oov_penalty != 0:
+            costs[[is_unknown_to_all(self._models, word) for word in words]] += weights.oov_penalty
+        if weights.unigram_weight > 0:
+            in_models_case = [first_model.tokenizer.match_case(word) for word in words]
+            costs += weights.unigram_weight * first_model.unigram_scores(in_models_case)
+        return costs
+
+    def of(self, ids: Ints) -> Floats:
+        new_ids = sorted(set(ids[np.isnan(self._costs[ids])].tolist()))
+        if new_ids:
+            self._costs[new_ids] = self._priced([self._words[index] for index in new_ids])
+        return self._costs[ids]
 
 
 @dataclass(frozen=True)
@@ -104,7 +120,7 @@ class _LatticeRescorer:
         self, words: list[str], old_lm: OldLm, models: list[RescoringModel], weights: Weights, options: LatticeOptions
     ) -> None:
         self._old_lm, self._options = old_lm, options
-        self._word_costs = _word_costs(words, models, weights)
+        self._word_costs = _WordCosts(words, models, weights)
         self._passes = [
             _Pass(
                 model.stepper([model.tokenizer.match_case(word) for word in words]),
@@ -117,7 +133,7 @@ class _LatticeRescorer:
 
     def _with_word_costs(self, graph: SortedLattice) -> SortedLattice:
         lattice = graph.lattice
-        return replace(graph, lattice=replace(lattice, graph=lattice.graph + self._word_costs[lattice.words]))
+        return replace(graph, lattice=replace(lattice, graph=lattice.graph + self._word_costs.of(lattice.words)))
 
     def _run(self, one: _Pass, graphs: list[SortedLattice]) -> list[RescoredLattice]:
         rescore = _rescore_backwards if one.is_backward else _rescore_forwards

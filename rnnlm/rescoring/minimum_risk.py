@@ -9,9 +9,8 @@ of the weights, so the result does not depend on the units of any score.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Bools, Floats, Ints
 
 _TEMPERATURE = 0.1  # in errors
 _MAX_STEPS = 50
@@ -28,7 +27,7 @@ class Fit:
 class MinimumRisk:
     """For H hypotheses in lists that start at `offsets`, and K scores of each. No list is empty."""
 
-    def __init__(self, scores: Floats, errors: Ints, offsets: Ints, may_be_negative: NDArray[np.bool_]) -> None:
+    def __init__(self, scores: Floats, errors: Ints, offsets: Ints, may_be_negative: Bools) -> None:
         """`scores` is [H, K], and `may_be_negative` says for each of the K weights whether it can be below 0."""
         self._starts, self._sizes = offsets[:-1], np.diff(offsets)
         self._scores = scores.T.copy()  # [K, H], for quick sums along the lists

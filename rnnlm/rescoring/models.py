@@ -1,7 +1,8 @@
 """The language models that rescore: neural ones, forward or backward, and n-grams, mixed in or on their own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -11,11 +12,13 @@ from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, usual_unknown_word
 from rnnlm.ngram.arpa import read_arpa
-from rnnlm.ngram.model import NgramModel
+from rnnlm.ngram.model import ABSENT, NgramModel
 from rnnlm.options.rescoring import RescoringOptions
+from rnnlm.rescoring.unigram import unigram_of_network, unigram_of_ngram
 from rnnlm.scoring.mixture import load_ngram, mix, ngram_lacks, ngram_word_scores, ngram_word_stepper
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.unknown_words import unknown_word_costs
 from rnnlm.scoring.word_scores import WordScores
 from rnnlm.text.tokenizer import Tokenizer
 
@@ -53,6 +56,19 @@ class RescoringModel(Protocol):
     def stepper(self, words: list[str]) -> Stepper:
         """Over a recogniser's word ids, which are positions in `words`."""
 
+    def unigram_scores(self, words: list[str]) -> Floats:
+        """Of words in the tokenizer's form, without any context."""
+
+
+def _with_prices(
+    scores: Floats, words: list[str], knows: Callable[[str], bool], tokenizer: Tokenizer, unk_penalty: float | None
+) -> Floats:
+    """From the score of the unknown word to that of each word that it stands for."""
+    unknown = [position for position, word in enumerate(words) if not knows(word)]
+    costs = np.zeros(len(words))
+    costs[unknown] = unknown_word_costs([words[position] for position in unknown], tokenizer, unk_penalty)
+    return scores - costs
+
 
 @dataclass(frozen=True)
 class _NeuralModel:
@@ -83,6 +99,14 @@ class _NeuralModel:
         options = self.options
         return self.scorer.word_stepper(words, options.normalize, options.unk_penalty, self.ngram, options.ngram_weight)
 
+    @cached_property
+    def _unigram(self) -> Floats:
+        return unigram_of_network(self.scorer.scorer)
+
+    def unigram_scores(self, words: list[str]) -> Floats:
+        scores = np.array([self._unigram[self.tokenizer.word_ids(word, "a hypothesis")].sum() for word in words])
+        return _with_prices(scores, words, self.tokenizer.knows, self.tokenizer, self.options.unk_penalty)
+
 
 @dataclass(frozen=True)
 class _NgramOnItsOwn:
@@ -99,6 +123,15 @@ class _NgramOnItsOwn:
 
     def stepper(self, words: list[str]) -> Stepper:
         return ngram_word_stepper(self.ngram, self.tokenizer, words, self.unk_penalty)
+
+    @cached_property
+    def _unigram(self) -> Floats:
+        return unigram_of_ngram(self.ngram)
+
+    def unigram_scores(self, words: list[str]) -> Floats:
+        ids = self.ngram.ids_of(words, self.tokenizer.unknown)
+        scores = np.where(ids == ABSENT, 0.0, self._unigram[ids])
+        return _with_prices(scores, words, self.knows, self.tokenizer, self.unk_penalty)
 
 
 def _is_arpa(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -21,13 +22,14 @@ _log = logging.getLogger(__name__)
 _SILENCE = Hypothesis("", 0.0)  # stands in for the hypotheses of an empty list
 _MIN_LISTS_FOR_BALANCE = 20
 _MAX_IMBALANCE = 8
+_MIN_HYPOTHESES_FOR_PROGRESS = 10_000
 
 
 class ScoredLists:
     """Arrays over the H hypotheses of all the lists. All scores are natural logarithms, and higher is better."""
 
     def __init__(self, hypotheses: Hypotheses, models: Sequence[RescoringModel]) -> None:
-        self.hypotheses, self._tokenizer = hypotheses, models[0].tokenizer
+        self.hypotheses, self._first_model = hypotheses, models[0]
         lists = [nbest.hypotheses or [_SILENCE] for nbest in hypotheses.lists]
         self._sizes = np.array([len(nbest) for nbest in lists], np.int64)
         self.offsets = offsets_of(self._sizes)
@@ -43,9 +45,12 @@ class ScoredLists:
         self.acoustic = scale * np.array([one.score for one in flat])
         self.old_lm = scale * np.array([one.lm_score or 0.0 for one in flat])
         self.graph = np.array([one.graph_score or 0.0 for one in flat])
-        self._model_scores = [models[0].score(self.sentences)]
-        for model in models[1:]:
-            self._model_scores.append(model.score([self._words_for(model.tokenizer, one.text) for one in flat]))
+        self._model_scores = []
+        for number, model in enumerate(models, 1):
+            if len(flat) >= _MIN_HYPOTHESES_FOR_PROGRESS:
+                _log.info("Scoring %s hypotheses with model %d of %d.", f"{len(flat):,}", number, len(models))
+            sentences = self.sentences if number == 1 else [self._words_for(model.tokenizer, one.text) for one in flat]
+            self._model_scores.append(model.score(sentences))
 
     def _words_for(self, tokenizer: Tokenizer, text: str) -> list[str]:
         if self.hypotheses.from_lattices:
@@ -56,7 +61,7 @@ class ScoredLists:
 
     def words_of(self, text: str) -> list[str]:
         """In the first model's form of text, in which words are counted and compared with references."""
-        return self._words_for(self._tokenizer, text)
+        return self._words_for(self._first_model.tokenizer, text)
 
     def _list_means(self, values: np.ndarray) -> Floats:
         """[H] -> [H] the mean of each hypothesis's list."""
@@ -73,15 +78,26 @@ class ScoredLists:
         """[H, models]."""
         return np.column_stack([scores.totals(ngram_weight) for scores in self._model_scores])
 
+    @cached_property
+    def unigram(self) -> Floats:
+        """Under the first model, and without the end of the sentence."""
+        words = list(self._word_counts)
+        scores = dict(zip(words, self._first_model.unigram_scores(words).tolist()))
+        return np.array([sum(map(scores.__getitem__, sentence)) for sentence in self.sentences], np.float64)
+
+    def _recognisers_part(self, weights: Weights) -> Floats:
+        return weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm
+
     def _totals(self, weights: Weights, model_scores: Floats) -> Floats:
-        return (
-            weights.acwt * self.acoustic
-            + self.graph
-            + (1 - weights.weight) * self.old_lm
+        totals = (
+            self._recognisers_part(weights)
             + weights.weight * (model_scores @ weights.model_shares)
             - weights.word_penalty * self.num_words
             - weights.oov_penalty * self.num_unknown
         )
+        if weights.unigram_weight > 0:  # finding the unigram takes a second or so
+            totals -= weights.unigram_weight * self.unigram
+        return totals
 
     def _best_first(self, totals: Floats) -> Ints:
         """Within each list. Of equals, the one that was given first comes first."""
@@ -106,7 +122,7 @@ class ScoredLists:
             yield RescoredList(nbest, ranking)
 
     def warn_of_unknown_words(self) -> None:
-        warn_of_unknown_words(self.hypotheses.source, self._word_counts, self._tokenizer)
+        warn_of_unknown_words(self.hypotheses.source, self._word_counts, self._first_model.tokenizer)
 
     def _spread(self, scores: Floats) -> float:
         """How far a typical hypothesis is from the mean of its list."""
@@ -116,7 +132,7 @@ class ScoredLists:
         """The default weights suit the natural log-probability of a whole hypothesis, and not every other scale."""
         if np.count_nonzero(self._sizes > 1) < _MIN_LISTS_FOR_BALANCE:
             return
-        theirs = self._spread(weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm)
+        theirs = self._spread(self._recognisers_part(weights))
         ours = weights.weight * self._spread(self.model_scores(weights.ngram_weight) @ weights.model_shares)
         if ours > _MAX_IMBALANCE * theirs:
             _log.warning(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
+from rnnlm.arrays import Bools, Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.options.rescoring import MAX_PENALTY
 from rnnlm.rescoring.bootstrap import Interval, interval_of_rate
 from rnnlm.rescoring.edit_distance import errors_of_each
@@ -38,8 +38,9 @@ def _rounded(value: float) -> float:
 class _LinearForm:
     """The total score as a sum of columns times coefficients, of which only the ratios matter.
 
-    The columns are the number of words, the number of unknown words, the acoustic score, the old LM's score, and the
-    score of each model. A lattice's other graph costs go with every LM's, since the LMs' weights sum to 1.
+    The columns are the number of words, the number of unknown words, the unigram's cost, the acoustic score, the old
+    LM's score, and the score of each model. A lattice's other graph costs go with every LM's, since the LMs' weights
+    sum to 1.
     """
 
     lists: ScoredLists
@@ -52,19 +53,20 @@ class _LinearForm:
         if self.holds_shares:
             models = models @ self.start.model_shares
         lms = np.column_stack([lists.old_lm, models]) + lists.graph[:, None]
-        return np.column_stack([lists.num_words, lists.num_unknown, lists.acoustic, lms])
+        return np.column_stack([lists.num_words, lists.num_unknown, -lists.unigram, lists.acoustic, lms])
 
     def first_coefficients(self) -> Floats:
         start = self.start
         shares = [1.0] if self.holds_shares else start.model_shares
         models = [start.weight * share for share in shares]
-        return np.array([-start.word_penalty, -start.oov_penalty, start.acwt, 1 - start.weight, *models])
+        of_words = [-start.word_penalty, -start.oov_penalty, start.unigram_weight]
+        return np.array([*of_words, start.acwt, 1 - start.weight, *models])
 
-    def may_be_negative(self) -> np.ndarray:
+    def may_be_negative(self) -> Bools:
         return np.arange(len(self.first_coefficients())) < 2  # the two counts of words
 
     def weights(self, coefficients: Floats, ngram_weight: float | None) -> Weights:
-        per_word, per_unknown_word, acoustic, old_lm, *models = coefficients.tolist()
+        per_word, per_unknown_word, unigram, acoustic, old_lm, *models = coefficients.tolist()
         if self.lists.hypotheses.has_lm_score:
             unit = max(old_lm + sum(models), _LEAST_RATIO * acoustic)
         else:
@@ -78,6 +80,7 @@ class _LinearForm:
         return Weights(
             weight=_rounded(sum(models) / unit),
             acwt=_rounded(max(acoustic / unit, _LEAST_RATIO)),
+            unigram_weight=_rounded(min(unigram / unit, MAX_PENALTY)),
             word_penalty=_rounded(np.clip(-per_word / unit, -MAX_PENALTY, MAX_PENALTY)),
             oov_penalty=_rounded(np.clip(-per_unknown_word / unit, -MAX_PENALTY, MAX_PENALTY)),
             model_shares=shares,
@@ -117,7 +120,7 @@ def tune(lists: ScoredLists, references: Mapping[int, list[str]], start: Weights
         errors[rows] = errors_of_each(reference, lists.sentences[rows])
         fewest_errors += int(errors[rows].min())
 
-    first_pass = replace(start, weight=0.0, word_penalty=0.0, oov_penalty=0.0)
+    first_pass = replace(start, weight=0.0, unigram_weight=0.0, word_penalty=0.0, oov_penalty=0.0)
     # On a few utterances the smooth surface can mislead, so its weights are taken only if they really do better.
     candidates = [start, _least_risk_weights(lists, chosen, errors, start, held), first_pass]
     errors_with = {weights: errors[lists.winners(weights)[chosen]] for weights in candidates}

@@ -9,7 +9,7 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.output import write_output_lines
 from rnnlm.options.declaration import Settings
-from rnnlm.options.rescoring import ACWT, ONE_SCORE_WEIGHT, WEIGHT, RescoringOptions
+from rnnlm.options.rescoring import ACWT, ONE_SCORE_UNIGRAM_WEIGHT, ONE_SCORE_WORD_PENALTY, WEIGHT, RescoringOptions
 
 _HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
 
@@ -20,6 +20,7 @@ class Weights:
 
     weight: float
     acwt: float
+    unigram_weight: float
     word_penalty: float
     oov_penalty: float
     model_shares: tuple[float, ...]  # they sum to 1
@@ -29,6 +30,7 @@ class Weights:
         numbers = {
             "weight": self.weight,
             "acwt": self.acwt,
+            "unigram_weight": self.unigram_weight,
             "word_penalty": self.word_penalty,
             "oov_penalty": self.oov_penalty,
             "ngram_weight": self.ngram_weight,
@@ -56,12 +58,19 @@ def _parse_shares(text: str, num_models: int) -> tuple[float, ...]:
     return tuple(share / sum(shares) for share in shares)
 
 
+def _given_or(given: float | None, default: float) -> float:
+    return default if given is None else given
+
+
 def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = True) -> Weights:
-    default_weight, default_acwt = (WEIGHT, ACWT) if has_lm_score else (ONE_SCORE_WEIGHT, 1.0)
+    unigram_weight, word_penalty = 0.0, 0.0
+    if not has_lm_score and options.weight is None:  # with another weight they would be out of balance
+        unigram_weight, word_penalty = ONE_SCORE_UNIGRAM_WEIGHT, ONE_SCORE_WORD_PENALTY
     return Weights(
-        weight=default_weight if options.weight is None else options.weight,
-        acwt=default_acwt if options.acwt is None else options.acwt,
-        word_penalty=options.word_penalty,
+        weight=_given_or(options.weight, WEIGHT),
+        acwt=_given_or(options.acwt, ACWT if has_lm_score else 1.0),
+        unigram_weight=_given_or(options.unigram_weight, unigram_weight),
+        word_penalty=_given_or(options.word_penalty, word_penalty),
         oov_penalty=options.oov_penalty,
         model_shares=_parse_shares(options.model_shares, num_models),
         ngram_weight=None if options.ngram is None else options.ngram_weight,
