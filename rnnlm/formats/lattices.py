@@ -23,7 +23,8 @@ _MAX_ID = 2**31 - 1
 _MAX_KEY_BYTES = 4096
 _MAX_FRAMES = 10_000_000
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_COST_LAYOUTS = {"compactlattice44": "<ff", "compactlattice84": "<dd", "lattice4": "<ff", "lattice8": "<dd"}
+_COST_LAYOUTS = {"compactlattice44": "ff", "compactlattice84": "dd", "lattice4": "ff", "lattice8": "dd"}
+_INT, _COUNT = struct.Struct("<i"), struct.Struct("<q")
 
 
 class Arc(NamedTuple):
@@ -95,36 +96,48 @@ class Lattice:
         return map(Arc._make, zip(*(column.tolist() for column in columns)))
 
 
-def _read_binary_weight(file: io.BufferedReader, costs: struct.Struct, is_compact: bool) -> tuple[float, float, bytes]:
-    """The graph cost, the acoustic cost and the alignment."""
-    graph, acoustic = costs.unpack(file.read(costs.size))
-    if not is_compact:
-        return graph, acoustic, b""
-    (frames,) = struct.unpack("<i", file.read(4))
+def _read_alignment(file: io.BufferedReader, frames: int) -> bytes:
     if not 0 <= frames <= _MAX_FRAMES:
         raise ValueError("not an alignment")
-    return graph, acoustic, file.read(4 * frames)
+    return file.read(_INT.size * frames)
+
+
+def _read_compact_arcs(file: io.BufferedReader, num_states: int, costs: str) -> Iterator[Arc]:
+    """Each weight has an alignment in it. `costs` is the layout of its two costs."""
+    final_weight, arc_start = struct.Struct(f"<{costs}i"), struct.Struct(f"<ii{costs}i")
+    for state in range(num_states):
+        graph, acoustic, frames = final_weight.unpack(file.read(final_weight.size))
+        alignment = _read_alignment(file, frames)
+        if graph != math.inf:
+            yield Arc(state, FINAL, 0, graph, acoustic, alignment)
+        (num_arcs,) = _COUNT.unpack(file.read(_COUNT.size))
+        for _ in range(num_arcs):
+            _, word, graph, acoustic, frames = arc_start.unpack(file.read(arc_start.size))
+            alignment = _read_alignment(file, frames)
+            (target,) = _INT.unpack(file.read(_INT.size))
+            if not 0 <= target < num_states:
+                raise ValueError("no such state")
+            yield Arc(state, target, word, graph, acoustic, alignment)
+
+
+def _read_plain_arcs(file: io.BufferedReader, num_states: int, costs: str) -> Iterator[Arc]:
+    """An arc's input label is one transition id, or 0."""
+    for state in range(num_states):
+        graph, acoustic, num_arcs = unpack(file.read, f"<{costs}q")
+        if graph != math.inf:
+            yield Arc(state, FINAL, 0, graph, acoustic)
+        for _ in range(num_arcs):
+            transition_id, word, graph, acoustic, target = unpack(file.read, f"<ii{costs}i")
+            if not 0 <= target < num_states:
+                raise ValueError("no such state")
+            alignment = b"" if transition_id == 0 else _INT.pack(transition_id)
+            yield Arc(state, target, word, graph, acoustic, alignment)
 
 
 def _read_binary(file: io.BufferedReader, key: str) -> Lattice:
     header = read_header(file.read)
-    costs = struct.Struct(_COST_LAYOUTS[header.arc_type])
-    is_compact = header.arc_type.startswith("compact")
-    arcs = []
-    for state in range(header.num_states):
-        graph, acoustic, alignment = _read_binary_weight(file, costs, is_compact)
-        if graph != math.inf:
-            arcs.append(Arc(state, FINAL, 0, graph, acoustic, alignment))
-        (num_arcs,) = unpack(file.read, "<q")
-        for _ in range(num_arcs):
-            input_label, word = struct.unpack("<ii", file.read(8))
-            graph, acoustic, alignment = _read_binary_weight(file, costs, is_compact)
-            (target,) = struct.unpack("<i", file.read(4))
-            if not 0 <= target < header.num_states:
-                raise ValueError("no such state")
-            if not is_compact and input_label != 0:  # the label is a transition id
-                alignment = struct.pack("<i", input_label)
-            arcs.append(Arc(state, target, word, graph, acoustic, alignment))
+    read_arcs = _read_compact_arcs if header.arc_type.startswith("compact") else _read_plain_arcs
+    arcs = list(read_arcs(file, header.num_states, _COST_LAYOUTS[header.arc_type]))
     if header.start == _NO_START:
         return Lattice.of(key, 0, [])
     return Lattice.of(key, header.start, arcs)

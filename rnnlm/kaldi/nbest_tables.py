@@ -16,7 +16,7 @@ from rnnlm.formats.nbest import split_ranked_id
 from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.models import RescoringModel, load_models
-from rnnlm.rescoring.old_lm import OldLm, open_old_lm
+from rnnlm.rescoring.old_lm import OldLm, open_old_lm, sentence_costs
 from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import LatticePath, best_paths, joined_paths
 from rnnlm.rescoring.weights import weights_of
@@ -43,9 +43,10 @@ def _entries_of_lattices(
 ) -> list[_Entry]:
     entries = []
     for graph in source.lattices(job, num_words):
-        old_lm.forget()
-        for rank, path in enumerate(best_paths(graph, options.acoustic_scale, options.n), 1):
-            entries.append(_Entry(graph.lattice.key, rank, path, old_lm.sentence_cost(path.words)))
+        paths = best_paths(graph, options.acoustic_scale, options.n)
+        old_lm_costs = sentence_costs(old_lm, [path.words for path in paths]).tolist()
+        for rank, (path, cost) in enumerate(zip(paths, old_lm_costs), 1):
+            entries.append(_Entry(graph.lattice.key, rank, path, cost))
     return entries
 
 

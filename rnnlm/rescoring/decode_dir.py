@@ -1,6 +1,5 @@
 """Kaldi's decode folders: `num_jobs`, and `lat.1.gz` onwards."""
 
-import gzip
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -8,15 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, quoted
-from rnnlm.formats.atomic import atomic_file, write_lines
+from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattice_writer import lattice_bytes
 from rnnlm.formats.lattices import Lattice, read_lattices
+from rnnlm.formats.output import open_output
 from rnnlm.formats.symbols import read_symbols
 from rnnlm.rescoring.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
 
 _ARCHIVE_NAME = re.compile(r"lat\.([1-9][0-9]*)\.gz")
-_COMPRESSION_LEVEL = 2  # higher ones take longer than the rescoring itself, for a tenth less space
 
 
 def lang_symbols(lang: Path) -> Path:
@@ -92,12 +91,9 @@ class DecodeDir:
             raise RnnlmError(f"{self.path}: rescoring would overwrite a decoder's lattices; give another folder.")
 
     def write(self, job: int, lattices: Iterable[Lattice], binary: bool) -> None:
-        with (
-            atomic_file(self.archive(job)) as file,
-            gzip.GzipFile("", "wb", _COMPRESSION_LEVEL, file, mtime=0) as packed,
-        ):
+        with open_output(self.archive(job)) as file:
             for lattice in lattices:
-                packed.write(lattice_bytes(lattice, binary))
+                file.write(lattice_bytes(lattice, binary))
 
     @contextmanager
     def replacing(self, jobs: range) -> Iterator["DecodeDir"]:

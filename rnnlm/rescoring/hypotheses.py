@@ -25,7 +25,7 @@ from rnnlm.formats.text_file import read_lines, source_name, split_words
 from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
 from rnnlm.rescoring.list_mistakes import check_columns, warn_of_score_signs, warn_of_single_hypotheses
-from rnnlm.rescoring.old_lm import OldLm, open_old_lm
+from rnnlm.rescoring.old_lm import OldLm, open_old_lm, sentence_costs
 from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import LatticePath, best_paths
 from rnnlm.text.sentences import unwrapped
@@ -91,10 +91,9 @@ def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
 
 
 def _list_of_paths(utterance: str, paths: list[LatticePath], words: list[str], old_lm: OldLm) -> NbestList:
-    old_lm.forget()
+    lm_scores = -sentence_costs(old_lm, [path.words for path in paths])
     hypotheses = []
-    for path in paths:
-        lm_score = -old_lm.sentence_cost(path.words)
+    for path, lm_score in zip(paths, lm_scores.tolist()):
         graph_score = -path.graph - lm_score
         text = " ".join(words[word] for word in path.words)
         hypotheses.append(Hypothesis(text, -path.acoustic, lm_score, graph_score))

@@ -2,16 +2,17 @@
 
 import functools
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Bools, Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.grammar_fst import BACKOFF_LABEL, GrammarFst
 from rnnlm.formats.ngrams import END, ConstArpa
-from rnnlm.formats.openfst import MAGIC, Grammar
+from rnnlm.formats.openfst import MAGIC
 from rnnlm.formats.stream import BINARY_MARK
 from rnnlm.formats.symbols import EOS, usual_unknown_word
 from rnnlm.formats.text_file import is_stream
@@ -22,7 +23,6 @@ from rnnlm.options.rescoring import RescoringOptions
 _NAMES = ("G.carpa", "G.fst", "lm.arpa", "lm.arpa.gz", "G.arpa", "G.arpa.gz")
 _MAX_BACKOFFS = 20
 _CACHED_FST_STATES = 100_000
-_BACKOFF_LABEL = 0
 
 LmState = TypeVar("LmState", bound=Hashable)
 
@@ -32,14 +32,11 @@ class OldLm(Protocol):
 
     path: Path
 
-    def lacks(self, word: int) -> bool:
-        """Whether the LM has no entry for the word, so that its unknown word stands in, if it has one."""
+    def lacks(self, words: Ints) -> Bools:
+        """Whether the LM has no entry for each word, so that its unknown word stands in, if it has one."""
 
     def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
         """The cost of each of N words after its state, and the state that follows."""
-
-    def sentence_cost(self, words: Iterable[int]) -> float:
-        """With that of the sentence's end."""
 
     def forget(self) -> None:
         """Free the memory of the states so far, whose numbers may then be used again."""
@@ -59,8 +56,8 @@ class _ArpaLm:
         unknown = usual_unknown_word(word for word in words if word in model.ids)
         self._ids = model.ids_of([*words, EOS], unknown)  # END, which is -1, finds the last
 
-    def lacks(self, word: int) -> bool:
-        return self._words[word] not in self._model.ids
+    def lacks(self, words: Ints) -> Bools:
+        return np.array([self._words[word] not in self._model.ids for word in words.tolist()], bool)
 
     def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
         scores, nodes = self._model.step(states + self._model.start, self._ids[words])
@@ -68,14 +65,44 @@ class _ArpaLm:
             raise _cannot_say(self.path, self._words, words[~np.isfinite(scores)][0])
         return -scores, nodes - self._model.start
 
-    def sentence_cost(self, words: Iterable[int]) -> float:
-        total, node = 0.0, self._model.start
-        for word in (*words, END):
-            score, node = self._model.step_one(node, self._ids.item(word))
-            if not math.isfinite(score):
-                raise _cannot_say(self.path, self._words, word)
-            total -= score
-        return total
+    def forget(self) -> None:
+        pass
+
+
+class _FstLm:
+    """`G.fst`, whose back-off arc is taken only for a word that has no arc, which gives the ARPA probability.
+
+    A state is that of the FST, counted from its start.
+    """
+
+    def __init__(self, path: Path, words: list[str]) -> None:
+        self.path, self._words, self._grammar = path, words, GrammarFst(path)
+
+    def _step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
+        """An impossible word has an infinite cost."""
+        costs, targets = np.full(len(words), math.inf), np.zeros(len(words), np.int64)
+        rows, backoff_costs = np.arange(len(words)), np.zeros(len(words))
+        states = states + self._grammar.start
+        for _ in range(_MAX_BACKOFFS):
+            arc_costs, targets[rows] = self._grammar.follow(states, words[rows])
+            costs[rows] = backoff_costs[rows] + arc_costs
+            has_no_arc = np.isinf(arc_costs)
+            rows, states = rows[has_no_arc], states[has_no_arc]
+            if not len(rows):
+                break
+            arc_costs, states = self._grammar.follow(states, np.full(len(rows), BACKOFF_LABEL))
+            backoff_costs[rows] += arc_costs
+        return costs, targets - self._grammar.start
+
+    def lacks(self, words: Ints) -> Bools:
+        costs, _ = self._step(np.zeros_like(words), words)
+        return np.isinf(costs)
+
+    def step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
+        costs, following = self._step(states, words)
+        if np.isinf(costs).any():
+            raise _cannot_say(self.path, self._words, words[np.isinf(costs)][0])
+        return costs, following
 
     def forget(self) -> None:
         pass
@@ -131,16 +158,14 @@ class _ConstArpaSteps:
 FstStates = tuple[tuple[int, float], ...]
 
 
-class _GrammarSteps:
-    """A state is a set of FST states, each with its cost above the cheapest.
+class _BestPathSteps:
+    """`G.fst`, whose back-off arcs may always be taken. The cheapest way counts.
 
-    By default a back-off arc is taken only for a word that has no arc, which gives the ARPA probability. With
-    `best_path` it may always be taken, and the cheapest way counts.
+    A state is a set of FST states, each with its cost above the cheapest.
     """
 
-    def __init__(self, grammar: Grammar, best_path: bool) -> None:
-        self._read_state = functools.lru_cache(_CACHED_FST_STATES)(grammar.state)
-        self._best_path = best_path
+    def __init__(self, grammar: GrammarFst) -> None:
+        self._arcs_of = functools.lru_cache(_CACHED_FST_STATES)(grammar.arcs_by_label)
         self.start: FstStates = ((grammar.start, 0.0),)
 
     def lacks(self, word: int) -> bool:
@@ -151,17 +176,13 @@ class _GrammarSteps:
         reached: dict[int, float] = {}
         for state, cost in states:
             for _ in range(_MAX_BACKOFFS):
-                final_cost, arcs = self._read_state(state)
-                if word == END:
-                    arc_cost, target = final_cost, 0
-                else:
-                    arc_cost, target = arcs.get(word, (math.inf, 0))
-                if cost + arc_cost < reached.get(target, math.inf):
-                    reached[target] = cost + arc_cost
-                may_back_off = self._best_path or arc_cost == math.inf
-                if not may_back_off or _BACKOFF_LABEL not in arcs:
+                arcs = self._arcs_of(state)
+                if word in arcs:
+                    arc_cost, target = arcs[word]
+                    reached[target] = min(cost + arc_cost, reached.get(target, math.inf))
+                if BACKOFF_LABEL not in arcs:
                     break
-                backoff_cost, state = arcs[_BACKOFF_LABEL]
+                backoff_cost, state = arcs[BACKOFF_LABEL]
                 cost += backoff_cost
         least = min(reached.values(), default=math.inf)
         return least, tuple(sorted((target, round(cost - least, 5)) for target, cost in reached.items()))
@@ -179,8 +200,8 @@ class _CachedLm(Generic[LmState]):
         self._numbers = {self._steps.start: 0}
         self._taken: dict[tuple[int, int], tuple[float, int]] = {}
 
-    def lacks(self, word: int) -> bool:
-        return self._steps.lacks(word)
+    def lacks(self, words: Ints) -> Bools:
+        return np.array([self._steps.lacks(word) for word in words.tolist()], bool)
 
     def _step_one(self, state: int, word: int) -> tuple[float, int]:
         if (state, word) not in self._taken:
@@ -197,12 +218,18 @@ class _CachedLm(Generic[LmState]):
         results = np.array(list(map(self._step_one, states.tolist(), words.tolist()))).reshape(-1, 2)
         return results[:, 0], results[:, 1].astype(np.int64)
 
-    def sentence_cost(self, words: Iterable[int]) -> float:
-        total, state = 0.0, 0
-        for word in (*words, END):
-            cost, state = self._step_one(state, word)
-            total += cost
-        return total
+
+def sentence_costs(old_lm: OldLm, sentences: Sequence[Sequence[int]]) -> Floats:
+    """Each with the cost of its end."""
+    old_lm.forget()
+    words = np.array([word for sentence in sentences for word in (*sentence, END)], np.int64)
+    lengths = np.array([len(sentence) + 1 for sentence in sentences], np.int64)
+    starts, costs, states = offsets_of(lengths)[:-1], np.zeros(len(lengths)), np.zeros_like(lengths)
+    for position in range(lengths.max(initial=0)):
+        rows = np.flatnonzero(lengths > position)
+        word_costs, states[rows] = old_lm.step(states[rows], words[starts[rows] + position])
+        costs[rows] += word_costs
+    return costs
 
 
 def old_lm_files(lang: Path) -> list[Path]:
@@ -218,8 +245,10 @@ def open_old_lm(lang: Path, words: list[str], options: RescoringOptions) -> OldL
         return _ArpaLm(path, words)
     with path.open("rb") as file:
         start = file.read(len(MAGIC))
+    if start == MAGIC and options.backoff == "best-path":
+        return _CachedLm(path, words, _BestPathSteps(GrammarFst(path)))
     if start == MAGIC:
-        return _CachedLm(path, words, _GrammarSteps(Grammar(path), options.backoff == "best-path"))
+        return _FstLm(path, words)
     if start.startswith(BINARY_MARK):
         return _CachedLm(path, words, _ConstArpaSteps(ConstArpa(path)))
     return _ArpaLm(path, words)

@@ -1,14 +1,14 @@
 """Whether the old LM is the one that made the lattices. Taking out any other spoils their costs."""
 
 import logging
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.options.rescoring import ACWT
 from rnnlm.rescoring.decode_dir import DecodeDir
-from rnnlm.rescoring.old_lm import OldLm
+from rnnlm.rescoring.old_lm import OldLm, sentence_costs
 from rnnlm.rescoring.paths import LatticePath, best_paths
 
 _log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ _MIN_EXPLAINED_VARIANCE = 0.88
 
 
 def _check_words(lists: list[list[LatticePath]], words: list[str], old_lm: OldLm) -> None:
-    used = {word for paths in lists for path in paths for word in path.words}
-    lacking = sorted(word for word in used if old_lm.lacks(word))
+    used = np.array(sorted({word for paths in lists for path in paths for word in path.words}), np.int64)
+    lacking = used[old_lm.lacks(used)]
     if len(lacking) > len(used) / 2:
         raise RnnlmError(
             f"{old_lm.path}: it lacks {len(lacking)} of {len(used)} words of the lattices, such as "
@@ -34,11 +34,13 @@ def _explained_variance(lists: list[list[LatticePath]], old_lm: OldLm) -> float:
 
     The graph's other costs, of transitions and silence, differ little but for the number of words.
     """
-    differences = []
-    for paths in lists:
-        old_lm.forget()
-        rows = np.array([(path.graph, old_lm.sentence_cost(path.words), len(path.words)) for path in paths])
-        differences.append(rows - rows.mean(axis=0))
+    paths = list(chain(*lists))
+    sentences = [path.words for path in paths]
+    rows = np.column_stack(
+        [[path.graph for path in paths], sentence_costs(old_lm, sentences), list(map(len, sentences))]
+    )
+    by_lattice = np.split(rows, np.cumsum([len(one) for one in lists])[:-1])
+    differences = [some - some.mean(axis=0) for some in by_lattice]
     graph_costs, lm_costs, lengths = np.concatenate(differences).T
     rest = graph_costs - lm_costs
     if lengths.any():
