@@ -12,14 +12,13 @@ from pathlib import Path
 
 from parts import Benchmark
 from speech_folds import (
-    KENLM,
     DevSet,
     Half,
     comparison,
     comparison_table,
     dev_set,
     judged,
-    kenlm_row,
+    kenlm_rows,
     plain_text,
     speech_file,
     two_fold,
@@ -67,8 +66,7 @@ def measure(benchmark: Benchmark) -> Figures:
         return {}
     dev, text = dev_set(benchmark), speech_file(benchmark, "text/novels_2m.txt.xz")
     quick = benchmark.trained(text, "speech_quick").path
-    arpa, of_kenlm = kenlm_row(benchmark, plain_text(benchmark, "novels_2m", ["novels_2m"]), quick, dev)
-    rows = {KENLM: of_kenlm}
+    arpa, rows = kenlm_rows(benchmark, plain_text(benchmark, "novels_2m", ["novels_2m"]), quick, dev)
     for preset in dict.fromkeys([*benchmark.presets, "quick"]):
         name = f"speech_{preset}"
         model = benchmark.trained(text, name, "--preset", preset).path
@@ -76,6 +74,9 @@ def measure(benchmark: Benchmark) -> Figures:
         rows[f"`{preset}`"]["training_seconds"] = benchmark.training_figures(name)["seconds"]
 
     rows["`quick` with the 4-gram mixed in"] = two_fold(benchmark, "mixed", [quick], "--ngram", arpa, dev=dev)
+    rows["the same, and the 4-gram as a second model"] = two_fold(
+        benchmark, "both", [quick, arpa], "--ngram", arpa, dev=dev
+    )
     rows["`quick`, default weights"] = _untuned(benchmark, dev, quick)
     as_prose = replace(dev, halves=(_with_punctuation(dev.halves[0]), _with_punctuation(dev.halves[1])))
     rows["`quick`, lists with capitals and punctuation"] = two_fold(

@@ -1,7 +1,7 @@
 """As the part `speech`, with `quick` and KenLM's 4-gram trained on all 12.6 million words of the novels."""
 
 from parts import Benchmark
-from speech_folds import KENLM, comparison, comparison_table, dev_set, kenlm_row, plain_text, two_fold
+from speech_folds import comparison, comparison_table, dev_set, kenlm_rows, plain_text, two_fold
 from tables import Figures
 
 
@@ -10,10 +10,10 @@ def measure(benchmark: Benchmark) -> Figures:
         return {}
     dev, text = dev_set(benchmark), plain_text(benchmark, "novels_all", ["novels_2m", "novels_rest"])
     quick = benchmark.trained(text, "speech_all_quick").path
-    _, of_kenlm = kenlm_row(benchmark, text, quick, dev)
+    _, rows = kenlm_rows(benchmark, text, quick, dev)
     of_quick = two_fold(benchmark, "all_quick", [quick], dev=dev)
     of_quick["training_seconds"] = benchmark.training_figures("speech_all_quick")["seconds"]
-    return comparison(benchmark, dev, {KENLM: of_kenlm, "`quick`": of_quick})
+    return comparison(benchmark, dev, rows | {"`quick`": of_quick})
 
 
 def table(figures: Figures) -> str:

@@ -23,6 +23,8 @@ from rnnlm.formats.text_file import read_rows
 from rnnlm.rescoring.edit_distance import errors_of_each
 
 KENLM = "KenLM's 4-gram"
+KENLM_AS_USUAL = "KenLM's 4-gram, with the usual weights only"
+_USUAL_WEIGHTS_ONLY = ("--unigram-weight", 0, "--letter-penalty", 0)
 
 
 @dataclass(frozen=True)
@@ -91,16 +93,18 @@ def two_fold(
     for number, (tuned_on, held_out) in enumerate([dev.halves, dev.halves[::-1]]):
         config, output = dev.folder / f"{name}.{number}.conf", dev.folder / f"{name}.{number}.txt"
         tuning = ["--ref", tuned_on.references, "--output-config", config]
-        report = benchmark.rnnlm("rescore-nbest", *options, *tuning, *models, tuned_on.nbest, output).output
-        weights.append(report.splitlines()[-1].rpartition(": ")[2])
+        report = benchmark.rnnlm("rescore-nbest", "--json", *options, *tuning, *models, tuned_on.nbest, output).output
+        weights.append(json.loads(report)["weights"])
         seconds += benchmark.rnnlm("rescore-nbest", "--config", config, *models, held_out.nbest, output).seconds
         outputs.append(output)
     return judged(benchmark, dev, name, outputs, *wer_options) | {"weights": weights, "rescoring_seconds": seconds}
 
 
-def two_fold_of_ngram(benchmark: Benchmark, name: str, arpa: Path, model: Path, dev: DevSet | None = None) -> Figures:
+def two_fold_of_ngram(
+    benchmark: Benchmark, name: str, arpa: Path, model: Path, dev: DevSet | None = None, options: Sequence[object] = ()
+) -> Figures:
     """An n-gram alone. `model` gets no weight, and only lends its price for the spelling of unknown words."""
-    figures = two_fold(benchmark, name, [model, arpa], "--model-shares", "0,1", dev=dev)
+    figures = two_fold(benchmark, name, [arpa, model], "--model-shares", "1,0", *options, dev=dev)
     del figures["rescoring_seconds"]  # which has the idle model's time in it
     return figures
 
@@ -114,14 +118,16 @@ def plain_text(benchmark: Benchmark, name: str, parts: Sequence[str]) -> Path:
     return path
 
 
-def kenlm_row(benchmark: Benchmark, text: Path, model: Path, dev: DevSet) -> tuple[Path, Figures]:
+def kenlm_rows(benchmark: Benchmark, text: Path, model: Path, dev: DevSet) -> tuple[Path, dict[str, Figures]]:
     """KenLM's unpruned 4-gram of a plain text, and its figures."""
     if shutil.which("lmplz") is None:
         sys.exit("KenLM's lmplz is not on PATH; docs/benchmarks.md says how to build it.")
     arpa = text.with_suffix(".arpa")
     command = ["lmplz", "-o", 4, "-S", "1G", "-T", f"{text.parent}/", "--text", text, "--arpa", arpa]
     seconds = timed(command, benchmark.log).seconds
-    return arpa, two_fold_of_ngram(benchmark, f"kenlm_{text.stem}", arpa, model, dev) | {"training_seconds": seconds}
+    as_usual = two_fold_of_ngram(benchmark, f"kenlm_usual_{text.stem}", arpa, model, dev, _USUAL_WEIGHTS_ONLY)
+    as_ours = two_fold_of_ngram(benchmark, f"kenlm_{text.stem}", arpa, model, dev)
+    return arpa, {KENLM_AS_USUAL: as_usual, KENLM: as_ours | {"training_seconds": seconds}}
 
 
 def comparison(benchmark: Benchmark, dev: DevSet, rows: dict[str, Figures]) -> Figures:

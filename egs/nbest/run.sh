@@ -3,11 +3,12 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
 usage="Usage: $0 [options] TEXT DEV_NBEST DEV_REF TEST_NBEST
-Trains a forward model, a backward one and an n-gram on TEXT, tunes their weights on the dev lists, and rescores the
-test lists. The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
+Trains three models and an n-gram on TEXT, tunes their weights on the dev lists, and rescores the test lists.
+The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
-  --stage N            start from: 1 forward model, 2 n-gram, 3 backward model, 4 tune, 5 rescore
+  --stage N            start from: 1 forward model, 2 n-gram, 3 backward model, 4 sub-word model, 5 tune, 6 rescore
   --preset NAME        tiny, quick (the default), base or large
+  --num-units N        of the sub-word model; by default 4000
   --clean-text true    TEXT is prose, with capitals and punctuation
   --costs true         lower scores are better
   --mean-scores true   scores are means over a hypothesis's tokens, as Whisper's are
@@ -16,20 +17,23 @@ test lists. The lists are in any format of rnnlm rescore-nbest. The result is DI
   --dir DIR            where the models and results go; by default egs/nbest/exp
 
 Any option of rnnlm train can be set in the environment, as in RNNLM_NUM_EPOCHS=4 $0 ..."
-options="stage preset clean_text costs mean_scores score_columns test_ref dir"
-stage=0 preset=quick clean_text='' costs='' mean_scores='' score_columns='' test_ref='' dir=$root/egs/nbest/exp
+options="stage preset num_units clean_text costs mean_scores score_columns test_ref dir"
+stage=0 preset=quick num_units=4000 clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
+dir=$root/egs/nbest/exp
 . "$root/utils/parse_options.sh"
 [ $# -eq 4 ] || { echo "$usage" >&2; exit 2; }
 text=$1 dev_nbest=$2 dev_ref=$3 test_nbest=$4
 for path in "$@" ${test_ref:+"$test_ref"}; do
   [ -e "$path" ] || { echo "$0: $path does not exist; check the path." >&2; exit 1; }
 done
+extras=units
 . "$root/utils/setup.sh"
 rnnlm=("$python" -P -m rnnlm)
 text_options=(--preset "$preset" ${clean_text:+--clean-text "$clean_text" --lowercase "$clean_text"})
 list_options=(${costs:+--costs "$costs"} ${mean_scores:+--mean-scores "$mean_scores"}
   ${score_columns:+--score-columns "$score_columns"})
-models=("$dir/forward" "$dir/backward")
+# The n-gram is mixed into the forward models word by word, and is also a model of its own. Tuning weighs both uses.
+models=("$dir/forward" "$dir/backward" "$dir/sub_words" "$dir/ngram.arpa")
 
 if [ "$stage" -le 1 ]; then
   "$root/steps/prepare.sh" "${text_options[@]}" -- "$text" "$dir/forward"
@@ -43,10 +47,14 @@ if [ "$stage" -le 3 ]; then
   "$root/steps/train.sh" -- "$dir/backward"
 fi
 if [ "$stage" -le 4 ]; then
+  "$root/steps/prepare.sh" "${text_options[@]}" --units bpe --num-units "$num_units" -- "$text" "$dir/sub_words"
+  "$root/steps/train.sh" -- "$dir/sub_words"
+fi
+if [ "$stage" -le 5 ]; then
   "${rnnlm[@]}" rescore-nbest --ref "$dev_ref" --output-config "$dir/weights.conf" --ngram "$dir/ngram.arpa" \
     ${list_options[@]+"${list_options[@]}"} -- "${models[@]}" "$dev_nbest" "$dir/dev.txt"
 fi
-if [ "$stage" -le 5 ]; then
+if [ "$stage" -le 6 ]; then
   "${rnnlm[@]}" rescore-nbest --config "$dir/weights.conf" --output-nbest "$dir/test.jsonl" \
     -- "${models[@]}" "$test_nbest" "$dir/test.txt"
   echo "The best hypotheses are in $dir/test.txt, and all of them in $dir/test.jsonl."

@@ -96,7 +96,7 @@ def rescore_nbest(
     from rnnlm.formats.output import is_output_stream
     from rnnlm.rescoring import nbest
 
-    result = nbest.rescore_nbest(models, source, out, config, options, held=given)
+    result = nbest.rescore_nbest(models, source, out, config, options, given)
     if result is None:
         return
     lines = [_tuning_json(result)] if as_json else _tuning_lines(result, out)

@@ -141,28 +141,3 @@ def vector_state_positions(data: bytes | mmap.mmap, position: int, num_states: i
             raise ValueError("cut short")
         positions.append(position)
     return positions
-
-
-class Grammar:
-    """A vector FST whose states are read only when they are asked for."""
-
-    def __init__(self, path: Path) -> None:
-        check_file_kind(path, FST)
-        try:
-            self._data = mapped(path)
-            header = read_header(self._data.read)
-            if header.arc_type != STANDARD_ARCS or header.start < 0:
-                raise ValueError("not a grammar")
-            self._offsets = vector_state_positions(self._data, self._data.tell(), header.num_states)[:-1]
-        except (ValueError, OverflowError, struct.error):
-            raise RnnlmError(
-                f"{path}: this is not a whole vector FST; restore it, or run fstconvert --fst_type=vector."
-            ) from None
-        self.start = header.start
-
-    def state(self, state: int) -> tuple[float, dict[int, tuple[float, int]]]:
-        """The final cost, and the cost and target of each output label's arc. Label 0 is the backoff arc."""
-        final, count = VECTOR_STATE.unpack_from(self._data, self._offsets[state])
-        arcs = np.frombuffer(self._data, ARC, count, self._offsets[state] + VECTOR_STATE.size)
-        arcs = arcs[(arcs["target"] >= 0) & (arcs["target"] < len(self._offsets))]
-        return final, {label: (cost, target) for _, label, cost, target in arcs.tolist()}

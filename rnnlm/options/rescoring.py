@@ -40,8 +40,11 @@ class RescoringOptions(DeviceOptions, NgramOptions):
         at_least=-MAX_PENALTY,
         at_most=MAX_PENALTY,
     )
+    letter_penalty: float = option(
+        0.0, "Cost added for each letter of a word.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
+    )
     oov_penalty: float = option(
-        0.0, "Cost added for each word that no model has.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
+        0.0, "Cost added for each word that no word model has.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
     )
     unk_penalty: float | None = option(
         None,

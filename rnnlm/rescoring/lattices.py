@@ -91,7 +91,7 @@ class _WordCosts:
 
     def _priced(self, words: list[str]) -> Floats:
         weights, first_model = self._weights, self._models[0]
-        costs = np.full(len(words), weights.word_penalty)
+        costs = np.array([weights.word_penalty + weights.letter_penalty * len(word) for word in words], np.float64)
         if weights.oov_penalty != 0:
             costs[[is_unknown_to_all(self._models, word) for word in words]] += weights.oov_penalty
         if weights.unigram_weight > 0:

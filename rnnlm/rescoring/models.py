@@ -47,8 +47,12 @@ class RescoringModel(Protocol):
     @property
     def is_backward(self) -> bool: ...
 
+    @property
+    def spells_words(self) -> bool:
+        """Whether it has only units that are smaller than words."""
+
     def knows(self, word: str) -> bool:
-        """Of a word in the tokenizer's form."""
+        """Whether a vocabulary of whole words has this one, which is in the tokenizer's form."""
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         """Of sentences in the tokenizer's form."""
@@ -84,8 +88,14 @@ class _NeuralModel:
     def is_backward(self) -> bool:
         return self.tokenizer.reverse
 
+    @property
+    def spells_words(self) -> bool:
+        return not self.tokenizer.has_word_units and self.ngram is None
+
     def knows(self, word: str) -> bool:
-        return self.tokenizer.knows(word) or (self.ngram is not None and word in self.ngram.ids)
+        if self.ngram is not None and word in self.ngram.ids:
+            return True
+        return self.tokenizer.has_word_units and self.tokenizer.knows(word)
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         scores = self.scorer.score_words(sentences, self.options.normalize, self.options.unk_penalty)
@@ -114,6 +124,7 @@ class _NgramOnItsOwn:
     tokenizer: Tokenizer  # for the form of text and the spelling of unknown words
     unk_penalty: float | None
     is_backward: bool = False
+    spells_words: bool = False
 
     def knows(self, word: str) -> bool:
         return not ngram_lacks(self.ngram, self.tokenizer, word)
@@ -136,6 +147,10 @@ class _NgramOnItsOwn:
 
 def _is_arpa(path: Path) -> bool:
     return ".arpa" in [suffix.lower() for suffix in path.suffixes] and not path.is_dir()
+
+
+def _is_same_path(path: Path, other: Path | None) -> bool:
+    return other is not None and path.resolve() == other.resolve()
 
 
 def _tokenizer_of(ngram: NgramModel) -> Tokenizer:
@@ -167,11 +182,15 @@ def load_models(paths: Sequence[Path], options: RescoringOptions) -> list[Rescor
         if path in scorers:
             scorer = scorers[path]
             return _NeuralModel(scorer, None if scorer.tokenizer.reverse else ngram_to_mix, options)
-        ngram = read_arpa(path)
+        ngram = ngram_to_mix if ngram_to_mix is not None and _is_same_path(path, options.ngram) else read_arpa(path)
         return _NgramOnItsOwn(ngram, neural[0].tokenizer if neural else _tokenizer_of(ngram), options.unk_penalty)
 
     return [model_at(path) for path in paths]
 
 
 def is_unknown_to_all(models: Sequence[RescoringModel], word: str) -> bool:
-    return is_ordinary(word) and not any(model.knows(model.tokenizer.match_case(word)) for model in models)
+    """Sub-word models do not count, as they can spell any word without having seen it."""
+    word_models = [model for model in models if not model.spells_words]
+    if not word_models or not is_ordinary(word):
+        return False
+    return not any(model.knows(model.tokenizer.match_case(word)) for model in word_models)

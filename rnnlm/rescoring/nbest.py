@@ -67,7 +67,7 @@ def _saved_settings(weights: Weights, hypotheses: Hypotheses, options: NbestOpti
     return weights.as_settings() | as_settings(others)
 
 
-def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weights, held: Container[str]) -> Tuning:
+def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weights, given: Container[str]) -> Tuning:
     """`references` are by utterance, and are compared in the first model's form of text."""
     source = lists.hypotheses.source
     by_number = {
@@ -79,7 +79,7 @@ def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weig
         raise RnnlmError(f"{source}: the references of its utterances have no words; give some that do.")
     first_hypotheses = [lists.sentences[lists.offsets[number]] for number in by_number]
     warn_of_other_form(source, by_number.values(), first_hypotheses, remedy="write both alike")
-    return tune(lists, by_number, start, held)
+    return tune(lists, by_number, start, given)
 
 
 def rescore_nbest(
@@ -88,9 +88,9 @@ def rescore_nbest(
     out: Path,
     config: Path | None,
     options: NbestOptions,
-    held: Container[str],
+    given: Container[str],
 ) -> SavedTuning | None:
-    """`options` has those of `config` in it already. `held` names those that the user gave on the command line."""
+    """`options` has those of `config` in it already. `given` names those that the user gave on the command line."""
     weights_path = _weights_path(out, options)
     check_outputs([out, options.output_nbest, weights_path], [config, *_input_files(model_paths, source, options)])
 
@@ -106,7 +106,7 @@ def rescore_nbest(
     result = None
     if references is not None:
         texts = {utterance: " ".join(words) for utterance, words in references.items()}
-        result = SavedTuning(tune_on_texts(lists, texts, weights, held), weights_path)
+        result = SavedTuning(tune_on_texts(lists, texts, weights, given), weights_path)
         weights = result.tuning.weights
     elif options.weight is None and options.acwt is None:
         lists.warn_of_imbalance(weights)

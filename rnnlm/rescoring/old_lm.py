@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnlm.arrays import Bools, Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.grammar_fst import BACKOFF_LABEL, GrammarFst
+from rnnlm.formats.indexed_fst import BACKOFF_LABEL, IndexedFst
 from rnnlm.formats.ngrams import END, ConstArpa
 from rnnlm.formats.openfst import MAGIC
 from rnnlm.formats.stream import BINARY_MARK
@@ -76,7 +76,7 @@ class _FstLm:
     """
 
     def __init__(self, path: Path, words: list[str]) -> None:
-        self.path, self._words, self._grammar = path, words, GrammarFst(path)
+        self.path, self._words, self._grammar = path, words, IndexedFst(path)
 
     def _step(self, states: Ints, words: Ints) -> tuple[Floats, Ints]:
         """An impossible word has an infinite cost."""
@@ -164,7 +164,7 @@ class _BestPathSteps:
     A state is a set of FST states, each with its cost above the cheapest.
     """
 
-    def __init__(self, grammar: GrammarFst) -> None:
+    def __init__(self, grammar: IndexedFst) -> None:
         self._arcs_of = functools.lru_cache(_CACHED_FST_STATES)(grammar.arcs_by_label)
         self.start: FstStates = ((grammar.start, 0.0),)
 
@@ -246,7 +246,7 @@ def open_old_lm(lang: Path, words: list[str], options: RescoringOptions) -> OldL
     with path.open("rb") as file:
         start = file.read(len(MAGIC))
     if start == MAGIC and options.backoff == "best-path":
-        return _CachedLm(path, words, _BestPathSteps(GrammarFst(path)))
+        return _CachedLm(path, words, _BestPathSteps(IndexedFst(path)))
     if start == MAGIC:
         return _FstLm(path, words)
     if start.startswith(BINARY_MARK):

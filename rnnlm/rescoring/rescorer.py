@@ -81,6 +81,6 @@ class Rescorer:
         if not lists or len(lists) != len(references):
             raise RnnlmError(f"there are {len(lists)} lists and {len(references)} references; give one for each list.")
         by_utterance = {str(number): reference for number, reference in enumerate(references)}
-        tuning = tune_on_texts(self._scored(lists), by_utterance, self._weights, held=self._given)
+        tuning = tune_on_texts(self._scored(lists), by_utterance, self._weights, given=self._given)
         self._weights = tuning.weights
         return tuning

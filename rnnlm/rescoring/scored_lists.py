@@ -39,6 +39,7 @@ class ScoredLists:
         self._word_counts = Counter(chain(*self.sentences))
         unknown = {word for word in self._word_counts if is_unknown_to_all(models, word)}
         self.num_words = np.array([len(words) for words in self.sentences])
+        self.num_letters = np.array([sum(map(len, words)) for words in self.sentences])
         self.num_unknown = np.array([sum(map(unknown.__contains__, words)) for words in self.sentences])
 
         scale = self._scale_of_given_scores()
@@ -93,6 +94,7 @@ class ScoredLists:
             self._recognisers_part(weights)
             + weights.weight * (model_scores @ weights.model_shares)
             - weights.word_penalty * self.num_words
+            - weights.letter_penalty * self.num_letters
             - weights.oov_penalty * self.num_unknown
         )
         if weights.unigram_weight > 0:  # finding the unigram takes a second or so

@@ -22,6 +22,7 @@ class Weights:
     acwt: float
     unigram_weight: float
     word_penalty: float
+    letter_penalty: float
     oov_penalty: float
     model_shares: tuple[float, ...]  # they sum to 1
     ngram_weight: float | None  # None without an n-gram
@@ -32,6 +33,7 @@ class Weights:
             "acwt": self.acwt,
             "unigram_weight": self.unigram_weight,
             "word_penalty": self.word_penalty,
+            "letter_penalty": self.letter_penalty,
             "oov_penalty": self.oov_penalty,
             "ngram_weight": self.ngram_weight,
         }
@@ -71,6 +73,7 @@ def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = 
         acwt=_given_or(options.acwt, ACWT if has_lm_score else 1.0),
         unigram_weight=_given_or(options.unigram_weight, unigram_weight),
         word_penalty=_given_or(options.word_penalty, word_penalty),
+        letter_penalty=options.letter_penalty,
         oov_penalty=options.oov_penalty,
         model_shares=_parse_shares(options.model_shares, num_models),
         ngram_weight=None if options.ngram is None else options.ngram_weight,

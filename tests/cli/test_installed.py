@@ -80,4 +80,4 @@ def test_the_ptb_recipe_beats_kaldis_best_with_the_tiny_preset(tmp_path, monkeyp
 def test_the_rescoring_recipe_lowers_the_error_rate_of_its_example(tmp_path):
     output = shell(f"RNNLM_NUM_EPOCHS=4 {ROOT}/egs/rescore/run.sh --dir exp", cwd=tmp_path)
     before, after = map(float, re.findall(r"^%WER (\S+)", output, re.MULTILINE))
-    assert after < before and "Best (*)" in output
+    assert after < before and "Best, and used for" in output

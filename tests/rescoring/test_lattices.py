@@ -196,11 +196,31 @@ def backward_model(tmp_path):
     return tmp_path / "finished"
 
 
-def test_tuned_weights_for_a_mixture_give_every_path_its_total_in_the_nbest_list(golden, backward_model, tmp_path):
+@pytest.fixture(scope="module")
+def sub_word_model(small_text, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("bpe") / "exp"
+    run("prepare", "--preset", "tiny", "--units", "bpe", "--num-units", 80, small_text, directory)
+    run("train", "--num-epochs", 1, directory)
+    return directory
+
+
+def test_a_sub_word_model_gives_each_path_the_score_of_its_words(rescore, sub_word_model, tmp_path):
+    words = ["zebras", "said", "and"]
+    archive = "a\n0\t1\t3\n0\t1\t1\n1\t2\t2\n1\t2\t1\n2\n\n"
+    paths = rescore(*EXACT, "--weight", 1, lang=unigram_lang(tmp_path, words), archive=archive, model=sub_word_model)
+    lm, old = rnnlm.load(sub_word_model), 3 * math.log(10)
+    assert len(paths) == 4
+    for (_, ids), (graph, _, _) in paths.items():
+        assert graph + old == pytest.approx(-lm.score([words[index - 1] for index in ids], normalize=False), abs=1e-3)
+
+
+def test_weights_for_a_mixture_give_every_path_its_total_in_the_nbest_list(
+    golden, backward_model, sub_word_model, tmp_path
+):
     lang, decode, arpa = (golden / "lattice" / name for name in ("lang_carpa", "decode", "lm.arpa"))
-    models = golden / "tdnn_lstm/exp", backward_model, arpa
+    models = golden / "tdnn_lstm/exp", backward_model, sub_word_model, arpa
     (config := tmp_path / "weights.conf").write_text(
-        f"weight=0.8\nmodel_shares=0.5,0.3,0.2\nword_penalty=0.5\nngram={arpa}\nngram_weight=0.4\n"
+        f"weight=0.8\nmodel_shares=0.4,0.3,0.1,0.2\nword_penalty=0.5\nletter_penalty=-0.1\nunigram_weight=0.2\nngram={arpa}\nngram_weight=0.4\n"
     )
     run("rescore-lattices", *EXACT, "--config", config, lang, *models, decode, tmp_path / "out")
     words = (lang / "words.txt").read_text().split()[::2]

@@ -103,7 +103,7 @@ def test_json_lines_keep_their_keys_and_are_scored_in_the_models_form(model, res
         total = given["score"] + 0.35 * score
         return given | {"total_score": pytest.approx(total, abs=1e-4), "model_scores": pytest.approx([score], abs=1e-4)}
 
-    assert scored(lists) == [
+    assert scored(lists, "--weight", 0.35) == [
         {
             "id": 7,
             "audio": "é.wav",
@@ -130,6 +130,7 @@ def test_several_models_and_an_ngram_worked_by_hand(model, scored, trained_origi
     unigrams = "".join(f"-1 {word}\n" for word in ("<s>", "</s>", "<unk>", "and", "god", "said"))
     (arpa := tmp_path / "lm.arpa").write_text(f"\\data\\\nngram 1=6\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
     options = ["--ngram", arpa, "--ngram-weight", 0.25, "--weight", 0.8, "--model-shares", "2,1,1", "--word-penalty", 1]
+    options += ["--letter-penalty", -0.1]
     (record,) = scored("u -10 -5 and god said\n", *options, models=(model, trained_original, arpa))
 
     def mixed(path):
@@ -137,12 +138,44 @@ def test_several_models_and_an_ngram_worked_by_hand(model, scored, trained_origi
         return sum(math.log(0.75 * math.exp(score) + 0.25 * 0.1) for score in scores)
 
     expected = [mixed(model), mixed(trained_original), 4 * math.log(0.1)]
-    total = -1 + 0.2 * -5 + 0.8 * (expected[0] / 2 + expected[1] / 4 + expected[2] / 4) - 3
+    total = -1 + 0.2 * -5 + 0.8 * (expected[0] / 2 + expected[1] / 4 + expected[2] / 4) - 3 + 1
     assert record["hypotheses"][0]["model_scores"] == pytest.approx(expected, abs=1e-4)
     assert record["hypotheses"][0]["total_score"] == pytest.approx(total, abs=1e-4)
 
     (alone,) = scored("u -10 And God said.\n", models=[arpa])
     assert alone["hypotheses"][0]["model_scores"] == pytest.approx(expected[2:])
+
+
+def test_one_score_has_defaults_of_its_own_and_the_unigram_is_the_marginal(scored, tmp_path):
+    # A sentence is "a" and then any number of "b", of which there is one on average. So each is a third of the text.
+    half = math.log10(0.5)
+    unigrams = "-99 <s> -99\n-1 </s>\n-2 a -99\n-0.1 b -99\n"
+    bigrams = f"0 <s> a\n{half} a b\n{half} a </s>\n{half} b b\n{half} b </s>\n"
+    (arpa := tmp_path / "lm.arpa").write_text(
+        f"\\data\\\nngram 1=4\nngram 2=5\n\n\\1-grams:\n{unigrams}\n\\2-grams:\n{bigrams}\n\\end\\\n"
+    )
+
+    def total(*options):
+        return scored("u -4 a b b\n", *options, models=[arpa])[0]["hypotheses"][0]["total_score"]
+
+    lm, unigram = 3 * math.log(0.5), 3 * math.log(1 / 3)
+    assert total() == pytest.approx(-4 + 0.5 * lm - 0.3 * unigram - 3, abs=0.05)
+    assert total("--weight", 0.5) == pytest.approx(-4 + 0.5 * lm, abs=1e-4)
+    assert total("--weight", 0, "--unigram-weight", 1) == pytest.approx(-4 - unigram, abs=0.1)
+
+
+def test_a_networks_unigram_follows_its_text_and_prices_unknown_words(scored, small_text, trained_original):
+    words = (small_text / "mark.txt").read_text().replace("\n", " </s> ").split()
+    lists = "".join(f"{word} 0 {word}\n" for word in ("and", "the", "jesus", "<unk>", "zebra"))
+
+    def unigram(*options):
+        records = scored(lists, "--weight", 0, "--unigram-weight", 1, *options, models=[trained_original])
+        return {record["id"]: -record["hypotheses"][0]["total_score"] for record in records}
+
+    scores = unigram("--unk-penalty", 5)
+    for word in ("and", "the", "jesus"):
+        assert scores[word] == pytest.approx(math.log(words.count(word) / len(words)), abs=0.5)
+    assert scores["zebra"] == pytest.approx(scores["<unk>"] - 5, abs=1e-4)
 
 
 def test_an_utterances_scores_do_not_depend_on_the_others(scored):
@@ -220,6 +253,7 @@ def test_bad_lists_are_refused(rescore, lists, message):
 
 def test_options_that_do_not_fit_are_refused(golden, model, rescore, tmp_path):
     assert "--lang" in refusal("rescore-nbest", model, golden / "lattice/decode", tmp_path / "out")
+    assert "add --ref" in rescore(LISTS, "--json", call=refusal)
     assert "is for 2 models, not 1" in rescore(LISTS, "--model-shares", "1,1", call=refusal)
     assert "at least one is above 0" in rescore(LISTS, "--model-shares", "nan", call=refusal)
     assert "forward neural model" in rescore(LISTS, "--reverse", "true", "--ngram", "lm.arpa", call=refusal)

@@ -1,9 +1,10 @@
 import json
 import re
+from dataclasses import asdict
 
 import numpy as np
 import pytest
-from support import invoke, refusal, rnnlm
+from support import ROOT, invoke, refusal, rnnlm, shell
 
 from rnnlm import Rescorer, RnnlmError
 from rnnlm.rescoring.minimum_risk import MinimumRisk
@@ -88,11 +89,13 @@ def test_tuned_weights_are_reported_saved_and_give_the_same_again(golden, traine
     )
 
 
-def test_shares_and_an_ngram_weight_that_are_given_stay(golden, trained_original, files):
+def test_shares_an_ngram_weight_and_terms_that_are_turned_off_stay(golden, trained_original, files):
     given = ["--ngram-weight", "0.42", "--model-shares", "0.25,0.75"]
     options = ["--ref", files / "ref", "--ngram", golden / "lattice/lm.arpa", *given]
+    options += ["--unigram-weight", 0, "--letter-penalty", 0]
     result = invoke("rescore-nbest", *options, golden / "tdnn_lstm/exp", trained_original, files / "lists", "-")
     assert result.stderr.endswith(f"{' '.join(given)}\n")
+    assert "--unigram-weight 0 " in result.stderr and "--letter-penalty 0 " in result.stderr
     assert all(line.startswith("u") for line in result.stdout.splitlines())
 
 
@@ -113,14 +116,22 @@ def test_two_scores_are_tuned_on_even_two_utterances(golden, tmp_path):
 
 def test_the_api_tunes_and_ranks_as_the_command_does(golden, dev_set, files):
     model, (lists, references) = golden / "tdnn_lstm/exp", dev_set
-    report = rnnlm("rescore-nbest", "--ref", files / "ref", model, files / "lists", files / "out")
+    report = json.loads(rnnlm("rescore-nbest", "--json", "--ref", files / "ref", model, files / "lists", files / "out"))
     winners = [line.partition(" ")[2].lower().rstrip(".") for line in (files / "out").read_text().splitlines()]
 
     rescorer = Rescorer(model)
     tuning = rescorer.tune(lists, references)
-    assert figures_of(report) == pytest.approx((tuning.wer_before, tuning.wer_after, tuning.wer_oracle), abs=0.005)
+    assert report == json.loads(json.dumps({**asdict(tuning), "config": str(files / "out.conf")}))
     for one in (rescorer, Rescorer(model, config=files / "out.conf")):
         assert [ranking[0].text for ranking in one.rescore_batch(lists)] == winners
+
+
+def test_the_recipe_goes_from_text_to_a_better_test_set(golden, files):
+    text = golden / "tdnn_lstm/text/genesis.txt"
+    recipe = f"RNNLM_NUM_EPOCHS=1 {ROOT}/egs/nbest/run.sh --preset tiny --dir 'my exp' --test-ref ref"
+    output = shell(f"{recipe} {text} lists ref lists", cwd=files)
+    before, after, _ = figures_of(output)
+    assert f"%WER {after:.2f} " in output and after < before
 
 
 def test_the_api_takes_pairs_triples_and_dicts(golden):

@@ -20,7 +20,7 @@ def _keys_of(state_numbers: Ints, labels: Ints) -> Ints:
     return (state_numbers << 32) + labels
 
 
-class GrammarFst:
+class IndexedFst:
     """Arcs are found by their output label, and a final cost counts as an arc with the label END."""
 
     def __init__(self, path: Path) -> None:
