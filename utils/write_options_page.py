@@ -1,43 +1,76 @@
-"""Rewrite `docs/options.md` from the options' declarations. A test fails while the page is out of date."""
+"""Rewrite `docs/options.md` from the commands themselves. A test fails while the page is out of date."""
 
-from itertools import groupby
+import inspect
+from collections import defaultdict
 from pathlib import Path
 
-from rnnlm.cli.common import default_text
-from rnnlm.options.declaration import declared_options
-from rnnlm.options.preparing import PrepareOptions
-from rnnlm.options.rescoring import LatticeOptions, NbestOptions
-from rnnlm.options.training import TrainOptions
+import click
+
+from rnnlm.cli.main import COMMANDS_BY_JOB, main
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "options.md"
-COMMANDS = {
-    "prepare": PrepareOptions,
-    "train": TrainOptions,
-    "rescore-lattices": LatticeOptions,
-    "rescore-nbest": NbestOptions,
-}
 INTRODUCTION = """\
-# Options
+# Commands and options
 
-In a name, `-` and `_` are the same. [Stages and files](stages.md#where-options-come-from) says where `train` looks for
-its options. A preset overrides many of these defaults; see `DIR/config/train.conf`.
-`perplexity`, `score`, `report` and `weigh` take the options for reading the text too, and `check` those for where
-jobs run. `utils/write_options_page.py` writes this page.
+This is what `rnnlm COMMAND --help` prints; `utils/write_options_page.py` writes it. In a name, `-` and `_` are
+the same. A preset overrides many of the defaults of `train`: see `DIR/config/train.conf`, and
+[where options come from](stages.md#where-options-come-from).
 """
+
+HelpRow = tuple[str, str]  # an option as it is typed, and its meaning
+
+
+def _link(name: str) -> str:
+    return f"[`{name}`](#rnnlm-{name})"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("<", "&lt;")
+
+
+def _table_row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _contents() -> list[str]:
+    rows = [_table_row(job, ", ".join(map(_link, commands))) for job, commands in COMMANDS_BY_JOB.items()]
+    return [_table_row("job", "commands"), _table_row("---", "---"), *rows, ""]
+
+
+def _options(name: str, context: click.Context, first_command: dict[HelpRow, str]) -> list[str]:
+    """A table of the command's options. Those that `first_command` gives to an earlier command are only named."""
+    groups: dict[str, list[HelpRow]] = defaultdict(list)
+    shared: dict[str, list[str]] = defaultdict(list)
+    for parameter in context.command.params:
+        row = parameter.get_help_record(context)
+        if not isinstance(parameter, click.Option) or row is None:
+            continue
+        if first_command.setdefault(row, name) == name:
+            groups[getattr(parameter, "group", "Options")].append(row)
+        else:
+            shared[first_command[row]].append(f"`{parameter.opts[0]}`")
+
+    lines = []
+    for group, rows in groups.items():
+        lines += [_table_row(group, ""), _table_row("---", "---")]
+        lines += [_table_row(f"`{usage}`", _escaped(meaning)) for usage, meaning in rows]
+        lines.append("")
+    if shared:
+        lines += [f"- As in {_link(other)}: {', '.join(flags)}" for other, flags in shared.items()]
+        lines.append("")
+    return lines
 
 
 def page() -> str:
-    lines = [INTRODUCTION]
-    for command, options_class in COMMANDS.items():
-        lines += [f"## rnnlm {command}\n", "| option | default | meaning |", "| --- | --- | --- |"]
-        options = list(declared_options(options_class).values())
-        groups = [option.group for option in options]
-        for group, members in groupby(sorted(options, key=lambda one: groups.index(one.group)), lambda one: one.group):
-            lines.append(f"| **{group}** | | |")
-            for option in members:
-                cells = [f"`{option.usage}`", default_text(option), option.help.replace("<", "&lt;")]
-                lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
-        lines.append("")
+    lines = [INTRODUCTION, *_contents()]
+    first_command: dict[HelpRow, str] = {}
+    for name, command in main.commands.items():
+        context = click.Context(command)
+        usage = " ".join(["rnnlm", name, *command.collect_usage_pieces(context)])
+        description = inspect.cleandoc(command.help or "").replace("\b\n", "")
+        example = (command.epilog or "").removeprefix("Example: ")
+        lines += [f"## rnnlm {name}\n", f"    {usage}\n", f"{_escaped(description)}\n", f"Example: `{example}`\n"]
+        lines += _options(name, context, first_command)
     return "\n".join(lines)
 
 
