@@ -50,6 +50,7 @@ def users_files(golden, tmp_path_factory):
     for source, name in ((example / "lang", "data/lang"), (example / "decode", "exp/decode")):
         copy(source, folder / name)
     copy(golden / "vosk-toy/model", folder / "vosk-model")
+    copy(golden / "vosk-small-toy/model", folder / "vosk-model-small")
     (folder / "kaldi/egs/swbd/s5c").mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(presets, "_MAX_EPOCHS", 1)
