@@ -26,6 +26,7 @@ PARTS = {
     "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
     "units": "units",
+    "distilling": "distilling",
     "texts": "other_texts",
     "adapting": "adapting",
     "grammar": "grammar",

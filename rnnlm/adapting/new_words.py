@@ -86,7 +86,9 @@ class WordMaker:
         level, num_contexts = self._level(), max(_MIN_CONTEXTS, _MAX_SCORES // len(words))
         for first in range(0, len(words), _WORDS_AT_ONCE):
             some = np.arange(first, min(first + _WORDS_AT_ONCE, len(words)))
-            vectors = rows[some] + _product(defined.take(some), model.table)
+            vectors = rows[some]
+            if self._definitions:
+                vectors += _product(defined.take(some), model.table)
             rows[some] += self._shifts(vectors, probs[some], level, num_contexts)[:, None] * level
         return rows
 

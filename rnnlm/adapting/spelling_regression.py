@@ -6,7 +6,7 @@ from torch import Tensor
 
 from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
 from rnnlm.model.embedding import Embedding
-from rnnlm.ngram.model import ABSENT, keys_of, positions_in, sorted_set
+from rnnlm.ngram.model import ABSENT, positions_in, sorted_set
 
 _CPU = torch.device("cpu")
 _LONGEST_GROUP = 4
@@ -36,7 +36,8 @@ def _indicators(words: list[str], groups: Ints) -> SparseRows:
     owners, own_groups = _letter_groups(words)
     columns = positions_in(groups, own_groups)
     is_listed = columns != ABSENT
-    rows, columns = np.divmod(sorted_set([keys_of(owners[is_listed], columns[is_listed])]), 1 << 32)
+    cells = owners[is_listed].astype(np.int64) * len(groups) + columns[is_listed]
+    rows, columns = np.divmod(sorted_set([cells]), max(1, len(groups)))
     return SparseRows(offsets_of(np.bincount(rows, minlength=len(words))), columns, np.ones(len(rows), np.float32))
 
 

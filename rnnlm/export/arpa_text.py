@@ -14,6 +14,7 @@ from rnnlm.formats.symbols import BOS, EOS, is_ordinary
 from rnnlm.formats.text_file import read_rows
 from rnnlm.model.final_model import model_folder
 from rnnlm.ngram.model import ABSENT
+from rnnlm.text.counts import read_data_weights
 from rnnlm.text.splits import read_split
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_split_counts
@@ -64,7 +65,7 @@ class ModelText:
         symbols = {special.eos, *vocabulary.never_predicted}
         ordinary = [index for index, word in enumerate(vocabulary.words) if is_ordinary(word) and index not in symbols]
         self.words = [BOS, EOS, *(vocabulary.words[index] for index in ordinary)]
-        self.model_ids = np.array([special.bos, special.eos, *ordinary])
+        self.model_ids = np.array([special.bos, special.eos, *ordinary])  # for each of `words`
         self._own_ids = np.full(len(vocabulary), ABSENT, np.int32)
         self._own_ids[self.model_ids[EOS_ID:]] = np.arange(EOS_ID, len(self.words))
 
@@ -80,22 +81,28 @@ class ModelText:
         return self._work.splits.num_splits.exists() and self._work.splits.split(1).exists()
 
     def _text(self, targets: Ints) -> Ints:
+        """From the model's ids, in the order in which it reads them."""
         ids = self._own_ids[targets]
         ids = ids[ids != ABSENT]
         if self._tokenizer.reverse:
-            ids = np.roll(self._tokenizer.in_reading_order(ids.tolist()), -1)  # which keeps `</s>` after each sentence
+            # Turned round, each `</s>` stands before its sentence. Moving the first to the end puts one after each.
+            ids = np.roll(ids[::-1], -1)
         return with_sentence_starts(ids)
 
     def _has_repeats(self) -> bool:
         weights = self._work.config.data_weights
-        return weights.exists() and any(fields[1:2] != ["1"] for _, fields in read_rows(weights))
+        if not weights.exists():
+            return False
+        names = [" ".join(fields[:-2]) for _, fields in read_rows(weights)]
+        return any(weight.repeats > 1 for weight in read_data_weights(weights, names).values())
 
     def training_texts(self) -> dict[float, Ints]:
         """By the weight of their sentences, which is all that the splits keep of the corpora."""
         if not self.has_training_text:
             return {}
         parts: dict[float, list[Ints]] = defaultdict(list)
-        for number in range(1, load_split_counts(self._work)[0] + 1):
+        num_splits, _ = load_split_counts(self._work)
+        for number in range(1, num_splits + 1):
             split = read_split(self._work.splits.split(number), self._tokenizer.vocabulary)
             for weight in sorted(set(split.weights.tolist())):
                 parts[weight].append(self._text(split.take(np.flatnonzero(split.weights == weight)).targets))

@@ -86,6 +86,7 @@ def _fields(block: Block) -> tuple[np.ndarray, Ints, Ints]:
 
 
 def _logarithms(texts: list[str], lines: Ints, source: str) -> Floats:
+    """From the file's numbers, which stand on these lines, to natural logarithms."""
     try:
         values = np.fromiter(map(float, texts), np.float64, len(texts))
     except ValueError:
@@ -123,7 +124,8 @@ class _ArpaReader:
         for number, line in block.numbered_lines():
             if not line.strip():
                 continue
-            match, order = _COUNT.fullmatch(line.strip()), len(self.declared) + 1
+            match = _COUNT.fullmatch(line.strip())
+            order = len(self.declared) + 1
             if not match or int(match[1]) != order:
                 raise RnnlmError(
                     f"{place(block.source, number)}: expected 'ngram {order}=COUNT' or \\1-grams:; restore the file."
@@ -163,17 +165,19 @@ class _ArpaReader:
         if self._order:
             self._close_section(heading)
         self._order += 1
+        is_declared = self._order <= len(self.declared)
+        expected = f"\\{self._order}-grams:" if is_declared else _END
         if heading.text == _END:
             # A file may leave out the sections of orders that it declares empty.
             while self._order <= len(self.declared):
                 self._close_section(heading)
                 self._order += 1
-        elif heading.text != f"\\{self._order}-grams:" or self._order > len(self.declared):
-            expected = f"\\{self._order}-grams:" if self._order <= len(self.declared) else _END
+        elif heading.text != expected:
             raise RnnlmError(f"{heading.where}: by the header, {expected} belongs here; restore the file.")
 
     def _close_section(self, heading: _Heading) -> None:
-        ngrams, self._parts = Ngrams.joined(self._parts, self._order), []
+        ngrams = Ngrams.joined(self._parts, self._order)
+        self._parts = []
         declared = self.declared[self._order - 1]
         if len(ngrams) != declared:
             found = f"there are {len(ngrams):,}" if len(ngrams) else "they are missing"

@@ -67,5 +67,6 @@ def best_weights(models: Sequence[NgramModel], sentences: Sequence[Sequence[str]
     """The weights of the mixture that predicts the sentences best. Words that no model has are left out."""
     spoken = [word for words in sentences for word in (*words, EOS)]
     probs = np.stack([probabilities(model.score_sentences(sentences)) for model in models])
-    probs *= [[word in model.ids for word in spoken] for model in models]
-    return mixture_weights(probs[:, probs.any(0)])
+    has_word = np.array([[word in model.ids for word in spoken] for model in models])
+    probs[~has_word] = 0
+    return mixture_weights(probs[:, probs.any(axis=0)])

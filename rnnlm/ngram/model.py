@@ -6,6 +6,7 @@ by parent, then by word. So one sorted array of (parent, word) keys finds any of
 
 import bisect
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
@@ -22,11 +23,12 @@ _PARENT_STEP = 1 << 32
 
 
 def keys_of(parents: Ints, ids: Ints | int) -> Ints:
+    """One number for each pair, which sorts by the first and then by the second."""
     return parents.astype(np.int64) * _PARENT_STEP + ids
 
 
 def sorted_set(parts: Sequence[Ints]) -> Ints:
-    """Many times quicker than `np.unique`, which hashes."""
+    """The distinct values of all the parts. Many times quicker than `np.unique`, which hashes."""
     keys = np.sort(np.concatenate(parts))
     return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
@@ -54,6 +56,7 @@ class NgramModel:
         self.ids = {word: index for index, word in enumerate(words)}
         self.bos, self.eos = self.ids[BOS], self.ids[EOS]
         self.keys = np.ascontiguousarray(keys, "<i8")
+        # The low and the high half of each key, as views that take no memory of their own.
         self.last_words, self.parents = self.keys.view("<i4").reshape(-1, 2).T
         self.log_probs, self.backoffs = log_probs.astype(np.float32), backoffs.astype(np.float32)
         # The root has the key of ABSENT after ROOT, so a word that the model lacks leads there, with probability 0.
@@ -67,9 +70,10 @@ class NgramModel:
         for length in range(2, order + 1):
             for nodes in self.batches_of_order(length):
                 self._link_suffixes(nodes)
-        self.start = self.step_one(ROOT, self.bos)[1]
+        _, self.start = self.step_one(ROOT, self.bos)
 
     def _link_suffixes(self, nodes: slice) -> None:
+        """Also fills in their unset probabilities, which takes the same look-up."""
         parents = self.parents[nodes]
         scores, self.suffixes[nodes] = self.look_up(self.suffixes[parents], self.last_words[nodes])
         is_unset = np.isnan(self.log_probs[nodes])
@@ -79,28 +83,16 @@ class NgramModel:
     def from_ngrams(cls, words: list[str], orders: Sequence[Ngrams]) -> "NgramModel":
         """Every word has a 1-gram. Contexts that pruning left out are added, which changes no probability."""
         keys: list[Ints] = [np.array([ABSENT])]
-        log_probs, backoffs = [np.zeros(1, np.float32)], [np.zeros(1, np.float32)]
+        log_probs: list[Floats] = [np.zeros(1, np.float32)]
+        backoffs: list[Floats] = [np.zeros(1, np.float32)]
         # For the n-grams of each order, the node of as many of their first words as the tree has so far.
         prefixes = [np.full(len(ngrams), ROOT, np.int32) for ngrams in orders]
-        for column, ngrams in enumerate(orders):
-            own = keys_of(prefixes[column], ngrams.ids[:, column])
-            level = np.sort(own)
-            _refuse_repeats(words, ngrams, own, level)
-            longer = range(column + 1, len(orders))
-            wanted = [keys_of(prefixes[index], orders[index].ids[:, column]) for index in longer]
-            missing = [some[positions_in(level, some) == ABSENT] for some in wanted]
-            if any(map(len, missing)):
-                level = sorted_set([level, *missing])
+        for column in range(len(orders)):
             first_node = sum(map(len, keys))
-            for index, some in zip(longer, wanted):
-                prefixes[index][:] = first_node + np.searchsorted(level, some)
-            del wanted
-            rows = np.searchsorted(level, own)
-            keys.append(level)
-            log_probs.append(np.full(len(level), np.nan, np.float32))
-            backoffs.append(np.zeros(len(level), np.float32))
-            log_probs[-1][rows], backoffs[-1][rows] = ngrams.log_probs, ngrams.backoffs
-            del own, rows
+            level = _next_level(words, orders[column:], prefixes[column:], first_node)
+            keys.append(level.keys)
+            log_probs.append(level.log_probs)
+            backoffs.append(level.backoffs)
         return cls(words, len(orders), np.concatenate(keys), np.concatenate(log_probs), np.concatenate(backoffs))
 
     def __len__(self) -> int:
@@ -212,14 +204,17 @@ class NgramModel:
             score += self.backoffs.item(state)
             state = self.suffixes.item(state)
         score += self.log_probs.item(node)
-        return score, node if node < self._first_nodes[self.order] else self.suffixes.item(node)
+        if node >= self._first_nodes[self.order]:  # the longest n-grams are never contexts
+            node = self.suffixes.item(node)
+        return score, node
 
     def states_in_text(self, targets: Ints, starts: Ints) -> Ints:
         """The state before each of N words, in sentences that begin at the positions `starts`."""
         states = np.full(len(targets), ROOT)
         # Each round makes every state right for one more word of history.
         for _ in range(self.order - 1):
-            states = np.roll(self.step(states, targets)[1], 1)
+            _, following = self.step(states, targets)
+            states = np.roll(following, 1)
             states[starts] = self.start
         return states
 
@@ -228,6 +223,37 @@ class NgramModel:
         targets = self.ids_of((word for words in sentences for word in (*words, EOS)), unknown)
         starts = offsets_of([len(words) + 1 for words in sentences])[:-1].astype(np.int64)
         return self.look_up(self.states_in_text(targets, starts), targets)[0]
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The nodes of one order."""
+
+    keys: Ints
+    log_probs: Floats
+    backoffs: Floats
+
+
+def _next_level(words: list[str], orders: Sequence[Ngrams], prefixes: Sequence[Ints], first_node: int) -> _Level:
+    """For the first of the orders that are left. The `prefixes` of the others each move on by one word, in place."""
+    ngrams, *longer = orders
+    column = ngrams.ids.shape[1] - 1
+    own_keys = keys_of(prefixes[0], ngrams.ids[:, column])
+    keys = np.sort(own_keys)
+    _refuse_repeats(words, ngrams, own_keys, keys)
+
+    context_keys = [keys_of(nodes, some.ids[:, column]) for nodes, some in zip(prefixes[1:], longer)]
+    unlisted = [some[positions_in(keys, some) == ABSENT] for some in context_keys]
+    if any(len(some) for some in unlisted):
+        keys = sorted_set([keys, *unlisted])
+    for nodes, some in zip(prefixes[1:], context_keys):
+        nodes[:] = first_node + np.searchsorted(keys, some)
+
+    level = _Level(keys, np.full(len(keys), np.nan, np.float32), np.zeros(len(keys), np.float32))
+    rows = np.searchsorted(keys, own_keys)
+    level.log_probs[rows] = ngrams.log_probs
+    level.backoffs[rows] = ngrams.backoffs
+    return level
 
 
 def _refuse_repeats(words: list[str], ngrams: Ngrams, keys: Ints, sorted_keys: Ints) -> None:

@@ -45,6 +45,7 @@ def _best(losses: Floats, count: int) -> np.ndarray:
 
 
 def _only(model: NgramModel, is_kept: np.ndarray) -> NgramModel:
+    """The model of the nodes that are kept, with new back-off weights."""
     new_nodes = np.cumsum(is_kept) - 1
     keys = keys_of(new_nodes[model.parents[is_kept]], model.last_words[is_kept])
     keys[ROOT] = model.keys[ROOT]

@@ -13,7 +13,7 @@ from rnnlm.formats.arpa import LOG_ZERO
 from rnnlm.ngram.model import ROOT, NgramModel
 from rnnlm.ngram.normalizing import fit_backoffs, lower_probabilities, probabilities, sums_by_context, unlisted_mass
 
-_SETTLED_STEPS = 4
+_SETTLED_STEPS = 4  # words over which the states are averaged, once the first has left the history
 _DAMPING = 1e-4  # an n-gram that longer ones hide from nearly every history has nothing to be fitted to
 _TINY = 1e-200
 
@@ -40,6 +40,7 @@ def _reach(model: NgramModel, visits: Floats) -> Floats:
 
 
 def _uses(model: NgramModel, reach: Floats) -> Floats:
+    """By node, how often it is the longest match."""
     uses = probabilities(model.log_probs)
     uses[ROOT + 1 :] *= reach[model.parents[ROOT + 1 :]]
     # `reach` lets every word back off, so those that a longer n-gram matches have to be taken out again.
@@ -51,6 +52,7 @@ def _uses(model: NgramModel, reach: Floats) -> Floats:
 
 
 def _visits_after(model: NgramModel, uses: Floats) -> Floats:
+    """The distribution of states, one word later."""
     highest = model.nodes_of_order(model.order)
     ends_sentence = model.last_words == model.eos
     going_on = np.where(ends_sentence, 0, uses)
@@ -101,6 +103,7 @@ def _backoff_counts(model: NgramModel, usage: Usage) -> Floats:
 
 
 def _corrected(probs: Floats, reach: Floats, wanted: Floats, given: Floats) -> Floats:
+    """One step of iterative scaling: by the ratio of the wanted counts to those that the model gives."""
     prior = _DAMPING * reach * probs + _TINY
     return probs * ((wanted + prior) / (given + prior))
 

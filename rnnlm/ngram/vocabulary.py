@@ -19,10 +19,9 @@ def restrict(model: NgramModel, words: Iterable[str], unknown: str | None = None
     new_ids = np.full(len(model.words), ABSENT, np.int32)
     new_ids[list(spellings)] = np.arange(len(spellings))
     orders = []
-    for order in range(1, model.order + 1):
-        ngrams = model.ngrams(order)
-        ngrams = replace(ngrams, ids=new_ids[ngrams.ids])
-        orders.append(ngrams.take((ngrams.ids != ABSENT).all(1)))
+    for ngrams in model.all_ngrams():
+        ids = new_ids[ngrams.ids]
+        orders.append(replace(ngrams, ids=ids).take((ids != ABSENT).all(axis=1)))
     restricted = NgramModel.from_ngrams(list(spellings.values()), orders)
     renormalize(restricted)
     return restricted

@@ -1,11 +1,14 @@
 """Letter features: their definitions (`features.txt`), and their values for each word (`word_feats.txt`)."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 
-from rnnlm.arrays import SparseRows
+import numpy as np
+
+from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
 from rnnlm.errors import RnnlmError, place, quoted, suggestion
 from rnnlm.formats.symbols import BACKOFF_SYMBOL, Vocabulary
 from rnnlm.formats.text_file import read_rows
@@ -63,41 +66,79 @@ def read_features(path: Path) -> list[Feature]:
     return list(features.values())
 
 
-class _FeatureIndex:
-    """Finds the features that a word has."""
+@dataclass(frozen=True)
+class _Entries:
+    """Of the matrix of words by features. Several for one cell add up."""
 
-    def __init__(self, features: list[Feature]) -> None:
-        self.scales = [feature.scale for feature in features]
-        self.numbers: dict[str, dict[str, int]] = {kind: {} for kind in _KINDS}  # by kind, then by argument
-        for number, feature in enumerate(features):
-            self.numbers[feature.kind][feature.argument] = number
-        self._lengths = {kind: sorted(set(map(len, self.numbers[kind]))) for kind in ("initial", "final", "match")}
+    words: Ints
+    features: Ints
+    values: Floats
 
-    def values(self, word: str, probability: float) -> dict[int, float]:
-        numbers, scales = self.numbers, self.scales
-        values = {number: scales[number] for number in numbers["constant"].values()}
-        if word in numbers["special"]:
-            number = numbers["special"][word]
-            return values | {number: scales[number]}
-        for offset, number in numbers["unigram"].items():
-            if probability <= 0:
-                raise RnnlmError(f"{quoted(word)} has no unigram probability; make it a special feature.")
-            values[number] = float(offset) + scales[number] * math.log(probability)
-        for number in numbers["length"].values():
-            values[number] = scales[number] * len(word)
-        for number in self._of_spelling(word):
-            values[number] = values.get(number, 0.0) + scales[number]
-        return values
 
-    def _of_spelling(self, word: str) -> list[int]:
-        """A group of letters counts as often as it occurs."""
-        initial, final, match = self.numbers["initial"], self.numbers["final"], self.numbers["match"]
-        found = [self.numbers["word"].get(word)]
-        found += [initial.get(word[:length]) for length in self._lengths["initial"] if length <= len(word)]
-        found += [final.get(word[-length:]) for length in self._lengths["final"] if length <= len(word)]
-        for length in self._lengths["match"]:
-            found += [match.get(word[start : start + length]) for start in range(len(word) - length + 1)]
-        return [number for number in found if number is not None]
+def _numbers_by_argument(features: list[Feature], kind: str) -> dict[str, int]:
+    return {feature.argument: number for number, feature in enumerate(features) if feature.kind == kind}
+
+
+def _spelling_entries(words: list[str], features: list[Feature]) -> Iterator[_Entries]:
+    """A group of letters counts as often as it occurs."""
+    scales, each_word = np.array([feature.scale for feature in features]), np.arange(len(words))
+
+    def matches(numbers: dict[str, int], spellings: Iterable[str], owners: Ints) -> _Entries:
+        found = np.fromiter(map(numbers.get, spellings, repeat(-1)), np.int64, len(owners))
+        return _Entries(owners[found >= 0], found[found >= 0], scales[found[found >= 0]])
+
+    def by_length(kind: str) -> Iterator[tuple[int, dict[str, int]]]:
+        numbers = _numbers_by_argument(features, kind)
+        for length in sorted(set(map(len, numbers))):
+            yield length, {letters: number for letters, number in numbers.items() if len(letters) == length}
+
+    yield matches(_numbers_by_argument(features, "word"), words, each_word)
+    for length, numbers in by_length("initial"):
+        yield matches(numbers, (word[:length] for word in words), each_word)
+    for length, numbers in by_length("final"):
+        yield matches(numbers, (word[-length:] for word in words), each_word)
+    for length, numbers in by_length("match"):
+        groups = (word[start : start + length] for word in words for start in range(len(word) - length + 1))
+        yield matches(numbers, groups, np.repeat(each_word, [max(0, len(word) - length + 1) for word in words]))
+
+
+def _entries(words: list[str], features: list[Feature], probs: Sequence[float]) -> Iterator[_Entries]:
+    """A special word has only the constant and its own special feature."""
+    special = _numbers_by_argument(features, "special")
+    for row, word in enumerate(words):
+        if word in special:
+            yield _Entries(np.array([row]), np.array([special[word]]), np.array([features[special[word]].scale]))
+    rows = np.flatnonzero([word not in special for word in words])
+    ordinary = [words[row] for row in rows.tolist()]
+    for entries in _spelling_entries(ordinary, features):
+        yield replace(entries, words=rows[entries.words])
+    for number, feature in enumerate(features):
+        if feature.kind == "constant":
+            yield _Entries(np.arange(len(words)), np.full(len(words), number), np.full(len(words), feature.scale))
+        elif feature.kind == "length":
+            yield _Entries(rows, np.full(len(rows), number), feature.scale * np.array(list(map(len, ordinary))))
+        elif feature.kind == "unigram":
+            for row in rows.tolist():
+                if probs[row] <= 0:
+                    raise RnnlmError(f"{quoted(words[row])} has no unigram probability; make it a special feature.")
+            log_probs = np.array([math.log(probs[row]) for row in rows.tolist()])
+            yield _Entries(rows, np.full(len(rows), number), float(feature.argument) + feature.scale * log_probs)
+
+
+def _feature_matrix(
+    vocabulary: Vocabulary, features: list[Feature], unigram: list[float] | None, treated_as_bos: Sequence[str]
+) -> SparseRows:
+    """[V, F], in double precision. `<eps>` has no features."""
+    if unigram is None and any(feature.kind == "unigram" for feature in features):
+        raise RnnlmError("the unigram feature needs unigram probabilities; give them with --unigram-probs.")
+    bos = vocabulary.words[vocabulary.special.bos]
+    words = [bos if word in treated_as_bos else word for word in vocabulary.words[1:]]
+    parts = list(_entries(words, features, unigram[1:] if unigram else ()))
+    cells = np.concatenate([(part.words + 1) * len(features) + part.features for part in parts])
+    distinct, cell_of_entry = np.unique(cells, return_inverse=True)
+    values = np.bincount(cell_of_entry, np.concatenate([part.values for part in parts]))
+    rows, columns = np.divmod(distinct, max(1, len(features)))
+    return SparseRows(offsets_of(np.bincount(rows, minlength=len(vocabulary))), columns, values)
 
 
 def word_features(
@@ -107,17 +148,12 @@ def word_features(
     treated_as_bos: Sequence[str] = (BACKOFF_SYMBOL,),
 ) -> Iterator[dict[int, float]]:
     """For each word in id order, its features' values by feature number."""
-    index = _FeatureIndex(features)
-    if index.numbers["unigram"] and unigram is None:
-        raise RnnlmError("the unigram feature needs unigram probabilities; give them with --unigram-probs.")
-    yield {}  # for <eps>
-    for word_id, word in enumerate(vocabulary.words[1:], 1):
-        if word in treated_as_bos:
-            word = vocabulary.words[vocabulary.special.bos]
-        yield index.values(word, unigram[word_id] if unigram else 0.0)
+    return _feature_matrix(vocabulary, features, unigram, treated_as_bos).rows()
 
 
 def defined_features(vocabulary: Vocabulary, features: list[Feature], unigram: list[float]) -> SparseRows:
     """The same as a matrix, to the three digits that Kaldi's `word_feats.txt` has."""
-    rows = word_features(vocabulary, features, unigram)
-    return SparseRows.of([{column: float(f"{row[column]:.3g}") for column in sorted(row)} for row in rows])
+    matrix = _feature_matrix(vocabulary, features, unigram, (BACKOFF_SYMBOL,))
+    distinct = np.unique(matrix.values)
+    rounded = np.array([float(f"{value:.3g}") for value in distinct.tolist()], np.float32)
+    return replace(matrix, values=rounded[np.searchsorted(distinct, matrix.values)])

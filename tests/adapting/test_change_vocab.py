@@ -1,10 +1,11 @@
+import json
 import math
 import random
 from collections import Counter
 
 import numpy as np
 import pytest
-from support import contents, copy, kaldi_scores, numbers, refusal, write_symbols
+from support import contents, copy, invoke, kaldi_scores, numbers, refusal, write_symbols
 from support import rnnlm as run
 
 import rnnlm
@@ -15,9 +16,12 @@ def words_of(directory):
     return [line.split()[0] for line in (directory / "config/words.txt").read_text().splitlines()]
 
 
-@pytest.fixture(params=["tdnn_lstm", "lstm_words", "ours", "vosk"])
+@pytest.fixture(params=["tdnn_lstm", "lstm_words", "ours", "vosk", "slim"])
 def old(request, golden, trained_original, tmp_path):
-    """Kaldi's with and without features, ours, and a Vosk model, which has neither xconfig nor features.txt."""
+    """Kaldi's with and without features, ours, and a Vosk and a slim model, which have no features.txt."""
+    if request.param == "slim":
+        run("export", trained_original, tmp_path / "slim")
+        return tmp_path / "slim", words_of(trained_original)
     if request.param == "vosk":
         vosk = copy(golden / "vosk-toy/model", tmp_path / "vosk")
         write_symbols(vosk / "graph/words.txt", [word for word in words_of(trained_original) if word != "<brk>"][1:])
@@ -90,3 +94,38 @@ def test_no_model_is_overwritten(trained, prepared, small_text):
     (only / "final.raw").write_text("someone's model")
     assert "another model" in refusal("change-vocab", trained / "config/words.txt", trained, only)
     assert "it has trained models" in refusal("prepare", small_text, only)
+
+
+@pytest.mark.parametrize("name", ["config/words.txt", "config/xconfig", "word_feats.txt", "word_embedding.final.mat"])
+def test_a_users_own_file_in_the_folder_stays(trained_original, tmp_path, name):
+    (tmp_path / "config").mkdir()
+    (tmp_path / name).write_text("mine")
+    assert name in refusal("change-vocab", trained_original / "config/words.txt", trained_original, tmp_path)
+    assert list(contents(tmp_path).values()) == [b"mine"]
+
+
+def test_an_earlier_result_is_replaced_only_by_a_whole_one(trained_original, tmp_path, monkeypatch):
+    words, new = words_of(trained_original), tmp_path / "new"
+    write_symbols(tmp_path / "words.txt", [*words[1:4], *words[14:]])
+    change = ["change-vocab", "--json", tmp_path / "words.txt", trained_original, new]
+    assert json.loads(run(*change)) == {"kept": len(words) - 15, "added": 0, "dropped": 10}
+    (new / "report.txt").write_text("mine")
+    before = contents(new)
+    assert "would overwrite an input" in refusal("change-vocab", new / "config/words.txt", trained_original, new)
+    assert "name a folder" in refusal(*change[:-1], "-")
+
+    def full_disk(*arguments):
+        raise OSError(28, "No space left on device")
+
+    write_symbols(tmp_path / "words.txt", [*words[1:4], *words[24:]])
+    with monkeypatch.context() as patch:
+        patch.setattr("rnnlm.adapting.described_model.save_model", full_disk)
+        assert "No space" in refusal(*change)
+    assert contents(new) == before
+    run(*change)
+    assert words_of(new) == [*words[:4], *words[24:]] and (new / "report.txt").read_text() == "mine"
+
+
+def test_a_table_in_another_case_gets_a_warning(trained_original, tmp_path):
+    write_symbols(tmp_path / "words.txt", [word.upper() for word in words_of(trained_original)[1:]])
+    assert "differ in case" in invoke("change-vocab", tmp_path / "words.txt", trained_original, tmp_path / "new").stderr

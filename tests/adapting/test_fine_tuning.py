@@ -80,3 +80,12 @@ def test_the_recipe_ends_below_the_old_model_and_one_of_the_new_text_alone(golde
     )
     fine_tuned, alone, old = map(float, re.search(r"of fine_tuned/held_out/dev.txt(.*)", output)[1].split())
     assert fine_tuned < min(alone, old) and re.search(r"^new \d 1.0\nold 1 0\.", output, re.MULTILINE)
+
+
+def test_a_corpus_in_another_case_than_dev_gets_a_warning(small_text, tmp_path):
+    text = copy(small_text, tmp_path / "text")
+    (text / "loud.txt").write_text((text / "mark.txt").read_text().upper())
+    warned = invoke("weigh", "--json", text)
+    assert "loud.txt: it has dev's words" in warned.stderr and json.loads(warned.stdout)["loud"]["share"] < 0.05
+    alike = json.loads(rnnlm("weigh", "--json", "--lowercase", "true", text))
+    assert alike["loud"] == alike["mark"]
