@@ -1,11 +1,10 @@
 """Two more real texts from Debian's packages, and the trigram that a model must beat on them."""
 
 import gzip
-import math
+import json
 import re
 import subprocess
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from parts import Benchmark
@@ -13,8 +12,6 @@ from tables import Figures, cells, markdown
 
 from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 from rnnlm.workdir.layout import WorkDir
-
-Ngram = tuple[str, ...]
 
 
 def _unpacked(folder: Path, *packages: str) -> Path:
@@ -46,43 +43,6 @@ def dictionary(folder: Path) -> str:
     return _plain(re.split(r"\.\s|\n\s*\n", text))
 
 
-def _trigrams(paths: Iterable[Path]) -> Iterator[Ngram]:
-    """From splits. A sentence's first word has a history of one word, so it comes as a bigram."""
-    for path in paths:
-        for line in path.read_text(encoding="ascii").splitlines():
-            words = ["<s>", *line.split()[1:], "</s>"]
-            yield words[0], words[1]
-            yield from zip(words, words[1:], words[2:])
-
-
-def kneser_ney_perplexity(train: Iterable[Path], dev: Path, vocab_size: int) -> float:
-    """Interpolated modified Kneser-Ney (Chen and Goodman, 1998), unpruned."""
-    counts: list[Counter[Ngram]] = [Counter(), Counter(), Counter()]
-    for ngram, count in Counter(_trigrams(train)).items():
-        counts[len(ngram) - 1][ngram] = count
-    for order in (2, 1):  # lower orders count the distinct words that came before
-        counts[order - 1].update(ngram[1:] for ngram in counts[order])
-    discounts = []
-    totals: Counter[Ngram] = Counter()
-    freed: dict[Ngram, float] = {}
-    for of_order in counts:
-        n = Counter(of_order.values())
-        discounts.append([0, *(k - (k + 1) * n[1] / (n[1] + 2 * n[2]) * n[k + 1] / n[k] for k in (1, 2, 3))])
-        for ngram, count in of_order.items():
-            totals[ngram[:-1]] += count
-            freed[ngram[:-1]] = freed.get(ngram[:-1], 0) + discounts[-1][min(count, 3)]
-
-    def probability(ngram: Ngram) -> float:
-        lower = probability(ngram[1:]) if len(ngram) > 1 else 1 / vocab_size
-        if ngram[:-1] not in totals:
-            return lower
-        count = counts[len(ngram) - 1][ngram]
-        return (count - discounts[len(ngram) - 1][min(count, 3)] + freed[ngram[:-1]] * lower) / totals[ngram[:-1]]
-
-    logs = [math.log(probability(ngram)) for ngram in _trigrams([dev])]
-    return math.exp(-sum(logs) / len(logs))
-
-
 def measure(benchmark: Benchmark) -> Figures:
     figures = {}
     for name, fetch in {"the Gospels": gospels, "GCIDE": dictionary}.items():
@@ -90,11 +50,11 @@ def measure(benchmark: Benchmark) -> Figures:
         text.write_text(fetch(benchmark.out / "packages"), encoding="ascii")
         figures[name] = benchmark.train(text, work.path.name)
         splits = [work.splits.split(number + 1) for number in range(load_split_counts(work)[0])]
-        size = len(load_vocabulary(work))
+        counted = benchmark.rnnlm("export-arpa", "--json", "--distil", "false", work.path, text.with_suffix(".arpa"))
         figures[name] |= {
             "training_words": sum(len(split.read_bytes().split()) for split in splits),
-            "vocabulary": size,
-            "trigram": kneser_ney_perplexity(splits, work.splits.dev, size - 3),
+            "vocabulary": len(load_vocabulary(work)),
+            "trigram": json.loads(counted.output)["dev_perplexity"],
         }
     return figures
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from rnnlm.errors import located
 from rnnlm.formats.carpa_writer import NgramTree, write_carpa
+from rnnlm.formats.const_arpa import ConstArpa
 from rnnlm.formats.grammar_file import GrammarFile, read_grammar, write_grammar
-from rnnlm.formats.ngrams import ConstArpa
 from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.formats.vosk import spellings_by_id, vocabulary_for_rnnlm
 from rnnlm.ngram.fst import fst_of, model_of

@@ -9,8 +9,8 @@ import numpy as np
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.file_kinds import FST, check_file_kind
-from rnnlm.formats.ngrams import END
 from rnnlm.formats.openfst import ARC, STANDARD_ARCS, VECTOR_STATE, mapped, read_header, vector_state_positions
+from rnnlm.formats.symbols import END
 
 BACKOFF_LABEL = 0
 _UNREAD = -1

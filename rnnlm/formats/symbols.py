@@ -9,6 +9,7 @@ from rnnlm.errors import RnnlmError, located, place, quoted
 from rnnlm.formats.text_file import Block, read_blocks, split_words
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
+END = -1  # in place of a word's id: the end of the sentence
 MAX_WORDS = 20_000_000
 BACKOFF_SYMBOL = "#0"
 USUAL_UNKNOWN_WORDS = ("<unk>", "<UNK>", "[unk]", "[UNK]", "<SPOKEN_NOISE>", "<oov>", "<OOV>")

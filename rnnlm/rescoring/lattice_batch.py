@@ -7,7 +7,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.formats.lattices import Lattice
-from rnnlm.formats.ngrams import END
+from rnnlm.formats.symbols import END
 from rnnlm.rescoring.paths import SortedLattice
 
 PRUNED = -1  # in place of a token's number

@@ -10,11 +10,11 @@ import numpy as np
 
 from rnnlm.arrays import Bools, Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.const_arpa import ConstArpa
 from rnnlm.formats.indexed_fst import BACKOFF_LABEL, IndexedFst
-from rnnlm.formats.ngrams import END, ConstArpa
 from rnnlm.formats.openfst import MAGIC
 from rnnlm.formats.stream import BINARY_MARK
-from rnnlm.formats.symbols import EOS, usual_unknown_word
+from rnnlm.formats.symbols import END, EOS, usual_unknown_word
 from rnnlm.formats.text_file import is_stream
 from rnnlm.ngram.arpa import read_arpa
 from rnnlm.options.rescoring import RescoringOptions

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
-from rnnlm.formats.ngrams import END
+from rnnlm.formats.symbols import END
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.lattice_batch import PRUNED, ExpandedGraph, LatticeBatch, RescoredLattice
 from rnnlm.rescoring.models import LEAST_WORD_SCORE

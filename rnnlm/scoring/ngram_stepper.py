@@ -3,7 +3,7 @@
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
-from rnnlm.formats.ngrams import END
+from rnnlm.formats.symbols import END
 from rnnlm.ngram.model import NgramModel
 from rnnlm.scoring.stepper import States
 

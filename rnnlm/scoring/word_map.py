@@ -7,8 +7,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.ngrams import END
-from rnnlm.formats.symbols import is_ordinary
+from rnnlm.formats.symbols import END, is_ordinary
 from rnnlm.scoring.stepper import States, Stepper, advance_distinct
 from rnnlm.scoring.unknown_words import UnknownWordCosts
 from rnnlm.text.tokenizer import Tokenizer

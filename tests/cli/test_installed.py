@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import subprocess
 import sys
 
@@ -64,17 +63,12 @@ def test_a_recipe_refuses_bad_arguments(arguments):
     assert result.returncode == 2 and "run.sh" in result.stderr
 
 
-def test_the_ptb_recipe_beats_kaldis_best_with_the_tiny_preset(tmp_path, monkeypatch):
+def test_the_ptb_recipe_beats_kaldis_best_with_the_tiny_preset(tmp_path):
     output = shell(f"{ROOT}/egs/ptb/run.sh --preset tiny --data data --dir exp", cwd=tmp_path)
     pattern = r"^(?:dev|test) perplexity ([\d.]+) on (\d+) words .* 0 unknown; rms of ln Z ([\d.]+)$"
     dev, test = re.findall(pattern, output, re.MULTILINE)
     assert float(dev[0]) <= 142.6 and float(dev[2]) <= 0.25
     assert (dev[1], test[1]) == ("73760", "82430") and len(metrics(tmp_path / "exp")) >= 4
-    # While the text is here: the benchmark's trigram gives what another implementation does.
-    monkeypatch.syspath_prepend(ROOT / "egs/benchmark")
-    trigram = runpy.run_path(str(ROOT / "egs/benchmark/other_texts.py"))["kneser_ney_perplexity"]
-    text = tmp_path / "exp/text"
-    assert trigram(text.glob("[1-4].txt"), text / "dev.txt", 10_000) == pytest.approx(157.8, abs=0.3)
 
 
 def test_the_rescoring_recipe_lowers_the_error_rate_of_its_example(tmp_path):

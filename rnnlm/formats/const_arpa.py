@@ -14,8 +14,6 @@ from rnnlm.formats.arpa import MAX_ORDER
 from rnnlm.formats.openfst import mapped
 from rnnlm.formats.stream import Reader
 
-END = -1  # in place of a word: the end of the sentence
-
 _BACKOFF_CELL, _COUNT_CELL, _FIRST_PAIR_CELL = 1, 2, 3
 
 
