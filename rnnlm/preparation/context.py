@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rnnlm.adapting.described_model import DescribedModel, load_described_model
 from rnnlm.adapting.vocabulary_change import with_vocabulary
+from rnnlm.formats.symbols import EOS
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.presets import PRESETS, Preset
@@ -136,12 +137,14 @@ class Preparation:
     @cached_property
     def epoch_size(self) -> int:
         """In ids, `</s>` included."""
-        if self.tokenizer.has_word_units:
+        units = self.tokenizer.units
+        if units is None:
             return training_words(self.counts, self.weights)
         size = 0
         for name, weight in self.weights.items():
             for word, count in self.counts[name].items():
-                size += weight.repeats * count * len(self.tokenizer.word_ids(word, f"the corpus {name}"))
+                length = 1 if word == EOS else len(units.split(word))
+                size += weight.repeats * count * length
         return size
 
     @cached_property

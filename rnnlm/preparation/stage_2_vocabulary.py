@@ -13,6 +13,7 @@ from rnnlm.preparation.context import Preparation
 from rnnlm.preparation.stage_4_splits import choose_split_counts
 from rnnlm.text import unit_choice
 from rnnlm.text.counts import DataWeight, by_falling_count, data_weight_lines
+from rnnlm.text.mistakes import look_unsegmented
 from rnnlm.text.spelling import rare_words
 from rnnlm.text.storage import save_beside_vocabulary, save_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
@@ -21,7 +22,7 @@ from rnnlm.text.vocabulary import check_coverage, extended_vocabulary, read_deco
 _log = logging.getLogger(__name__)
 _UNKNOWN = "<unk>"
 _MAX_FREQUENT_WORDS = 100_000
-_MAX_LISTED_LENGTH = 40
+_MAX_PHRASES = 2000  # They are no vocabulary, but still show the text's letter case and punctuation.
 _MIN_RARE_WORDS = 1000
 
 
@@ -97,10 +98,10 @@ def _from_old_model(old: Tokenizer, preparation: Preparation) -> Tokenizer:
 def _with_word_lists(tokenizer: Tokenizer, preparation: Preparation) -> Tokenizer:
     counts = preparation.training_counts
     if not tokenizer.has_word_units:
-        # Where a language has no blanks, a whole sentence counts as a word.
-        short = [word for word in by_falling_count(counts) if len(word) <= _MAX_LISTED_LENGTH]
-        words = dict.fromkeys([*short, *tokenizer.frequent_words])
-        tokenizer = replace(tokenizer, frequent_words=list(words)[:_MAX_FREQUENT_WORDS])
+        words = list(dict.fromkeys([*by_falling_count(counts), *tokenizer.frequent_words]))
+        if look_unsegmented(words[:_MAX_PHRASES]):
+            return replace(tokenizer, frequent_words=words[:_MAX_PHRASES])
+        tokenizer = replace(tokenizer, frequent_words=words[:_MAX_FREQUENT_WORDS])
     if preparation.old_model:  # whose text was probably the larger
         return tokenizer
     rare = rare_words(counts, tokenizer.vocabulary)

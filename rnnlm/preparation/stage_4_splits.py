@@ -12,19 +12,23 @@ from rnnlm.text.splits import split_counts
 _log = logging.getLogger(__name__)
 _KALDI_WORDS_PER_SPLIT = 5_000_000
 _SPLITS_OF_A_SMALL_TEXT = 4
+_FEWEST_UNITS_PER_SPLIT = 10_000  # or a few sentences would make many iterations of one step each
+
+
+def _default_split_size(preparation: Preparation) -> int:
+    if not (preparation.preset or preparation.old_model):
+        return _KALDI_WORDS_PER_SPLIT
+    num_lines = sum(preparation.counts[name][EOS] for name, weight in preparation.weights.items() if weight.repeats)
+    size = min(_KALDI_WORDS_PER_SPLIT, math.ceil(preparation.epoch_size / min(_SPLITS_OF_A_SMALL_TEXT, num_lines)))
+    return size if preparation.tokenizer.has_word_units else max(size, _FEWEST_UNITS_PER_SPLIT)
 
 
 def choose_split_counts(preparation: Preparation) -> tuple[int, int]:
     """How many splits there are, and how many times a job reads its split."""
-    lines = [(preparation.counts[name][EOS], weight.repeats) for name, weight in preparation.weights.items()]
-    size = preparation.options.words_per_split
-    if size is None:
-        size = _KALDI_WORDS_PER_SPLIT
-        if preparation.preset or preparation.old_model:
-            num_lines = sum(count for count, repeats in lines if repeats)
-            size = min(size, math.ceil(preparation.epoch_size / min(_SPLITS_OF_A_SMALL_TEXT, num_lines)))
+    size = preparation.options.words_per_split or _default_split_size(preparation)
     num_splits, num_repeats = split_counts(preparation.epoch_size, size)
-    if sum(count * repeats for count, repeats in lines) < num_splits:
+    num_lines = sum(preparation.counts[name][EOS] * weight.repeats for name, weight in preparation.weights.items())
+    if num_lines < num_splits:
         raise split_writer.too_few_lines(num_splits)
     return num_splits, num_repeats
 

@@ -34,7 +34,7 @@ def warn_of_form(source: object, text: Iterable[list[str]], has_word_units: bool
     if not words:
         return
     _warn_of_look_alikes(source, set(words))
-    if has_word_units and _look_unsegmented(words):
+    if has_word_units and look_unsegmented(words):
         _log.warning(
             "%s: the text looks unsegmented; put blanks between its words, or prepare with --units chars.", source
         )
@@ -51,7 +51,8 @@ def _start_with_ids(sentences: list[list[str]]) -> bool:
     return len(firsts) >= 3 and len(set(firsts)) == len(firsts) and all(re.search(r"\d", word) for word in firsts)
 
 
-def _look_unsegmented(words: list[str]) -> bool:
+def look_unsegmented(words: list[str]) -> bool:
+    """Whether these are whole phrases, as in a language that is written without blanks."""
     if sum(map(len, words)) > 20 * len(words):
         return True
     unspaced = [word for word in words if _UNSPACED_SCRIPT.search(word)]

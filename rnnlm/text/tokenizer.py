@@ -97,7 +97,7 @@ class Tokenizer:
             return True
         if self.units is None:
             return word in self.vocabulary.ids
-        return all(unit in self.units or unit == self.unknown for unit in self.units.split(word))
+        return set(self.units.split(word)) - self.units.names <= {self.unknown}
 
     @cached_property
     def _spelling(self) -> SpellingModel:
@@ -111,7 +111,7 @@ class Tokenizer:
         """Where a table lacks some of a word's characters, the model itself scores the others."""
         if self.units is None or self.knows(word):
             return word
-        return "".join(unit for unit in self.units.split(word) if unit not in self.units)
+        return "".join(unit for unit in self.units.split(word) if unit not in self.units.names)
 
     def in_reading_order(self, items: Sequence[Item]) -> list[Item]:
         """From the order of writing to the order in which the model reads, or back again."""
@@ -126,8 +126,8 @@ class Tokenizer:
             return [self.vocabulary.special.eos]
         if self.units is None:
             return [self._stand_in(word, where)]
-        units = self.in_reading_order(self.units.split(word))
-        return [ids[unit] if unit in self.units else self._stand_in(word, where) for unit in units]
+        units, names = self.in_reading_order(self.units.split(word)), self.units.names
+        return [ids[unit] if unit in names else self._stand_in(word, where) for unit in units]
 
     def _stand_in(self, word: str, where: str) -> int:
         if self.unknown_id is not None:

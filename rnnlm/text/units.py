@@ -56,18 +56,15 @@ class Units:
     def __init__(self, names: Iterable[str], table: TokenTable | None = None, bpe_model: bytes | None = None) -> None:
         self.table, self.bpe_model = table, bpe_model
         self.unknown = table.unknown if table else None
-        self._names = frozenset(names) - {self.unknown}
-        self._longest = max(map(len, self._names))
-        self._marks_words = any(name.startswith(WORD_START) for name in self._names)
+        self.names = frozenset(names) - {self.unknown}  # of those that spell something
+        self._longest = max(map(len, self.names))
+        self._marks_words = any(name.startswith(WORD_START) for name in self.names)
         self._remembered: dict[str, list[str]] = {}
-
-    def __contains__(self, unit: str) -> bool:
-        return unit in self._names
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
         """The characters of the units, apart from symbols."""
-        return frozenset("".join(name for name in self._names if not is_symbol(name)))
+        return frozenset("".join(name for name in self.names if not is_symbol(name)))
 
     @cached_property
     def _processor(self) -> "SentencePieceProcessor":
@@ -77,14 +74,14 @@ class Units:
     @cached_property
     def _lone_characters(self) -> frozenset[str]:
         """The characters of Chinese and Japanese that a recogniser writes one by one, with no mark before them."""
-        characters = frozenset(filter(is_cjk_character, self._names))
+        characters = frozenset(filter(is_cjk_character, self.names))
         if not (self.table and characters):
             return frozenset()
-        if any(name.startswith(WORD_START) and is_cjk_character(name[1:2]) for name in self._names):
+        if any(name.startswith(WORD_START) and is_cjk_character(name[1:2]) for name in self.names):
             return frozenset()
         if self.bpe_model:
             return characters.difference(pieces_of(self._processor))
-        has_longer_pieces = any(len(name) > 1 and is_cjk_character(name[0]) for name in self._names)
+        has_longer_pieces = any(len(name) > 1 and is_cjk_character(name[0]) for name in self.names)
         return frozenset() if has_longer_pieces else characters
 
     def split(self, word: str) -> list[str]:
@@ -97,7 +94,9 @@ class Units:
 
     def _split(self, word: str) -> list[str]:
         if self.unknown and word in USUAL_UNKNOWN_WORDS:
-            return [WORD_START, self.unknown] if WORD_START in self._names else [self.unknown]
+            return [WORD_START, self.unknown] if WORD_START in self.names else [self.unknown]
+        if word and self._lone_characters.issuperset(word):  # most Chinese text, which is worth a quicker way
+            return list(word)
         units: list[str] = []
         if self._lone_characters:
             for is_cjk, characters in groupby(word, is_cjk_character):
@@ -107,7 +106,7 @@ class Units:
             units = self._pieces(word)
         else:
             for piece in self._pieces(word):
-                units += [piece] if piece in self._names else _in_hex(piece)
+                units += [piece] if piece in self.names else _in_hex(piece)
         # A BPE model may drop every character of a word.
         return units or [word]
 
@@ -123,7 +122,7 @@ class Units:
         for start in reversed(range(len(text))):
             num_uncovered[start], piece_end[start] = num_uncovered[start + 1] + 1, start + 1
             for end in range(start + 1, min(len(text), start + self._longest) + 1):
-                if text[start:end] in self._names and num_uncovered[end] <= num_uncovered[start]:
+                if text[start:end] in self.names and num_uncovered[end] <= num_uncovered[start]:
                     num_uncovered[start], piece_end[start] = num_uncovered[end], end
         pieces, start = [], 0
         while start < len(text):
@@ -134,7 +133,7 @@ class Units:
     def starts_word(self, unit: str) -> bool:
         """Where nothing marks words, each unit counts as one."""
         if unit == self.unknown:
-            return WORD_START not in self._names
+            return WORD_START not in self.names
         return unit == EOS or unit.startswith(WORD_START) or unit in self._lone_characters or not self._marks_words
 
     def join(self, units: Iterable[str]) -> list[str]:

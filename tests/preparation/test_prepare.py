@@ -279,6 +279,10 @@ def test_the_words_of_a_vosk_model_are_those_of_its_graph(golden, text, tmp_path
     big = golden / "vosk-toy/model"
     rnnlm("prepare", "--preset", "tiny", "--vocab", big, text, tmp_path / "big")
     assert (tmp_path / "big/config/words.txt").read_text().startswith((big / "graph/words.txt").read_text())
+    rnnlm("prepare", "--preset", "tiny", "--vocab", golden / "vosk-small-toy/model", text, tmp_path / "small")
+    words = words_of(tmp_path / "small")
+    assert {"flour", "flower", "[unk]"} <= set(words) and "a" not in words
+    assert (tmp_path / "small/config/oov.txt").read_text() == "[unk]\n"
     assert "not a Vosk model" in refusal("prepare", "--vocab", text, text, tmp_path / "other")
 
 

@@ -67,6 +67,16 @@ def test_a_table_alone_splits_as_worked_by_hand(tmp_path, tokens, sentence, unit
     assert tokenizer.decode(ids) == words.split() and tokenizer.count_words(ids) == len(words.split())
 
 
+def test_chinese_needs_no_blanks(tmp_path):
+    table = write_table(tmp_path / "tokens.txt", ["<blk>", "<sos/eos>", "<unk>", *"我们今天去喝咖啡"])
+    (tmp_path / "text.txt").write_text("我们今天去喝咖啡\n" * 3)
+    work = WorkDir(tmp_path / "exp")
+    printed = invoke("prepare", "--dim", 8, "--tokens", table, tmp_path / "text.txt", work.path).stderr
+    assert "Warning" not in printed and "There are 18 units" in printed
+    assert work.splits.dev.read_text() == "1 5 6 7 8 9 10 11 12\n"
+    assert load_tokenizer(work.config).normalize("今天，喝咖啡。") == ["今天", "喝咖啡"]
+
+
 def test_only_what_a_table_lacks_is_priced_by_its_spelling(tmp_path):
     tokenizer = given_units(write_table(tmp_path / "tokens.txt", ["<blk>", "<unk>", "你", "好"]), None)
     alone, in_a_sentence, two = tokenizer.spelling_scores(["界", "你好界你好", "世界"])
