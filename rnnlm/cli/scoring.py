@@ -1,15 +1,17 @@
 """`perplexity`, `score`, `generate` and `export`."""
 
 import json
-import sys
-from dataclasses import asdict
+import logging
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from rnnlm.cli.common import PATH, TRUE_OR_FALSE, Command, with_options
-from rnnlm.options.declaration import Settings, as_settings, declared_options, parse_settings
+from rnnlm.cli.common import CONFIG, JSON, PATH, TRUE_OR_FALSE, Command, given_settings, print_lines, with_options
+from rnnlm.options.declaration import declared_options, parse_settings
 from rnnlm.options.scoring import DeviceOptions, ScoreOptions
 from rnnlm.options.text import TextOptions
 
@@ -17,23 +19,44 @@ if TYPE_CHECKING:
     from rnnlm.scoring.interpolation import ComparisonFigures
     from rnnlm.scoring.mixed_model import MixedModel
     from rnnlm.scoring.perplexity import PerplexityFigures
+    from rnnlm.scoring.text_input import EncodedLine
+
+Item = TypeVar("Item")
+_log = logging.getLogger(__name__)
+_SECONDS_BEFORE_PROGRESS = 3
 
 
-def _settings_of(options_class: type, values: dict[str, str | None]) -> Settings:
-    return as_settings({name: values.get(name) for name in declared_options(options_class)})
+@dataclass(frozen=True)
+class _AllOptions(ScoreOptions, TextOptions, DeviceOptions):
+    """What the `--config` file of `score` and `perplexity` may hold."""
 
 
-def _load(directory: Path, values: dict[str, str | None]) -> "MixedModel":
+def _load(directory: Path, config: Path | None, values: dict[str, str | None]) -> "MixedModel":
     from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.scoring.mixed_model import MixedModel
     from rnnlm.scoring.text_scorer import TextScorer
 
     keep_freed_memory()  # which is for a command to do, not for a library
-    device = parse_settings(DeviceOptions, _settings_of(DeviceOptions, values))
-    options = parse_settings(ScoreOptions, _settings_of(ScoreOptions, values))
-    if values.get("ngram_weight") and not options.ngram:
+    given = given_settings(_AllOptions, config, values)
+    options = parse_settings(_AllOptions, given)
+    if "ngram_weight" in given and not options.ngram:
         raise click.UsageError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")
-    return MixedModel.of(TextScorer(directory, device.use_gpu, reading=_settings_of(TextOptions, values)), options)
+    reading = {name: text for name, text in given.items() if name in declared_options(TextOptions)}
+    return MixedModel.of(TextScorer(directory, options.use_gpu, reading=reading), options)
+
+
+def _with_progress(batches: Iterable[list[Item]], unit: str) -> Iterator[list[Item]]:
+    from tqdm import tqdm
+
+    with tqdm(unit=f" {unit}", delay=_SECONDS_BEFORE_PROGRESS, leave=False, disable=None) as progress:
+        for batch in batches:
+            yield batch
+            progress.update(len(batch))
+
+
+def _score_line(line: "EncodedLine", scores: list[float]) -> str:
+    numbers = " ".join(f"{value:.6f}" for value in scores)
+    return f"{line.utterance} {numbers}" if line.utterance else numbers
 
 
 def _perplexity_line(figures: "PerplexityFigures", has_word_units: bool) -> str:
@@ -57,11 +80,14 @@ def _comparison_line(figures: "ComparisonFigures") -> str:
 @with_options(TextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: rnnlm perplexity --arpa lm.arpa.gz exp/rnnlm test.txt")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@CONFIG
+@JSON
 @click.option("--arpa", type=PATH, help="An n-gram model to compare with, on the words that both know.")
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("file", type=PATH)
-def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **values: str | None) -> None:
+def perplexity(
+    config: Path | None, as_json: bool, arpa: Path | None, directory: Path, file: Path, **values: str | None
+) -> None:
     """Print the exact perplexity of FILE under the model in DIR.
 
     Each sentence starts from a fresh state, </s> counts as a word, and unknown words count as the unknown word.
@@ -72,11 +98,11 @@ def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **
     from rnnlm.scoring.text_input import read_encoded_sentences
     from rnnlm.workdir.records import finite
 
-    mixed = _load(directory, values)
+    mixed = _load(directory, config, values)
     tokenizer = mixed.model.tokenizer
     comparison = NgramComparison(arpa, tokenizer) if arpa else None
     total = Evaluation()
-    for sentences in read_encoded_sentences(file, tokenizer):
+    for sentences in _with_progress(read_encoded_sentences(file, tokenizer), "sentences"):
         scores, evaluation = mixed.evaluate_sentences(sentences)
         total += evaluation
         if comparison:
@@ -93,6 +119,7 @@ def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **
 @with_options(TextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: echo 'the market fell' | rnnlm score exp/rnnlm -")
+@CONFIG
 @click.option(
     "--normalize",
     type=TRUE_OR_FALSE,
@@ -102,7 +129,7 @@ def perplexity(as_json: bool, arpa: Path | None, directory: Path, file: Path, **
 )
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("file", type=PATH)
-def score(normalize: str, directory: Path, file: Path, **values: str | None) -> None:
+def score(config: Path | None, normalize: str, directory: Path, file: Path, **values: str | None) -> None:
     """Print natural-log scores for each line of FILE: every word, then </s>.
 
     FILE may be - for standard input, where each line is answered as it arrives. With --utt-ids true, each line starts
@@ -110,15 +137,10 @@ def score(normalize: str, directory: Path, file: Path, **values: str | None) -> 
     """
     from rnnlm.scoring.text_input import read_encoded_lines
 
-    mixed = _load(directory, values)
-    for lines in read_encoded_lines(file, mixed.model.tokenizer):
+    mixed = _load(directory, config, values)
+    for lines in _with_progress(read_encoded_lines(file, mixed.model.tokenizer), "lines"):
         scores_of_lines = mixed.scores_of_lines([line.sentences for line in lines], normalize == "true")
-        for line, scores in zip(lines, scores_of_lines):
-            fields = [f"{value:.6f}" for value in scores.tolist()]
-            if line.utterance:
-                fields.insert(0, line.utterance)
-            sys.stdout.buffer.write(f"{' '.join(fields)}\n".encode())
-        sys.stdout.buffer.flush()
+        print_lines(_score_line(line, scores.tolist()) for line, scores in zip(lines, scores_of_lines))
 
 
 @with_options(DeviceOptions)
@@ -131,8 +153,7 @@ def generate(n: int, max_words: int, seed: int, directory: Path, **values: str |
     """Print sentences drawn from the model in DIR, as a sanity check."""
     from rnnlm.scoring import generation
 
-    for words in generation.generate(_load(directory, values).model, n, max_words, seed):
-        click.echo(" ".join(words).encode())
+    print_lines(map(" ".join, generation.generate(_load(directory, None, values).model, n, max_words, seed)))
 
 
 @click.command(cls=Command, epilog="Example: rnnlm export exp/rnnlm slim && rnnlm score slim test.txt")
@@ -146,4 +167,5 @@ def export(model: Path, out: Path) -> None:
     from rnnlm.export.slim import export_slim
 
     size = export_slim(model, out)
-    click.echo(f"Wrote {size / 1e6:.1f} MB to {out}.", err=True)
+    _log.info("Wrote %.1f MB to %s.", size / 1e6, out)
+    _log.info("Next: rnnlm score %s FILE", shlex.quote(str(out)))

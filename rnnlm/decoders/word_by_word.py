@@ -1,11 +1,12 @@
 """What the plug-ins share: a model for decoders that ask for one word's score at a time."""
 
 import functools
+from dataclasses import replace
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import EOS
 from rnnlm.scoring.language_model import LanguageModel
-from rnnlm.scoring.next_words import State, WordEntry
+from rnnlm.scoring.next_words import NextWordScorer, State, WordEntry
 
 _SPELLINGS_KEPT = 100_000
 
@@ -14,8 +15,10 @@ class WordByWord:
     """Words are put into the model's letter case, and those that it lacks are priced by their spelling."""
 
     def __init__(self, lm: LanguageModel, normalize: bool) -> None:
-        self._scorer, self._normalize = lm.next_word_scorer, normalize
-        self.tokenizer = self._scorer.mixed.model.tokenizer
+        # A GPU is slower than the CPU at one word, and cannot be used in the processes that pyctcdecode forks.
+        mixed = replace(lm.mixed, model=lm.mixed.model.on_cpu())
+        self._scorer, self._normalize = NextWordScorer(mixed), normalize
+        self.tokenizer = mixed.model.tokenizer
         if self.tokenizer.reverse:
             raise RnnlmError("a decoder reads forwards, so it cannot use a backward model; load a forward one.")
         self.start = self._scorer.start

@@ -45,6 +45,13 @@ def _call(function: Kernel, operands: list[int]) -> Callable[[list[Floats]], Flo
     return lambda values: function(*[values[index] for index in operands])
 
 
+def _read_of_word_alone(results: list[Expression], arguments: list[Expression]) -> list[Expression]:
+    """The values that depend on the current word alone, and are results or are read by those that depend on more."""
+    with_history = [expression for expression in in_order(results, set(arguments)) if expression.level > 0]
+    read = [*results, *(operand for expression in with_history for operand in expression.operands)]
+    return [expression for expression in dict.fromkeys(read) if expression.level == 0]
+
+
 class NumpyNetwork:
     """Arrays are float32. Evaluating changes nothing, so threads can share one network.
 
@@ -52,7 +59,6 @@ class NumpyNetwork:
     """
 
     def __init__(self, nnet: Nnet) -> None:
-        self._nnet = nnet
         self._machine = machine = compile_network(nnet)
         self.dim, self.state_dim = machine.input.dim, machine.state_dim
         pasts = [memory.past for memory in machine.memories]
@@ -62,20 +68,22 @@ class NumpyNetwork:
         arguments = [machine.input, *pasts]
         results = [machine.output, *(memory.present for memory in machine.memories)]
         self._kernels = {expression: kernel(expression) for expression in in_order(results, set(arguments))}
-        self._step = _Function(arguments, results, self._kernels)
+        of_word = _read_of_word_alone(results, arguments)
+        self._word_terms = _Function([machine.input], of_word, self._kernels)
+        self._step = _Function([*of_word, *pasts], results, self._kernels)
         self._plan = sequence_plan(machine)
         self._loop_bodies = {loop: self._loop_body(loop) for loop in self._plan if isinstance(loop, Loop)}
-
-    def __reduce__(self) -> tuple[type["NumpyNetwork"], tuple[Nnet]]:
-        """The compiled calls cannot be pickled, so a copy compiles its own."""
-        return NumpyNetwork, (self._nnet,)
 
     def initial_state(self, rows: int) -> Floats:
         return np.zeros((rows, self.state_dim), np.float32)
 
-    def step(self, x: Floats, state: Floats) -> tuple[Floats, Floats]:
-        """One position: [B, D] embedded words -> the [B, D] vectors that predict the next ones, and the next state."""
-        values = [x]
+    def word_terms(self, x: Floats) -> list[Floats]:
+        """[B, D] embedded words -> the part of a step that needs no state, which a caller may keep for each word."""
+        return self._word_terms([x])
+
+    def step(self, word_terms: list[Floats], state: Floats) -> tuple[Floats, Floats]:
+        """One position: the [B, D] vectors that predict the next words, and the next state."""
+        values = word_terms.copy()
         for columns in self._columns.values():
             values.append(state[columns])
         output, *presents = self._step(values)
@@ -85,7 +93,7 @@ class NumpyNetwork:
         """Many positions: [T, B, D] embedded words -> [T, B, D] outputs, and the state after the last position."""
         length, rows, _ = x.shape
         if length == 1:
-            output, state = self.step(x[0], state)
+            output, state = self.step(self.word_terms(x[0]), state)
             return output[None], state
         if not x.size:
             return x, state

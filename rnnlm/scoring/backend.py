@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from rnnlm.arrays import Floats, Ints
@@ -12,6 +13,9 @@ from rnnlm.scoring.numpy_backend import NumpyBackend
 
 class Backend(Protocol):
     """It holds a network and V word vectors. Like Kaldi's, its sums over words take in every id but 0."""
+
+    def map(self, function: Callable[[Ints], int], groups: Sequence[Ints]) -> Iterator[int]:
+        """Call the function on each group of sentences, on several threads if that is quicker."""
 
     def initial_state(self, rows: int) -> Floats:
         """[B, S] before a sentence."""

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,9 +50,9 @@ class LanguageModel:
     ) -> None:
         given = {"ngram": ngram and os.fspath(ngram), "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
         options = parse_settings(ScoreOptions, as_settings(given))
-        self._mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)
-        self._tokenizer = self._mixed.model.tokenizer
-        self.next_word_scorer = NextWordScorer(self._mixed)  # for `rnnlm.decoders`; not public
+        self.mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)  # for `rnnlm.decoders`; not public
+        self._tokenizer = self.mixed.model.tokenizer
+        self._next_words = NextWordScorer(self.mixed)
 
     def __contains__(self, word: object) -> bool:
         """Whether the model has the word, so that the unknown word does not stand for it."""
@@ -73,7 +74,7 @@ class LanguageModel:
 
     def _scores_of_lines(self, lines: list[list[list[str]]], normalize: bool) -> list[Floats]:
         encoded = [[self._tokenizer.encode(words, _WHERE) for words in line] for line in lines]
-        return self._mixed.scores_of_lines(encoded, normalize)
+        return self.mixed.scores_of_lines(encoded, normalize)
 
     def score(self, sentence: Sentence, *, normalize: bool = True) -> float:
         """The sentence's score, `</s>` included."""
@@ -113,7 +114,7 @@ class LanguageModel:
 
     def start(self) -> State:
         """The state at the start of a sentence."""
-        return self.next_word_scorer.start
+        return self._next_words.start
 
     def step(
         self, states: Sequence[State], words: Sequence[str], *, normalize: bool = True
@@ -121,7 +122,7 @@ class LanguageModel:
         """Each word's score after its state, and the state that follows. End a sentence with the word `</s>`."""
         if isinstance(words, str) or len(states) != len(words):
             raise ValueError("expected one word for each state")
-        scorer, spell_unknown = self.next_word_scorer, self._mixed.spell_unknown
+        scorer, spell_unknown = self._next_words, self.mixed.spell_unknown
         if len(states) == 1:  # as decoders mostly ask, and a tenth quicker so
             score, state = scorer.step(states[0], scorer.look_up(words[0], spell_unknown), normalize)
             return [score], [state]
@@ -131,7 +132,7 @@ class LanguageModel:
 
     def advance(self, state: State, word: str) -> State:
         """The state after one more word. It costs next to nothing until a score after it is needed."""
-        return self.next_word_scorer.advance(state, self.next_word_scorer.look_up(word, False))
+        return self._next_words.advance(state, self._next_words.look_up(word, False))
 
     def next_scores(self, state: State, words: Sequence[str], *, normalize: bool = True) -> Floats:
         """The score of each candidate after the state. An unknown word is always priced by its spelling."""
@@ -139,18 +140,15 @@ class LanguageModel:
             raise TypeError("expected several words, not one string")
         if not self._tokenizer.has_word_units:
             return self._spelt_scores(state, words, normalize)
-        known = self._lexicon.ids
-        ids = np.array([known.get(word, -1) for word in words], np.int64)
+        ids = np.fromiter(map(self._lexicon.ids.get, words, repeat(-1)), np.int64)
         scores, others = np.zeros(len(ids)), np.flatnonzero(ids < 0)
         scores[ids >= 0] = self._lexicon.scores(state, ids[ids >= 0], normalize=normalize)
         scores[others] = self._spelt_scores(state, [words[position] for position in others.tolist()], normalize)
         return scores
 
     def _spelt_scores(self, state: State, words: Sequence[str], normalize: bool) -> Floats:
-        entries = [self.next_word_scorer.look_up(word, True) for word in words]
-        return np.array(
-            [score for score, _ in self.next_word_scorer.step_many([state] * len(words), entries, normalize)]
-        )
+        entries = [self._next_words.look_up(word, True) for word in words]
+        return np.array([score for score, _ in self._next_words.step_many([state] * len(words), entries, normalize)])
 
     def distribution(self, state: State) -> Floats:
         """The normalised score of each of `words` after the state."""
@@ -165,8 +163,8 @@ class LanguageModel:
         """For a decoder that has word ids of its own, which are positions in `words`."""
         if isinstance(words, str):
             raise TypeError("expected several words, not one string")
-        return Lexicon(self.next_word_scorer, words)
+        return Lexicon(self._next_words, words)
 
     @functools.cached_property
     def _lexicon(self) -> Lexicon:
-        return self.lexicon(self._mixed.words())
+        return self.lexicon(self.mixed.words())

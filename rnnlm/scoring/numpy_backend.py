@@ -1,6 +1,7 @@
 """The `Backend` of a CPU."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,14 +10,31 @@ from rnnlm.formats.nnet3 import Nnet
 from rnnlm.model.numpy_network import NumpyNetwork
 
 # So that a block of scores stays in the cache between its product and its sum.
-_ROWS_AT_ONCE = 512
-_SCORES_AT_ONCE = 512 * 512
+_ROWS_AT_ONCE = 256
+_SCORES_AT_ONCE = 256 * 256
+_BYTES_OF_WORD_TERMS_KEPT = 32 << 20
 
 
 class NumpyBackend:
     def __init__(self, nnet: Nnet, vectors: Floats) -> None:
-        self._network = NumpyNetwork(nnet)
-        self._vectors = vectors
+        self._nnet, self._network, self._vectors = nnet, NumpyNetwork(nnet), vectors
+        # A step on one row takes as long as reading the weights does, and these spare it half of them.
+        size = sum(term.nbytes for term in self._word_terms(0))
+        self._kept_word_terms = functools.lru_cache(_BYTES_OF_WORD_TERMS_KEPT // max(1, size))(self._word_terms)
+
+    def __reduce__(self) -> tuple[type["NumpyBackend"], tuple[Nnet, Floats]]:
+        """Neither a cache nor a compiled network can be pickled, so a copy makes its own."""
+        return NumpyBackend, (self._nnet, self._vectors)
+
+    def _word_terms(self, index: int) -> list[Floats]:
+        return self._network.word_terms(self._vectors[index : index + 1])
+
+    def map(self, function: Callable[[Ints], int], groups: Sequence[Ints]) -> Iterator[int]:
+        if len(groups) <= 1:
+            return map(function, groups)
+        from rnnlm.scoring.threads import map_on_threads  # late, so that one sentence does not wait for it
+
+        return map_on_threads(function, groups)
 
     def initial_state(self, rows: int) -> Floats:
         return self._network.initial_state(rows)
@@ -25,7 +43,7 @@ class NumpyBackend:
         return self._network.advance(self._vectors.take(ids, axis=0), state)
 
     def step(self, index: int, state: Floats) -> tuple[Floats, Floats]:
-        outputs, following = self._network.step(self._vectors[index : index + 1], state)
+        outputs, following = self._network.step(self._kept_word_terms(index), state)
         return outputs[0], following
 
     def all_scores(self, outputs: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from rnnlm.batches.groups import like_length_groups
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.storage import Model
 from rnnlm.scoring.backend import choose_backend
+from rnnlm.scoring.numpy_backend import NumpyBackend
 from rnnlm.text.splits import Split
 
-_POSITIONS_AT_ONCE = 4096
+_POSITIONS_AT_ONCE = 2048
 _SAFE_NORMALIZER = math.exp(60)  # above this a float32 sum may have overflowed, and below its inverse lost its terms
 _FULL_ROWS_AT_ONCE = 32
 _LONGEST_SHARED_PREFIX = 64
@@ -65,6 +66,12 @@ class Scorer:
         self.special = special
         self.vectors = model.word_vectors()  # [V, D]
         self.backend = choose_backend(model.nnet, self.vectors, use_gpu)
+        self._nnet = model.nnet
+
+    def on_cpu(self) -> "Scorer":
+        if isinstance(self.backend, NumpyBackend):
+            return self
+        return Scorer(Model(self._nnet, self.vectors, None), self.special)
 
     def score(
         self,
@@ -77,31 +84,34 @@ class Scorer:
         raw, log_normalizers, bounded_normalizers, counts = np.zeros((4, len(text.targets)), np.float32)
         # Z costs far more than the network, and is the same wherever the history is.
         firsts = _first_with_same_history(text) if normalize else np.arange(len(text.targets))
-        done = 0
-        for at, outputs in self.outputs(text):
-            raw[at] = self.raw_scores(outputs, text.targets[at])
-            if normalize:
-                is_first = firsts[at] == at
-                new = at[is_first]
-                log_normalizers[new], bounded_normalizers[new] = self._normalizers(outputs[is_first], bounded)
-            if ranks:
-                # The margin keeps rounding from ranking the target above itself.
-                counts[at] = self.backend.count_above(outputs, raw[at] + 1e-4)
-            done += len(at)
+        inputs, lengths = text.inputs(self.special.bos), text.lengths
+
+        def score_group(group: Ints) -> int:
+            for at, outputs in self._outputs(inputs, text.offsets[group], lengths[group]):
+                raw[at] = self.raw_scores(outputs, text.targets[at])
+                if normalize:
+                    is_first = firsts[at] == at
+                    new = at[is_first]
+                    log_normalizers[new], bounded_normalizers[new] = self._normalizers(outputs[is_first], bounded)
+                if ranks:
+                    # The margin keeps rounding from ranking the target above itself.
+                    counts[at] = self.backend.count_above(outputs, raw[at] + 1e-4)
+            return int(lengths[group].sum())
+
+        groups = like_length_groups(lengths, np.argsort(-lengths, kind="stable"), _POSITIONS_AT_ONCE)
+        for done in accumulate(self.backend.map(score_group, groups)):
             on_progress(done)
         return Scores(raw, log_normalizers[firsts], bounded_normalizers[firsts], counts)
 
-    def outputs(self, text: Split) -> Iterator[tuple[Ints, Floats]]:
-        """Some [N] positions in `text.targets` at a time, and the network's [N, D] outputs that predict them."""
-        inputs, lengths = text.inputs(self.special.bos), text.lengths
-        for group in like_length_groups(lengths, np.argsort(-lengths, kind="stable"), _POSITIONS_AT_ONCE):
-            state, longest = self.backend.initial_state(len(group)), lengths[group[0]]
-            for start in range(0, longest, _POSITIONS_AT_ONCE):
-                positions = np.arange(start, min(longest, start + _POSITIONS_AT_ONCE))[:, None]
-                is_word = positions < lengths[group]
-                at = text.offsets[group] + np.where(is_word, positions, 0)
-                outputs, state = self.backend.advance(inputs[at], state)
-                yield at[is_word], outputs[is_word]
+    def _outputs(self, inputs: Ints, starts: Ints, lengths: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """For some sentences in `inputs`: [N] of their positions at a time, and the network's [N, D] outputs there."""
+        state, longest = self.backend.initial_state(len(starts)), lengths.max()
+        for first in range(0, longest, _POSITIONS_AT_ONCE):
+            positions = np.arange(first, min(longest, first + _POSITIONS_AT_ONCE))[:, None]
+            is_word = positions < lengths
+            at = starts + np.where(is_word, positions, 0)
+            outputs, state = self.backend.advance(inputs[at], state)
+            yield at[is_word], outputs[is_word]
 
     def raw_scores(self, outputs: Floats, ids: Ints) -> Floats:
         """[N, D] and [N] -> [N] the score of each id after its output."""
@@ -128,12 +138,3 @@ class Scorer:
             rows = unsafe[start : start + _FULL_ROWS_AT_ONCE]
             logs[rows] = _log_sum_exp(self.backend.all_scores(outputs[rows])[:, 1:])
         return logs, bounded_sums
-
-
-def __getattr__(name: str) -> "Any":
-    """Until adapting/new_words.py imports it from its own module."""
-    if name != "NetworkStepper":
-        raise AttributeError(name)
-    from rnnlm.scoring.network_stepper import NetworkStepper
-
-    return NetworkStepper

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.text_file import Block, is_stream, read_blocks, source_name
@@ -12,7 +12,9 @@ from rnnlm.text.mistakes import warn_of_form, warn_of_unknown_words
 from rnnlm.text.sentences import lines, sentences
 from rnnlm.text.tokenizer import Encoded, Tokenizer
 
+Item = TypeVar("Item")
 _SENTENCES_CHECKED = 1000
+_BATCH_SIZE = 8000  # lines or sentences: enough to keep every core busy, and few enough to show progress
 
 
 class EncodedLine(NamedTuple):
@@ -21,7 +23,7 @@ class EncodedLine(NamedTuple):
 
 
 def _warn_of_mistakes(source: str, sample: list[list[str]], tokenizer: Tokenizer) -> None:
-    warn_of_form(source, sample)
+    warn_of_form(source, sample, tokenizer.has_word_units)
     warn_of_unknown_words(source, Counter(chain.from_iterable(sample)), tokenizer)
 
 
@@ -38,6 +40,10 @@ def _checked(blocks: Iterable[Block], source: str, tokenizer: Tokenizer) -> Iter
         _warn_of_mistakes(source, sample, tokenizer)
 
 
+def _in_batches(items: list[Item]) -> Iterator[list[Item]]:
+    return (items[start : start + _BATCH_SIZE] for start in range(0, len(items), _BATCH_SIZE))
+
+
 def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[EncodedLine]]:
     """Every line, blank ones too. From a pipe, a batch is the lines that have arrived."""
     blocks = read_blocks(path, tokenizer.style.encoding, as_lines_arrive=is_stream(path))
@@ -48,7 +54,7 @@ def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[Encode
             batch.append(
                 EncodedLine(line.utterance, [tokenizer.encode(words, where) for words in line.sentences or [[]]])
             )
-        yield batch
+        yield from _in_batches(batch)
 
 
 def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = False) -> Iterator[list[Encoded]]:
@@ -59,6 +65,6 @@ def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = 
         batch = [tokenizer.encode(words, place(block.source, number)) for number, words in numbered]
         if batch:
             has_text = True
-            yield batch
+            yield from _in_batches(batch)
     if not has_text:
         raise RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")

@@ -1,5 +1,6 @@
 """The model that a folder offers, with its tokenizer: scores of words, whatever its units and direction."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -43,6 +44,12 @@ class TextScorer:
         self.tokenizer = tokenizer.with_text_options(reading or {})
         self.scorer = Scorer(model, tokenizer.vocabulary.special, may_use_gpu)
         self.sizes = {"vocabulary": model.num_words, "dimension": model.table.shape[1], "parameters": model.size}
+
+    def on_cpu(self) -> "TextScorer":
+        """The same model, for callers that ask for too little at a time to gain by a GPU."""
+        other = copy.copy(self)
+        other.scorer = self.scorer.on_cpu()
+        return other
 
     def stepper(self, normalize: bool) -> NetworkStepper:
         """Over the model's own ids."""

@@ -1,6 +1,6 @@
 """The `Backend` of a GPU. Arrays come and go as NumPy's; only the weights stay on the device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -29,6 +29,9 @@ class TorchBackend:
 
     def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self._device)
+
+    def map(self, function: Callable[[Ints], int], groups: Sequence[Ints]) -> Iterator[int]:
+        return map(function, groups)
 
     def initial_state(self, rows: int) -> Floats:
         with self._computing():

@@ -16,6 +16,7 @@ MAX_RARE_WORDS = 20_000
 _ORDER = 4
 _DISCOUNT = 0.8
 _BOUNDARY = " "  # which no word has in it
+_NGRAMS_REMEMBERED = 200_000
 _UNSEEN_LETTERS = 100  # so many letters that the words lack are each as likely as one that they have, before counting
 
 
@@ -57,6 +58,7 @@ class SpellingModel:
             self._context_totals[ngram[:-1]] += count
         self._context_types = Counter(ngram[:-1] for ngram in self._counts)
         self._uniform = 1 / (self._context_types[""] + _UNSEEN_LETTERS)
+        self._remembered: dict[str, float] = {}  # A decoder asks for the same letters again and again.
 
     def _probability(self, ngram: str) -> float:
         """Of the last letter, after the others."""
@@ -72,7 +74,14 @@ class SpellingModel:
 
     def log_prob(self, word: str) -> float:
         """The natural log of the probability that an unknown word is spelt so."""
-        return sum(math.log(self._probability(ngram)) for ngram in _letter_ngrams(word))
+        if len(self._remembered) > _NGRAMS_REMEMBERED:
+            self._remembered = {}
+        remembered, total = self._remembered, 0.0
+        for ngram in _letter_ngrams(word):
+            if ngram not in remembered:
+                remembered[ngram] = math.log(self._probability(ngram))
+            total += remembered[ngram]
+        return total
 
     def log_probs(self, words: Sequence[str]) -> Floats:
         return np.array([self.log_prob(word) for word in words])
