@@ -8,7 +8,7 @@ from rnnlm.formats.symbols import usual_unknown_word
 from rnnlm.formats.vosk import VoskDir, read_rnnlm_vocabulary, symbols_file
 from rnnlm.model.slim import SlimDir, load_slim_model
 from rnnlm.model.storage import Model, load_model
-from rnnlm.text import storage
+from rnnlm.text.storage import load_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_unknown_word, load_word_features
 from rnnlm.workdir.layout import FINAL, ConfigDir, ModelName, WorkDir
@@ -81,7 +81,7 @@ def _load_from_work_dir(work: WorkDir, name: ModelName) -> tuple[Model, Tokenize
             name = offered
     if not work.network(name).exists():
         raise RnnlmError(f"{work.path}: there is no {work.network(name).name}; train a model here first.")
-    return load_model(work, name), storage.load_tokenizer(work.config)
+    return load_model(work, name), load_tokenizer(work.config)
 
 
 def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Tokenizer]:
@@ -94,11 +94,3 @@ def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Tokeni
         return load_slim_model(SlimDir(path))
     vosk = _vosk_dir(path)
     return _load_vosk_model(vosk) if vosk else _load_from_work_dir(WorkDir(path), name)
-
-
-def write_text_conf(config: ConfigDir, tokenizer: Tokenizer) -> None:
-    storage.save_beside_vocabulary(config, tokenizer)
-
-
-def load_tokenizer(work: WorkDir) -> Tokenizer:
-    return storage.load_tokenizer(work.config)
