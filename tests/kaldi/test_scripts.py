@@ -245,3 +245,14 @@ def test_best_model_and_cleanup_work_from_kaldis_logs_and_from_our_metrics(scrip
     assert "give either" in script("rnnlm_cleanup.py tdnn_lstm/exp", fails=True)
     script("rnnlm_cleanup.py tdnn_lstm/exp --keep_latest --iters_to_keep 2")
     assert sorted(path.stem for path in Path("tdnn_lstm/exp").glob("?.raw")) == list("0256")
+
+
+def test_scripts_split_words_for_a_model_of_units_or_say_why_they_cannot(script):
+    rnnlm("prepare", "--preset", "tiny", "--units", "chars", "lstm_words/text", "chars")
+    for name in ("{}.raw", "word_embedding.{}.mat"):
+        Path("chars", name.format("final")).symlink_to(name.format(0))
+    Path("keyed").write_text("a the zebra\n")
+    script("compute_sentence_scores.sh --ensure_normalized_probs true chars tmp keyed costs")
+    scores = numbers(rnnlm("score", "chars", "-", input="the zebra"))
+    assert numbers(text("costs"), skip=1) == pytest.approx([-scores.sum()], rel=1e-5)
+    assert "units are smaller than words" in script("change_vocab.sh lstm_words/config/words.txt chars out", fails=True)
