@@ -76,6 +76,7 @@ def _command(function: Callable[..., Any], script: str) -> click.Command:
 
 
 def _train_rnnlm(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
+    """`rnnlm train`, without the recipe's options that a linked preset replaces."""
     settings = training_settings(WorkDir(directory), given_settings(TrainOptions, config, values))
     assert training.train.callback
     training.train.callback(config=None, tests=tests, directory=directory, **settings)

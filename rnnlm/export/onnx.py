@@ -89,7 +89,7 @@ class OnnxExporter:
     def _check_target(self) -> bool:
         """Returns whether `tokens.txt` is ours to write. The recogniser's own may be there already."""
         target = self._target
-        _earlier_metadata(target.streaming)
+        _earlier_metadata(target.streaming)  # for its refusal alone
         earlier_digest = _earlier_metadata(target.offline).get(_TOKENS_DIGEST)
         if not target.tokens.is_file() or _digest(target.tokens.read_bytes()) == earlier_digest:
             return True

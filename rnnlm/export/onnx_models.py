@@ -41,9 +41,11 @@ def exported_ids(tokenizer: Tokenizer, num_words: int) -> ExportedIds:
     scored_as = np.zeros_like(read_as)
     ids, firsts = np.unique(read_as, return_index=True)  # Two tokens may spell one symbol.
     scored_as[firsts] = ids
-    start = int(firsts[ids == bos][0]) if table.start_id is None else table.start_id
+    start, end = table.start_id, read_as.tolist().index(eos)
+    if start is None:
+        start = read_as.tolist().index(bos)
     read_as[start] = bos  # <sos/eos> is read as <s>, but scored as </s>.
-    return ExportedIds(table, table.size, read_as, scored_as, start, end=int(firsts[ids == eos][0]))
+    return ExportedIds(table, table.size, read_as, scored_as, start, end)
 
 
 class OnnxModels:
@@ -62,21 +64,23 @@ class OnnxModels:
         inputs = graph.add("Pad", by_position, graph.ints([1, 0, 0, 0]), graph.ints(self._ids.start))  # [L + 1, N]
         network = OnnxNetwork(graph, self._tables, inputs)
         network.start_sentences(self._machine)
-
-        length = graph.add("Gather", graph.add("Shape", inputs), graph.ints(0))
-        positions = graph.add("Unsqueeze", graph.add("Range", graph.ints(0), length, graph.ints(1)), graph.ints([1]))
-        following = graph.add("Pad", by_position, graph.ints([0, 0, 1, 0]))
-        targets = graph.add("Where", graph.add("Less", positions, "x_lens"), following, graph.ints(self._ids.end))
-        last_axis = graph.ints([2])
-        picked = graph.add(
-            "GatherElements", network.name(self._scores), graph.add("Unsqueeze", targets, last_axis), axis=2
-        )
-        is_padding = graph.add("Greater", positions, "x_lens")
-        scores = graph.add("Where", is_padding, graph.floats(0), graph.add("Squeeze", picked, last_axis))
-        nll = graph.add("Neg", graph.add("ReduceSum", scores, graph.ints([0]), keepdims=0))
+        nll = self._sentence_costs(graph, network.name(self._scores), by_position)
         return graph.finished(
             [declared("x", INT64, "N", "L"), declared("x_lens", INT64, "N")], [graph.output(nll, "nll", "N")]
         )
+
+    def _sentence_costs(self, graph: OnnxGraph, scores: str, ids: str) -> str:
+        """[L + 1, N, V] scores and the [L, N] padded ids -> [N]."""
+        padded = graph.add("Pad", ids, graph.ints([0, 0, 1, 0]))  # with room for the end of the longest sentence
+        length = graph.add("Gather", graph.add("Shape", padded), graph.ints(0))
+        positions = graph.add("Unsqueeze", graph.add("Range", graph.ints(0), length, graph.ints(1)), graph.ints([1]))
+        is_unit, is_padding = graph.add("Less", positions, "x_lens"), graph.add("Greater", positions, "x_lens")
+        targets = graph.add("Where", is_unit, padded, graph.ints(self._ids.end))
+
+        last_axis = graph.ints([2])
+        of_targets = graph.add("GatherElements", scores, graph.add("Unsqueeze", targets, last_axis), axis=2)
+        counted = graph.add("Where", is_padding, graph.floats(0), graph.add("Squeeze", of_targets, last_axis))
+        return graph.add("Neg", graph.add("ReduceSum", counted, graph.ints([0]), keepdims=0))
 
     def streaming(self) -> onnx.GraphProto:
         """x [N, 1] and two halves [1, N, H] of a state -> log_softmax [N, V] of the next id, and the next state."""

@@ -20,7 +20,8 @@ def tables_by_id(machine: StateMachine, vectors: Floats) -> dict[Expression, Flo
     results = [machine.output, *(memory.present for memory in machine.memories)]
     for expression in in_order(results, tables):
         is_too_large = expression.op is Op.AFFINE and len(vectors) > _MAX_IDS_FOR_PRODUCTS
-        if expression.operands and not is_too_large and all(operand in tables for operand in expression.operands):
+        depends_on_id_alone = bool(expression.operands) and all(operand in tables for operand in expression.operands)
+        if depends_on_id_alone and not is_too_large:
             tables[expression] = kernel(expression)(*(tables[operand] for operand in expression.operands))
     return tables
 

@@ -28,8 +28,9 @@ def write_averaged_folder(work: WorkDir, model: Model) -> None:
         if not staged.has_features:
             out.word_feats.unlink(missing_ok=True)
         # The vocabulary is first, since it marks the folder as ours, and the network last, since it makes it usable.
-        first, last = out.config.words, out.network(FINAL)
-        for name in sorted(names, key=lambda name: (out.path / name != first, out.path / name == last)):
+        first, last = out.config.words.relative_to(out.path), out.network(FINAL).relative_to(out.path)
+        others = [name for name in names if name not in (first, last)]
+        for name in (first, *others, last):
             (out.path / name).parent.mkdir(parents=True, exist_ok=True)
             (staged.path / name).replace(out.path / name)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import contents, copy, invoke, metrics, numbers, refusal, rnnlm, shell
+from support import all_paths, contents, copy, invoke, metrics, numbers, refusal, rnnlm, shell
 
 from rnnlm.cli.kaldi_scripts import SCRIPTS
 from rnnlm.formats.matrix import read_matrix
@@ -255,4 +255,8 @@ def test_scripts_split_words_for_a_model_of_units_or_say_why_they_cannot(script)
     script("compute_sentence_scores.sh --ensure_normalized_probs true chars tmp keyed costs")
     scores = numbers(rnnlm("score", "chars", "-", input="the zebra"))
     assert numbers(text("costs"), skip=1) == pytest.approx([-scores.sum()], rel=1e-5)
+    script("lmrescore.sh --skip-scoring true --max-ngram-order 0 lattice/lang_fst chars data lattice/decode full")
+    script("lmrescore_nbest.sh --skip-scoring true 0.5 lattice/lang_fst chars data lattice/decode best")
+    full, best = (all_paths(Path(folder, "lat.1.gz")) for folder in ("full", "best"))
+    assert best and [best[path][0] for path in best] == pytest.approx([full[path][0] for path in best], abs=0.01)
     assert "units are smaller than words" in script("change_vocab.sh lstm_words/config/words.txt chars out", fails=True)
