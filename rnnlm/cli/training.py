@@ -105,14 +105,16 @@ def report(
     from rnnlm.model.final_model import model_files
     from rnnlm.report.files import check_destination, write_report
     from rnnlm.trainer.events import Reported
-    from rnnlm.trainer.reporting import check_directories, gather_report
+    from rnnlm.trainer.reporting import check_directories, check_tests, gather_report
     from rnnlm.workdir.records import record_as_json
 
     device = parse_settings(DeviceOptions, as_settings({"use_gpu": use_gpu}))
+    text_settings = as_settings(text_values)
     out = out or directories[0]
     check_directories(directories)
+    check_tests(tests, len(directories), parse_settings(TextOptions, text_settings).encoding)
     check_destination(out, [*tests, *(file for path in directories for file in model_files(path))])
-    gathered = gather_report(directories, tests, as_settings(text_values), device.use_gpu)
+    gathered = gather_report(directories, tests, text_settings, device.use_gpu)
     page = write_report(gathered, out)
     summary = record_as_json(gathered) if as_json else str(Reported(gathered, page))
     if is_output_stream(out):  # which may well be standard output

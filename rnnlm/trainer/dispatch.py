@@ -113,7 +113,7 @@ class Dispatcher:
 
     def _write_task(self, log: Path, task: Task) -> Job:
         path = self._work.task(log)
-        write_typed_record(path, task)
+        write_typed_record(path, task, sync=False)  # it is written anew whenever the job is started
         lease = self._work.task_lease(path)
         is_divisible = isinstance(task, TrainingTask)
         return Job(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.text_file import read_lines, source_name
+from rnnlm.formats.text_file import is_stream, read_blocks, read_lines, source_name
 from rnnlm.model.final_model import model_folder
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import train_options
@@ -29,6 +29,15 @@ def check_directories(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_dir():
             raise RnnlmError(f"{path}: there is no such directory; check the path.")
+
+
+def check_tests(tests: Sequence[Path], num_runs: int, encoding: str | None = None) -> None:
+    """So that a wrong file is found before the work, not after it. Looking into a pipe would use up its beginning."""
+    for path in tests:
+        if not is_stream(path):
+            next(read_blocks(path, encoding), None)
+        elif num_runs > 1:
+            raise RnnlmError(f"{source_name(path)}: a pipe can be read for only one run; give --test a file.")
 
 
 def gather_report(paths: Sequence[Path], tests: Sequence[Path], text_settings: Settings, may_use_gpu: bool) -> Report:

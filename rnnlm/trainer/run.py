@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rnnlm.formats.text_file import read_blocks
 from rnnlm.launch.choice import choose_launcher
 from rnnlm.launch.job import Launcher
 from rnnlm.options.declaration import Settings, parse_setting
@@ -16,7 +15,7 @@ from rnnlm.trainer.events import Listener, Paused, Planned, PlanShown, Reported,
 from rnnlm.trainer.final import choose_final
 from rnnlm.trainer.iteration import run_iteration
 from rnnlm.trainer.prepared import check_prepared
-from rnnlm.trainer.reporting import gather_report
+from rnnlm.trainer.reporting import check_tests, gather_report
 from rnnlm.trainer.resume import Run, is_out_of_patience, resolve_run
 from rnnlm.trainer.start import commit_to_plan, evaluate_earlier_models
 from rnnlm.trainer.status import read_status
@@ -37,8 +36,7 @@ def train(
     launcher: Launcher | None = None,
 ) -> None:
     """`tests` are texts for the report. A `launcher` overrides `--cmd`."""
-    for path in tests:
-        next(read_blocks(path), None)  # so that a wrong name is found now, not after the training
+    check_tests(tests, num_runs=1)
     if parse_setting(TrainOptions, "dry_run", given.get("dry_run", "false")):
         listener(PlanShown(read_status(work, given)))
         return

@@ -42,7 +42,7 @@ def run(task_path: Path, log: TextIO, is_remote: bool = False) -> int:
         with job_settings(task.threads):
             result = _train(work, task, log) if isinstance(task, TrainingTask) else _evaluate(work, task, log)
         if result:
-            write_typed_record(work.task_result(task_path), result)
+            write_typed_record(work.task_result(task_path), result, sync=False)  # if it is lost, the job is run again
     except RnnlmError as error:
         _write_line(log, f"Error: {error}")
         return 1

@@ -111,11 +111,6 @@ class WorkDir:
                     found.append((int(match["model"]), path))
         return found
 
-    def final_files(self) -> list[Path]:
-        embeddings = [self.embedding(FINAL, features) for features in (True, False)]
-        reports = [self.analysis, self.report, self.report_json, self.report_page]
-        return [self.final_record, *reports, self.network(FINAL), *embeddings, self.dev_log(FINAL)]
-
     def train_log(self, iteration: int, job: int) -> Path:
         """Iteration X reads model X and makes model X + 1."""
         return self.logs / f"train.{iteration}.{job}.log"

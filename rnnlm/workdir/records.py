@@ -49,8 +49,8 @@ def record_as_json(record: object) -> str:
     return _record_text(to_json(record))
 
 
-def write_typed_record(path: Path, record: object) -> None:
-    write_lines(path, [record_as_json(record)])
+def write_typed_record(path: Path, record: object, *, sync: bool = True) -> None:
+    write_lines(path, [record_as_json(record)], sync=sync)
 
 
 def _damaged(path: Path) -> RnnlmError:

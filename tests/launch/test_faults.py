@@ -95,8 +95,8 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(prepared, undisturbed, in_t
 def test_a_jobs_damaged_model_is_not_taken_for_a_result(prepared, undisturbed, in_this_process, monkeypatch):
     real, victims = worker.write_typed_record, [prepared / "feat_embedding.1.2.mat"]
 
-    def damaging(path, content):
-        real(path, content)
+    def damaging(path, content, sync):
+        real(path, content, sync=sync)
         if victims and victims[0].exists():
             victims[0].write_bytes(victims.pop().read_bytes()[:-4] + b"oops")
 

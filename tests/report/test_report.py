@@ -205,6 +205,12 @@ def test_the_page_can_go_to_a_file_a_link_or_standard_output_but_not_to_an_input
     assert "this is a file" in refusal("report", "--out", trained / "final.raw", trained)
 
 
+def test_a_test_text_from_a_pipe_is_read_whole_or_refused(trained):
+    run("train", "--test", "-", trained, input="and he said\nunto them\n")
+    assert [test["words"] for test in report(trained)["runs"][0]["tests"].values()] == [7]
+    assert "only one run" in refusal("report", "--test", "-", trained, trained, input="and he said\n")
+
+
 def test_the_page_in_a_browser_keeps_text_as_text_and_fits_any_width(trained_original, small_xconfig, tmp_path):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
