@@ -7,6 +7,7 @@ from typing import TextIO
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from rnnlm.errors import RnnlmError
 from rnnlm.launch.remote import wait_for_files
@@ -100,9 +101,10 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
     device = _device(task, 0, log)
     model = TextScorer(work.path, may_use_gpu=device.type == "cuda", name=task.model)
     dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), task.max_dev_words)
-    scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)
+    with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy, whose threads are not torch's.
+        scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)
+        findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None
     evaluation = evaluate_split(dev, scores, model.tokenizer)
-    findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None
     _write_line(log, evaluation.objective.overall_line())
     _write_line(log, f"{evaluation.objective.bounded_mean:g}")  # as Kaldi's program ends
     return EvaluationResult(task, describe_device(device), {}, evaluation.figures(), findings)
