@@ -15,7 +15,7 @@ settings.load_profile("quick")
 
 
 def pytest_configure():
-    for name in [name for name in os.environ if name.startswith("RNNLM_")]:
+    for name in [name for name in os.environ if name.startswith("RNNLM_") and name != "RNNLM_LIGHT_PYTHON"]:
         del os.environ[name]
     # The models are tiny, so more threads would only wait for one another. A GPU would not give identical bytes.
     os.environ.update(RNNLM_NUM_THREADS="1", RNNLM_USE_GPU="false", OMP_NUM_THREADS="1")

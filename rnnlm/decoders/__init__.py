@@ -16,7 +16,7 @@ __all__ = ["for_flashlight", "for_pyctcdecode"]
 
 
 def for_pyctcdecode(
-    lm: "LanguageModel", *, alpha: float = 0.5, beta: float = 1.5, order: int = 4, normalize: bool = False
+    lm: "LanguageModel", *, alpha: float = 0.7, beta: float = 1.0, order: int = 4, normalize: bool = False
 ) -> "PyctcdecodeLm":
     """The `language_model` of a `BeamSearchDecoderCTC`, which adds `alpha * ln P + beta` for each word.
 

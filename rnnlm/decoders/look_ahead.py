@@ -14,7 +14,7 @@ from rnnlm.scoring.language_model import LanguageModel
 from rnnlm.text.tokenizer import Tokenizer
 
 _PREFIXES_KEPT = 200_000
-_UNKNOWN_WORD_SCORE = -4.0  # about one word in fifty is outside a usual vocabulary
+_UNKNOWN_WORD_SCORE = -8.0  # about one word in fifty is outside a usual vocabulary
 _CONTEXTS = 64
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.export.exporter import export, probe_sentences
+from rnnlm.formats.output import STANDARD_OUTPUT
 from rnnlm.model.final_model import load_final_model, model_folder
 from rnnlm.model.slim import SlimDir, load_slim_model, save_slim_model
 from rnnlm.model.storage import Model
@@ -55,7 +56,7 @@ class SlimExporter:
 
 
 def _check_target(source: Path, target: SlimDir) -> None:
-    if target.path.exists() and not target.path.is_dir():
+    if target.path == STANDARD_OUTPUT or (target.path.exists() and not target.path.is_dir()):
         raise RnnlmError(f"{target.path}: this is not a folder; name one for the slim model.")
     if target.path.resolve() in (source.resolve(), model_folder(source).path.resolve()):
         raise RnnlmError(f"{target.path}: this is the model's own folder; choose another OUT_DIR.")

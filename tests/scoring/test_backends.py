@@ -1,8 +1,10 @@
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from rnnlm.model.final_model import load_final_model
 from rnnlm.scoring import backend, torch_backend
@@ -59,3 +61,21 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_numpy(golden, monkeypatc
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     model, tokenizer = load_final_model(golden / "lstm_words/exp")
     assert isinstance(Scorer(model, tokenizer.vocabulary.special, use_gpu=True).backend, NumpyBackend)
+
+
+def test_several_threads_give_the_scores_of_one_and_leave_blas_as_it_was(golden, monkeypatch):
+    monkeypatch.setattr("rnnlm.scoring.scorer._POSITIONS_AT_ONCE", 5)
+    scorer, text, threads = scorer_of(golden / "tdnn_lstm/exp"), Split.of(SENTENCES * 20, 2), set()
+    expected, raw_scores = scorer.score(text, normalize=True).normalized, scorer.raw_scores
+    monkeypatch.setattr(scorer, "raw_scores", lambda *pair: threads.add(threading.get_ident()) or raw_scores(*pair))
+    with threadpool_limits(3, "blas"):
+        before = threadpool_info()
+        np.testing.assert_array_equal(scorer.score(text, normalize=True).normalized, expected)
+        assert threadpool_info() == before
+    assert threading.get_ident() not in threads
+
+
+def test_a_model_on_a_gpu_can_be_brought_to_the_cpu(golden):
+    on_torch, text = scorer_of(golden / "lstm_words/exp", "cpu"), Split.of(SENTENCES, 2)
+    assert isinstance(on_torch.on_cpu().backend, NumpyBackend)
+    np.testing.assert_allclose(on_torch.on_cpu().score(text, False).raw, on_torch.score(text, False).raw, atol=1e-4)
