@@ -21,6 +21,8 @@ PARTS = {
     "linked": "linked",
     "method": "kaldi_method",
     "scoring": "scoring_speed",
+    "decoding": "decoding",
+    "decoding-ctc": "decoding_ctc",
     "rescoring": "lattices",
     "speech": "speech",
     "speech-recipe": "speech_recipe",

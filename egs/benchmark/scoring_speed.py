@@ -1,4 +1,4 @@
-"""Normalised scores of a text, against `rnnlm-sentence-probs`."""
+"""Normalised scores of a text by `quick`, against `rnnlm-sentence-probs`."""
 
 import joblib
 import kaldi_recipe as kaldi
@@ -6,13 +6,11 @@ from measuring import spread, timed
 from parts import Benchmark
 from tables import Figures, markdown, speed_cells
 
-from rnnlm.workdir.layout import WorkDir
-
 _KALDI_SENTENCES = 150
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    work = kaldi.trained(benchmark) or WorkDir(kaldi.use_model(kaldi.directory(benchmark, "TDNN"), 0))
+    work = benchmark.trained(benchmark.data / "text", "quick", "--preset", "quick")
     command, kaldi_words = kaldi.scoring_command(work, benchmark.data / "test.txt", _KALDI_SENTENCES)
     seconds = {threads: timed(command, benchmark.log, threads).seconds for threads in {1, joblib.cpu_count()}}
     threads, kaldi_speeds, our_speeds = min(seconds, key=seconds.__getitem__), [], []

@@ -1,0 +1,70 @@
+"""Run a Hugging Face CTC model on recordings, and keep its emissions for decode.py."""
+
+from pathlib import Path
+
+import click
+import soundfile
+import torch
+from emissions import Emissions, write_emissions
+from scipy.signal import resample_poly
+from tqdm import tqdm
+from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
+
+from rnnlm.arrays import Floats
+from rnnlm.cli.common import PATH, Command
+from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.text_file import read_lines
+from rnnlm.model.device import choose_device
+
+
+def read_recordings(wav_scp: Path) -> dict[str, Path]:
+    recordings = {}
+    for number, line in read_lines(wav_scp):
+        fields = line.strip().split(maxsplit=1)
+        if not fields:
+            continue
+        if len(fields) != 2 or not Path(fields[1]).is_file():
+            raise RnnlmError(f"{place(wav_scp, number)}: expected an utterance id and the path of an audio file.")
+        if fields[0] in recordings:
+            raise RnnlmError(
+                f"{place(wav_scp, number)}: {quoted(fields[0])} is listed twice; give each file its own id."
+            )
+        recordings[fields[0]] = Path(fields[1])
+    if not recordings:
+        raise RnnlmError(f"{wav_scp}: it lists no recordings; write each line as an utterance id and an audio file.")
+    return recordings
+
+
+def read_audio(path: Path, sample_rate: int) -> Floats:
+    """As one channel."""
+    try:
+        samples, own_rate = soundfile.read(path, dtype="float32", always_2d=True)
+    except soundfile.SoundFileError:
+        raise RnnlmError(f"{path}: this cannot be read as audio; convert it to WAV or FLAC.") from None
+    return resample_poly(samples.mean(axis=1), sample_rate, own_rate)
+
+
+def emit(name: str, recordings: dict[str, Path]) -> Emissions:
+    device = choose_device(may_use_gpu=True)
+    model = AutoModelForCTC.from_pretrained(name).to(device).eval()
+    extractor, tokenizer = AutoFeatureExtractor.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    sample_rate = extractor.sampling_rate
+    log_probs = {}
+    for utterance, path in tqdm(recordings.items(), unit="recording", disable=None):
+        inputs = extractor(read_audio(path, sample_rate), sampling_rate=sample_rate, return_tensors="pt")
+        with torch.inference_mode():
+            log_probs[utterance] = model(**inputs.to(device)).logits[0].log_softmax(-1).cpu().numpy()
+    return Emissions(tokenizer.convert_ids_to_tokens(list(range(model.config.vocab_size))), log_probs)
+
+
+@click.command(cls=Command)
+@click.argument("model")
+@click.argument("data", type=PATH)
+@click.argument("out", type=PATH)
+def main(model: str, data: Path, out: Path) -> None:
+    """Run MODEL on the recordings in DATA/wav.scp, which has an utterance id and a path on each line."""
+    write_emissions(out, emit(model, read_recordings(data / "wav.scp")))
+
+
+if __name__ == "__main__":
+    main()
