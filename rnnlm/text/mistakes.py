@@ -21,6 +21,7 @@ _WORDS_LOOKED_AT = 2000  # of each sentence
 _CHARACTERS_LOOKED_AT = 200_000
 _PUNCTUATED = re.compile(r"[^\W\d][,;:!?\"”»，。]+$")
 _FULL_STOP = re.compile(r"[^\W\d]{2}\.$")
+_CONTROL_CHARACTER = re.compile(r"[\x01-\x1f\x7f-\x9f]")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")  # Thai, Lao, kana and Chinese characters
 _ENGLISH_WORD = re.compile(r"\b(?:the|and|of|you|that|it|with)\b", re.IGNORECASE)
 
@@ -70,6 +71,13 @@ def _warn_of_look_alikes(source: object, words: set[str]) -> None:
     if glued:
         _log.warning(
             "%s: %s is one word, since its space is a no-break one; replace those.", source, quoted(min(glued))
+        )
+    with_controls = [word for word in words if _CONTROL_CHARACTER.search(word)]
+    if with_controls:
+        _log.warning(
+            "%s: %s has a control character in it, as from a terminal's colours; remove those.",
+            source,
+            quoted(min(with_controls)),
         )
     composed = {word: unicodedata.normalize("NFC", word) for word in words}
     twice = [word for word in words if composed[word] != word and composed[word] in words]

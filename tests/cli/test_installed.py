@@ -47,11 +47,15 @@ def test_preparing_and_status_need_no_torch(small_text, tmp_path):
 
 
 def test_the_custom_recipe_runs_and_can_redo_its_stages(small_text, tmp_path):
-    copy(small_text, tmp_path / "my text")
+    for path in copy(small_text, tmp_path / "my text").iterdir():
+        lines = path.read_text().upper().splitlines()
+        path.write_text("".join(f"é{number} {line}.\n" for number, line in enumerate(lines)), "latin-1")
     command = f"{ROOT}/egs/custom/run.sh --preset tiny --dir 'my exp' --test 'my text/dev.txt'"
+    command += " --encoding latin-1 --utt-ids true --clean-text true --lowercase true"
     options = {"cwd": tmp_path, "env": os.environ | {"RNNLM_NUM_EPOCHS": "1"}}
     output = shell(f"{command} 'my text/mark.txt'", **options)
     assert re.search(r"^dev perplexity \d.*\ntest perplexity \d", output, re.MULTILINE)
+    assert "\njesus " in (tmp_path / "my exp/config/words.txt").read_text()
     first = models(tmp_path / "my exp")
     assert shell(f"{command} --stage 2 --train-stage=3 'my text/mark.txt'", **options).count("Training neural net") == 1
     assert models(tmp_path / "my exp") == first

@@ -58,6 +58,7 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
         ("我们今天去咖啡馆喝咖啡", "unsegmented"),
         ("the café is\u00a0open", "no-break"),
         ("the café is the cafe\u0301", "two Unicode forms"),
+        ("the \x1b[31mcafé\x1b[0m is open", "control character"),
         ("the bar was shut", "outside the vocabulary"),
         ("the café is open " * 200, "very long"),
         ("the café is open", None),
