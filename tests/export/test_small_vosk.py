@@ -22,6 +22,12 @@ TEXT = ["buy the flour today", "pick the flower today"] * 300 + ["buy yeast"] * 
 MARKS = ("<s>", "</s>")
 FIRST_PASS = ("--first-pass", "true", "--sample-words", 500)
 BEFORE, AFTER = ["buy the flower today", "pick the flower today"], ["buy the flour today", "pick the flower today"]
+# It sees the word that decides at once, and so learns in fewer steps than an LSTM.
+TWO_WORD_NETWORK = """\
+input name=input dim=24
+relu-renorm-layer name=context dim=48 input=Append(0, IfDefined(-1))
+output-layer name=output include-log-softmax=false dim=24
+"""
 RECOGNISE = """
 import json, sys, vosk, wave
 model = vosk.Model(sys.argv[1])
@@ -46,11 +52,12 @@ def grammar_of(vosk, name="graph/Gr.fst"):
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory, small_xconfig):
+def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("baking")
     (folder / "text.txt").write_text("\n".join(TEXT))
-    rnnlm.prepare(folder / "text.txt", folder / "exp", xconfig=small_xconfig, vocab=TOY / "model")
-    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=64, initial_effective_lrate=0.03)
+    (folder / "xconfig").write_text(TWO_WORD_NETWORK)
+    rnnlm.prepare(folder / "text.txt", folder / "exp", xconfig=folder / "xconfig", vocab=TOY / "model", features=False)
+    rnnlm.train(folder / "exp", num_epochs=4, minibatch_size=64, word_dropout=0, embedding_lrate_factor=1)
     return folder / "exp"
 
 
