@@ -13,7 +13,6 @@ from rnnlm.export.arpa_teacher import Progress, Teacher
 from rnnlm.export.arpa_text import ModelText, sample_of_sentences
 from rnnlm.formats.output import check_outputs, open_output
 from rnnlm.model.final_model import load_final_model, model_files
-from rnnlm.model.storage import Model
 from rnnlm.ngram.arpa import write_arpa
 from rnnlm.ngram.kneser_ney import kneser_ney
 from rnnlm.ngram.mixing import best_weights, mix
@@ -25,14 +24,16 @@ from rnnlm.scoring.mixture import load_ngram
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.text.tokenizer import Tokenizer
 
-_COUNTS_WEIGHT = 0.3  # where there is no dev text to tune it on
-# Pruning chooses well only from more n-grams than it is to keep.
-_DISTILLED_SURPLUS, _COUNTED_SURPLUS = 1.0, 4
-_LEAST_CANDIDATES = 500_000
+_NETWORK_WEIGHT = 0.6  # where there is no dev text to tune it on
+# Pruning chooses well only from more n-grams than it is to keep. Each distilled order offers it half the size asked
+# and this many more, and the counts several times as many as that.
+_SPARE_CANDIDATES = 1_000_000
+_COUNTED_FACTOR = 4
 # How much text the network reads. Its time goes with that, and more brings little once the file has no room for it.
-_WORDS_FOR_EACH_WORD, _MOST_WORDS = 200, 5_000_000
-_WORDS_FOR_EACH_NGRAM = 2
-_LEAST_SAMPLED_SHARE = 0.2
+_WORDS_FOR_EACH_WORD, _WORDS_FOR_EACH_CANDIDATE, _MOST_WORDS = 200, 2, 5_000_000
+# On PTB the training text alone gives a perplexity 6% lower than as many sampled words, and adding those gains 0.3%.
+_WORTH_OF_A_REAL_WORD = 2
+_LEAST_SAMPLED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class ArpaFigures:
 
 def _no_progress(step: str, share: float) -> None:
     pass
+
+
+def _num_candidates(size: int) -> int:
+    return size // 2 + _SPARE_CANDIDATES
 
 
 def _check_kind_of_model(path: Path, tokenizer: Tokenizer, source: ModelText, options: ArpaOptions) -> None:
@@ -106,18 +111,18 @@ class _Builder:
     def _own_model(self) -> NgramModel:
         texts = self._source.training_texts()
         if not texts:
-            return self._distilled(self._network, [])
+            return self._distilled([])
         counted = self._counted(texts)
         self._counts_perplexity = self._perplexity(counted)
         if not self._options.distil:
             return counted
-        distilled = self._distilled(self._network, list(texts.values()))
-        self._network_weight = self._weight_of(distilled, counted, default=1 - _COUNTS_WEIGHT)
+        distilled = self._distilled(list(texts.values()))
+        self._network_weight = self._weight_of(distilled, counted, default=_NETWORK_WEIGHT)
         return self._mixed(distilled, counted, self._network_weight)
 
     def _counted(self, texts: dict[float, Ints]) -> NgramModel:
         """A model of the text of each weight, since Kneser-Ney smoothing needs whole counts."""
-        most = None if self._size is None else _COUNTED_SURPLUS * max(self._size, _LEAST_CANDIDATES)
+        most = None if self._size is None else _COUNTED_FACTOR * _num_candidates(self._size)
         models = []
         for text in texts.values():
             self._progress("Counting n-grams", len(models) / len(texts))
@@ -128,17 +133,18 @@ class _Builder:
         sizes = np.array([weight * len(text) for weight, text in texts.items()])
         return mix(models, best_weights(models, self._dev) if self._dev else sizes / sizes.sum())
 
-    def _distilled(self, network: Model, texts: list[Ints]) -> NgramModel:
+    def _distilled(self, texts: list[Ints]) -> NgramModel:
         assert self._size is not None
         source, options, rng = self._source, self._options, np.random.default_rng(0)
-        candidates = max(self._size, _LEAST_CANDIDATES)
-        scorer = Scorer(network, self._tokenizer.vocabulary.special, options.use_gpu)
+        candidates = _num_candidates(self._size)
+        scorer = Scorer(self._network, self._tokenizer.vocabulary.special, options.use_gpu)
         teacher = Teacher(scorer, source.words, source.model_ids, rng)
-        num_words = min(_WORDS_FOR_EACH_WORD * len(source.words), _WORDS_FOR_EACH_NGRAM * candidates, _MOST_WORDS)
-        text = teacher.new_ids[sample_of_sentences(texts, round((1 - _LEAST_SAMPLED_SHARE) * num_words), rng)]
-        num_sampled = options.sample_words or max(1, num_words - len(text))
+        num_words = min(_WORDS_FOR_EACH_WORD * len(source.words), _WORDS_FOR_EACH_CANDIDATE * candidates, _MOST_WORDS)
+        text = teacher.new_ids[sample_of_sentences(texts, num_words, rng)]
+        lacking = num_words - _WORTH_OF_A_REAL_WORD * len(text)
+        num_sampled = options.sample_words or max(lacking, math.ceil(_LEAST_SAMPLED_SHARE * num_words))
         text = np.concatenate([text, teacher.write(num_sampled, self._progress)])
-        return distil(teacher, text, options.order, round(_DISTILLED_SURPLUS * candidates), rng, self._progress)
+        return distil(teacher, text, options.order, candidates, rng, self._progress)
 
     def _weight_of(self, added: NgramModel, base: NgramModel, default: float) -> float:
         return float(best_weights([added, base], self._dev)[0]) if self._dev else default

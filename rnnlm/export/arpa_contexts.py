@@ -12,9 +12,9 @@ from rnnlm.ngram.model import keys_of
 _PLACES_FOR_UNIGRAMS = 16_384
 # The error of a mean falls with its number of places, and counts as often as the context occurs. So the best use of the
 # network's time is a number in proportion to the square root of the occurrences.
-_PLACES_AFTER_ONE_WORD, _PLACES_AFTER_MORE = 5.0, 1.5
+_PLACES_AFTER_ONE_WORD, _PLACES_AFTER_MORE = 6.0, 2.0
 _LEAST_OCCURRENCES = 2  # of a context of several words
-_DISTINCTNESS = 0.5
+_DISTINCTNESS = 0.5  # 0 would weigh all places alike, and 1 all longer contexts
 
 
 @dataclass(frozen=True)

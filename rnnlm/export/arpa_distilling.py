@@ -18,9 +18,9 @@ from rnnlm.ngram.normalizing import fit_backoffs, renormalize
 
 MeanProbabilities = Callable[[Ints], Floats]  # [C, M] places -> [C, K], over the shortlist
 
-_PRIOR_PLACES = 0.5  # the lower order's distribution counts as this many places, since a few are a poor sample
-_LEAST_GAIN = 1e-4
-_LEAST_REST = 1e-3
+_PRIOR_PLACES = 0.25  # the lower order's distribution counts as this many places, since a few are a poor sample
+_LEAST_GAIN = 1e-4  # in nats over the whole text
+_LEAST_REST = 1e-3  # added to both sides of a ratio of masses that may be only rounding
 _SLACK = 1.25  # how many times the wanted n-grams are held before the worst are dropped
 
 

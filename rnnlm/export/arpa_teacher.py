@@ -21,6 +21,7 @@ Progress = Callable[[str, float], None]  # a step's name, and the share of it th
 ROWS_AT_ONCE = 256
 LEAST_PROBABILITY = 1e-20
 _SHORTLIST, _STAND_INS = 10_240, 512
+_FIRST_TIER, _TIER_GROWTH = 2048, 4
 _PILOT_TEXTS, _PILOT_LENGTH = 64, 64
 
 
@@ -30,6 +31,26 @@ def _word_frequencies(scorer: Scorer, model_ids: Ints, rng: np.random.Generator)
     means = sum(step.mean_probabilities().astype(np.float64) for step in steps)
     frequencies = np.maximum(np.take(means, model_ids), LEAST_PROBABILITY)
     return frequencies / frequencies.sum()
+
+
+class _PartialSoftmax:
+    """Over some words, the likeliest first. It scores the first `size` of them, and stand-ins for the others."""
+
+    def __init__(self, vectors: Floats, frequencies: Floats, size: int, rng: np.random.Generator) -> None:
+        self.size = len(vectors) if len(vectors) <= size + _STAND_INS else size
+        self.shares_of_others = frequencies[self.size :] / frequencies[self.size :].sum()
+        self._vectors = vectors
+        self._log_weights: Floats = np.zeros(0, np.float32)
+        if self.size < len(vectors):
+            stand_ins = rng.choice(len(self.shares_of_others), _STAND_INS, p=self.shares_of_others)
+            self._vectors = np.concatenate([vectors[: self.size], vectors[self.size + stand_ins]])
+            self._log_weights = -np.log(_STAND_INS * self.shares_of_others[stand_ins]).astype(np.float32)
+
+    def terms(self, outputs: Floats) -> tuple[Floats, Floats]:
+        """[N, D] -> multiples of the probabilities of the scored words and then of the stand-ins, and their [N] sums."""
+        scores = outputs @ self._vectors.T
+        scores[:, self.size :] += self._log_weights
+        return exponentiate(scores)
 
 
 class Teacher:
@@ -43,28 +64,26 @@ class Teacher:
         self.words = [words[index] for index in by_rank]
         self.new_ids = np.argsort(by_rank).astype(np.int32)  # for each position in the given `words`
         self._model_ids = model_ids[by_rank]
-        self.shortlist_size = len(words) if len(words) <= _SHORTLIST + _STAND_INS else _SHORTLIST
 
-        vectors, rare = scorer.vectors[self._model_ids], frequencies[by_rank][self.shortlist_size :]
-        self.rare_shares = rare / rare.sum()  # of each word outside the shortlist, among those
-        self._rare_vectors = vectors[self.shortlist_size :]
-        stand_ins = rng.choice(len(rare), _STAND_INS, p=self.rare_shares) if len(rare) else np.zeros(0, np.int64)
-        self._log_importance = -np.log(_STAND_INS * self.rare_shares[stand_ins]).astype(np.float32)
-        self._scored_vectors = np.concatenate([vectors[: self.shortlist_size], self._rare_vectors[stand_ins]])
-
-    def _terms(self, outputs: Floats) -> tuple[Floats, Floats]:
-        """[N, D] -> multiples of the probabilities of the shortlist and then of the stand-ins, and their [N] sums."""
-        scores = outputs @ self._scored_vectors.T
-        scores[:, BOS_ID] = -np.inf
-        scores[:, self.shortlist_size :] += self._log_importance
-        return exponentiate(scores)
+        # `<s>` is never predicted, so the softmaxes begin after it.
+        vectors, frequencies = scorer.vectors[self._model_ids[EOS_ID:]], frequencies[by_rank[EOS_ID:]]
+        self._shortlist = _PartialSoftmax(vectors, frequencies, _SHORTLIST, rng)
+        self.rare_shares = self._shortlist.shares_of_others  # of each word outside the shortlist, among those
+        # A word is drawn from the first tier, and from the next only if a stand-in came up.
+        self._tiers, first = [], 0
+        while first < len(vectors):
+            size = _FIRST_TIER * _TIER_GROWTH ** len(self._tiers)
+            self._tiers.append(_PartialSoftmax(vectors[first:], frequencies[first:], size, rng))
+            first += self._tiers[-1].size
 
     def _draw(self, outputs: Floats) -> Ints:
-        ids = draw_columns(self._terms(outputs)[0], self._rng)
-        is_rare = ids >= self.shortlist_size
-        if is_rare.any():
-            terms, _ = exponentiate(outputs[is_rare] @ self._rare_vectors.T)
-            ids[is_rare] = self.shortlist_size + draw_columns(terms, self._rng)
+        ids, undecided, first_id = np.zeros(len(outputs), np.int32), np.arange(len(outputs)), EOS_ID
+        for tier in self._tiers:
+            terms, _ = tier.terms(outputs[undecided])
+            columns = draw_columns(terms, self._rng)
+            ids[undecided] = first_id + columns
+            undecided = undecided[columns >= tier.size]
+            first_id += tier.size
         return ids
 
     def write(self, num_words: int, progress: Progress) -> Ints:
@@ -87,7 +106,7 @@ class Teacher:
         predicted = np.flatnonzero(text != BOS_ID)
         offsets = np.append(0, np.flatnonzero(text[predicted] == EOS_ID) + 1)
         sentences = Split(np.ones(len(offsets) - 1, np.float32), offsets, self._model_ids[text[predicted]])
-        kept, done = np.zeros((len(positions), self._scored_vectors.shape[1]), np.float16), 0
+        kept, done = np.zeros((len(positions), self._scorer.vectors.shape[1]), np.float16), 0
         for targets, outputs in self._scorer.outputs(sentences):
             rows = row_of_position[predicted[targets]]
             kept[rows[rows >= 0]] = outputs[rows >= 0]
@@ -98,9 +117,11 @@ class Teacher:
     def mean_probabilities(self, outputs: Floats) -> Floats:
         """[C, M, D] outputs at M places after each of C contexts -> the [C, K] mean probabilities of the shortlist."""
         num_contexts, num_places, dim = outputs.shape
-        means = np.zeros((num_contexts, self.shortlist_size), np.float32)
+        means = np.zeros((num_contexts, EOS_ID + self._shortlist.size), np.float32)
         for first in range(0, num_places, ROWS_AT_ONCE):
-            terms, sums = self._terms(outputs[:, first : first + ROWS_AT_ONCE].reshape(-1, dim).astype(np.float32))
+            some = outputs[:, first : first + ROWS_AT_ONCE].reshape(-1, dim).astype(np.float32)
+            terms, sums = self._shortlist.terms(some)
             weights = (1 / num_places / sums).reshape(num_contexts, 1, -1)
-            means += (weights @ terms.reshape(num_contexts, -1, terms.shape[1]))[:, 0, : self.shortlist_size]
+            sums_by_context = weights @ terms.reshape(num_contexts, -1, terms.shape[1])
+            means[:, EOS_ID:] += sums_by_context[:, 0, : self._shortlist.size]
         return means

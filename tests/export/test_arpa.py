@@ -104,8 +104,8 @@ def test_rare_words_are_sampled_as_often_as_the_network_expects(trained_original
     source, scorer = ModelText(trained_original, tokenizer), Scorer(network, tokenizer.vocabulary.special)
     monkeypatch.setattr(arpa_teacher, "_STAND_INS", 64)
     shares = []
-    for shortlist in (10_000, 50):
-        monkeypatch.setattr(arpa_teacher, "_SHORTLIST", shortlist)
+    for first_tier in (10_000, 50):
+        monkeypatch.setattr(arpa_teacher, "_FIRST_TIER", first_tier)
         teacher = Teacher(scorer, source.words, source.model_ids, np.random.default_rng(0))
         text = teacher.write(10_000, lambda step, share: None)
         shares.append([np.mean(text >= 50), len(set(text.tolist())) / len(source.words)])
