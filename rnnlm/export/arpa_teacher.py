@@ -6,15 +6,15 @@ fixed sample of the others, weighted by importance, stands for them all.
 
 import math
 from collections.abc import Callable
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
+from rnnlm.batches.groups import like_length_groups
 from rnnlm.export.arpa_text import BOS_ID, EOS_ID, with_sentence_starts
 from rnnlm.scoring.sampling import ParallelTexts, draw_columns, exponentiate, sampled_steps
 from rnnlm.scoring.scorer import Scorer
-from rnnlm.text.splits import Split
 
 Progress = Callable[[str, float], None]  # a step's name, and the share of it that is done
 
@@ -23,6 +23,7 @@ LEAST_PROBABILITY = 1e-20
 _SHORTLIST, _STAND_INS = 10_240, 512
 _FIRST_TIER, _TIER_GROWTH = 2048, 4
 _PILOT_TEXTS, _PILOT_LENGTH = 64, 64
+_POSITIONS_AT_ONCE = 2048
 
 
 def _word_frequencies(scorer: Scorer, model_ids: Ints, rng: np.random.Generator) -> Floats:
@@ -103,15 +104,20 @@ class Teacher:
         """The network's [N, D] outputs that predict the words at N sorted positions, in half precision."""
         row_of_position = np.full(len(text), -1, np.int32)
         row_of_position[positions] = np.arange(len(positions))
-        predicted = np.flatnonzero(text != BOS_ID)
-        offsets = np.append(0, np.flatnonzero(text[predicted] == EOS_ID) + 1)
-        sentences = Split(np.ones(len(offsets) - 1, np.float32), offsets, self._model_ids[text[predicted]])
-        kept, done = np.zeros((len(positions), self._scorer.vectors.shape[1]), np.float16), 0
-        for targets, outputs in self._scorer.outputs(sentences):
-            rows = row_of_position[predicted[targets]]
-            kept[rows[rows >= 0]] = outputs[rows >= 0]
-            done += len(rows)
-            progress("Reading the text", done / len(predicted))
+        starts = np.flatnonzero(text == BOS_ID)
+        lengths = np.diff(starts, append=len(text)) - 1  # `</s>` is no input
+        inputs = self._model_ids[text]
+        kept = np.zeros((len(positions), self._scorer.vectors.shape[1]), np.float16)
+
+        def read_group(sentences: Ints) -> int:
+            for at, outputs in self._scorer.outputs(inputs, starts[sentences], lengths[sentences]):
+                rows = row_of_position[at + 1]
+                kept[rows[rows >= 0]] = outputs[rows >= 0]
+            return int(lengths[sentences].sum())
+
+        groups = like_length_groups(lengths, np.argsort(-lengths, kind="stable"), _POSITIONS_AT_ONCE)
+        for done in accumulate(self._scorer.backend.map(read_group, groups)):
+            progress("Reading the text", done / (len(text) - len(starts)))
         return kept
 
     def mean_probabilities(self, outputs: Floats) -> Floats:

@@ -87,7 +87,7 @@ class Scorer:
         inputs, lengths = text.inputs(self.special.bos), text.lengths
 
         def score_group(group: Ints) -> int:
-            for at, outputs in self._outputs(inputs, text.offsets[group], lengths[group]):
+            for at, outputs in self.outputs(inputs, text.offsets[group], lengths[group]):
                 raw[at] = self.raw_scores(outputs, text.targets[at])
                 if normalize:
                     is_first = firsts[at] == at
@@ -103,7 +103,7 @@ class Scorer:
             on_progress(done)
         return Scores(raw, log_normalizers[firsts], bounded_normalizers[firsts], counts)
 
-    def _outputs(self, inputs: Ints, starts: Ints, lengths: Ints) -> Iterator[tuple[Ints, Floats]]:
+    def outputs(self, inputs: Ints, starts: Ints, lengths: Ints) -> Iterator[tuple[Ints, Floats]]:
         """For some sentences in `inputs`: [N] of their positions at a time, and the network's [N, D] outputs there."""
         state, longest = self.backend.initial_state(len(starts)), lengths.max()
         for first in range(0, longest, _POSITIONS_AT_ONCE):
