@@ -84,8 +84,10 @@ def _spelling_entries(words: list[str], features: list[Feature]) -> Iterator[_En
     scales, each_word = np.array([feature.scale for feature in features]), np.arange(len(words))
 
     def matches(numbers: dict[str, int], spellings: Iterable[str], owners: Ints) -> _Entries:
+        """`owners` has the word of each spelling."""
         found = np.fromiter(map(numbers.get, spellings, repeat(-1)), np.int64, len(owners))
-        return _Entries(owners[found >= 0], found[found >= 0], scales[found[found >= 0]])
+        is_feature = found >= 0
+        return _Entries(owners[is_feature], found[is_feature], scales[found[is_feature]])
 
     def by_length(kind: str) -> Iterator[tuple[int, dict[str, int]]]:
         numbers = _numbers_by_argument(features, kind)
@@ -136,7 +138,7 @@ def _feature_matrix(
     parts = list(_entries(words, features, unigram[1:] if unigram else ()))
     cells = np.concatenate([(part.words + 1) * len(features) + part.features for part in parts])
     distinct, cell_of_entry = np.unique(cells, return_inverse=True)
-    values = np.bincount(cell_of_entry, np.concatenate([part.values for part in parts]))
+    values = np.bincount(cell_of_entry, np.concatenate([part.values for part in parts])).astype(np.float64)
     rows, columns = np.divmod(distinct, max(1, len(features)))
     return SparseRows(offsets_of(np.bincount(rows, minlength=len(vocabulary))), columns, values)
 
