@@ -53,7 +53,7 @@ def measure(benchmark: Benchmark) -> Figures:
     benchmark.rnnlm("export", quick, slim)
     timed(["lmplz", "-o", 4, "-S", "1G", "-T", f"{folder}/", "--text", text, "--arpa", arpa], benchmark.log)
     data = ["--dev", *_emissions(benchmark, "dev"), "--test", *_emissions(benchmark, "test")]
-    decode = [_light_python(benchmark), _ROOT / "egs/ctc/decode.py", *data, slim, arpa, folder / "decode"]
+    decode = [_light_python(benchmark), _ROOT / "egs/ctc/compare.py", *data, slim, arpa, folder / "decode"]
     timed(decode, benchmark.log, threads=1)
     return json.loads((folder / "decode/results.json").read_bytes())
 

@@ -1,4 +1,4 @@
-"""The file that carries a CTC model's emissions from emit.py to decode.py, which run in different environments."""
+"""The file that carries a CTC model's emissions from emit.py to compare.py, which run in different environments."""
 
 from dataclasses import dataclass
 from pathlib import Path

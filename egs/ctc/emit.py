@@ -1,4 +1,4 @@
-"""Run a Hugging Face CTC model on recordings, and keep its emissions for decode.py."""
+"""Run a Hugging Face CTC model on recordings, and keep its emissions for compare.py."""
 
 from pathlib import Path
 

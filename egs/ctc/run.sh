@@ -43,7 +43,7 @@ if [ "$stage" -le 3 ]; then
   "$python" "$root/egs/ctc/emit.py" -- "$ctc_model" "$test" "$dir/test.npz"
 fi
 if [ "$stage" -le 4 ]; then
-  OPENBLAS_NUM_THREADS=1 "$light_python" "$root/egs/ctc/decode.py" --beam "$beam" \
+  OPENBLAS_NUM_THREADS=1 "$light_python" "$root/egs/ctc/compare.py" --beam "$beam" \
     --dev "$dir/dev.npz" "$dev/text" --test "$dir/test.npz" "$test/text" \
     -- "$dir/slim" "${ngram:-$dir/ngram.arpa}" "$dir/decode"
   echo "The weights and the transcripts are in $dir/decode. docs/ctc.md shows how to decode with $dir/slim." >&2

@@ -3,7 +3,7 @@
 import json
 import logging
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 _log = logging.getLogger(__name__)
 _SECONDS_BEFORE_PROGRESS = 3
+_MODELS = click.argument("directories", metavar="DIR...", type=PATH, nargs=-1, required=True)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class _AllOptions(ScoreOptions, TextOptions, DeviceOptions):
     """What the `--config` file of `score` and `perplexity` may hold."""
 
 
-def _load(directory: Path, config: Path | None, values: dict[str, str | None]) -> "MixedModel":
+def _load(directories: Sequence[Path], config: Path | None, values: dict[str, str | None]) -> "MixedModel":
     from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.scoring.mixed_model import MixedModel
     from rnnlm.scoring.text_scorer import TextScorer
@@ -42,7 +43,9 @@ def _load(directory: Path, config: Path | None, values: dict[str, str | None]) -
     if "ngram_weight" in given and not options.ngram:
         raise click.UsageError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")
     reading = {name: text for name, text in given.items() if name in declared_options(TextOptions)}
-    return MixedModel.of(TextScorer(directory, options.use_gpu, reading=reading), options)
+    models = [TextScorer(directory, options.use_gpu, reading=reading) for directory in directories]
+    first, *others = sorted(models, key=lambda model: model.tokenizer.reverse)  # An n-gram needs a forward one first.
+    return MixedModel.of(first, options, others)
 
 
 def _with_progress(batches: Iterable[list[Item]], unit: str) -> Iterator[list[Item]]:
@@ -83,12 +86,17 @@ def _comparison_line(figures: "ComparisonFigures") -> str:
 @CONFIG
 @JSON
 @click.option("--arpa", type=PATH, help="An n-gram model to compare with, on the words that both know.")
-@click.argument("directory", metavar="DIR", type=PATH)
+@_MODELS
 @click.argument("file", type=PATH)
 def perplexity(
-    config: Path | None, as_json: bool, arpa: Path | None, directory: Path, file: Path, **values: str | None
+    config: Path | None,
+    as_json: bool,
+    arpa: Path | None,
+    directories: tuple[Path, ...],
+    file: Path,
+    **values: str | None,
 ) -> None:
-    """Print the exact perplexity of FILE under the model in DIR.
+    """Print the exact perplexity of FILE under the model in DIR, or under several mixed.
 
     Each sentence starts from a fresh state, </s> counts as a word, and unknown words count as the unknown word.
     Blank lines are skipped. FILE may be - for standard input.
@@ -98,7 +106,9 @@ def perplexity(
     from rnnlm.scoring.text_input import read_encoded_sentences
     from rnnlm.workdir.records import finite
 
-    mixed = _load(directory, config, values)
+    if arpa and len(directories) > 1:
+        raise click.UsageError("--arpa compares an n-gram with one model; give one DIR, or mix it in with --ngram.")
+    mixed = _load(directories, config, values)
     tokenizer = mixed.model.tokenizer
     comparison = NgramComparison(arpa, tokenizer) if arpa else None
     total = Evaluation()
@@ -127,17 +137,17 @@ def perplexity(
     show_default=True,
     help="false gives the raw scores that Kaldi and Vosk rescore with, and is quicker.",
 )
-@click.argument("directory", metavar="DIR", type=PATH)
+@_MODELS
 @click.argument("file", type=PATH)
-def score(config: Path | None, normalize: str, directory: Path, file: Path, **values: str | None) -> None:
+def score(config: Path | None, normalize: str, directories: tuple[Path, ...], file: Path, **values: str | None) -> None:
     """Print natural-log scores for each line of FILE: every word, then </s>.
 
     FILE may be - for standard input, where each line is answered as it arrives. With --utt-ids true, each line starts
-    with its id again.
+    with its id again. Several models are mixed in equal shares.
     """
     from rnnlm.scoring.text_input import read_encoded_lines
 
-    mixed = _load(directory, config, values)
+    mixed = _load(directories, config, values)
     for lines in _with_progress(read_encoded_lines(file, mixed.model.tokenizer), "lines"):
         scores_of_lines = mixed.scores_of_lines([line.sentences for line in lines], normalize == "true")
         print_lines(_score_line(line, scores.tolist()) for line, scores in zip(lines, scores_of_lines))
@@ -153,7 +163,7 @@ def generate(n: int, max_words: int, seed: int, directory: Path, **values: str |
     """Print sentences drawn from the model in DIR, as a sanity check."""
     from rnnlm.scoring import generation
 
-    print_lines(map(" ".join, generation.generate(_load(directory, None, values).model, n, max_words, seed)))
+    print_lines(map(" ".join, generation.generate(_load([directory], None, values).model, n, max_words, seed)))
 
 
 @click.command(cls=Command, epilog="Example: rnnlm export exp/rnnlm slim && rnnlm score slim test.txt")

@@ -8,7 +8,7 @@ import subprocess
 import kenlm
 import numpy as np
 import pytest
-from support import RNNLM, invoke, numbers, refusal
+from support import RNNLM, copy, invoke, numbers, refusal
 from support import rnnlm as run
 
 import rnnlm
@@ -96,6 +96,21 @@ def test_the_mixture_is_that_of_kenlms_scores_and_ours(trained_original, arpa, t
     assert json.loads(printed)["perplexity"] == pytest.approx(math.exp(-expected.mean()), rel=1e-4)
     assert rnnlm.load(trained_original, ngram=arpa, ngram_weight=0.4).score(sentence) == pytest.approx(expected.sum())
     assert "add --ngram" in refusal("score", "--ngram-weight", 0.4, trained_original, "-", input=sentence)
+
+
+def test_models_are_mixed_in_one_direction_and_averaged_over_the_two(trained_original, of_pieces, tmp_path):
+    def scores(*models):
+        return numbers(run("score", "--spell-unknown", "true", *models, "-", input="and zebra said\n"))
+
+    backward = copy(trained_original, tmp_path / "backward")
+    (backward / "config/text.conf").write_text("reverse=true\n")
+    forward = np.log((np.exp(scores(trained_original)) + np.exp(scores(of_pieces))) / 2)
+    np.testing.assert_allclose(scores(of_pieces, trained_original), forward, atol=1e-4)
+    both = (forward + scores(backward)) / 2
+    np.testing.assert_allclose(scores(backward, trained_original, of_pieces), both, atol=1e-4)
+    arguments = ["--json", "--spell-unknown", "true", trained_original, of_pieces, "-"]
+    figures = json.loads(run("perplexity", *arguments, input="and zebra said\n"))
+    assert figures["log_prob"] == pytest.approx(forward.sum(), abs=1e-3)
 
 
 def test_a_model_of_pieces_takes_and_gives_words(of_pieces):

@@ -26,7 +26,6 @@ from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.keyed_text import read_transcripts
 from rnnlm.formats.symbols import is_ordinary
-from rnnlm.ngram.arpa import read_arpa
 
 Weights = dict[str, float]
 _STEPS = {"alpha": 0.15, "beta": 1.0, "unk_score_offset": 3.0}  # the last is KenLM's price for an unknown word
@@ -174,13 +173,16 @@ def main(
     """Print a table of WERs. Write it, with the tuned weights and the test set's transcripts, into the folder OUT."""
     logging.getLogger("pyctcdecode").setLevel(logging.ERROR)  # It remarks on every label such as <s>.
     experiment = Experiment(read_data_set(*dev), read_data_set(*test), beam, min(beam, tuning_beam), jobs)
-    labels, words = experiment.dev.labels, list(filter(is_ordinary, read_arpa(arpa).words))
+    labels = experiment.dev.labels
     if experiment.test.labels != labels:
         raise RnnlmError(f"{test[0]}: another CTC model made it than {dev[0]}; make both again.")
+    mixed = rnnlm.load(model, ngram=arpa)
+    ngram = kenlm.Model(str(arpa))
+    words = [word for word in mixed.words if is_ordinary(word) and word in ngram]
     language_models = {
-        "n-gram": (LanguageModel(kenlm.Model(str(arpa)), words), _in_case_of(words, labels)),
+        "n-gram": (LanguageModel(ngram, words), _in_case_of(words, labels)),
         "ours": (rnnlm.decoders.for_pyctcdecode(rnnlm.load(model)), labels),
-        "ours+n-gram": (rnnlm.decoders.for_pyctcdecode(rnnlm.load(model, ngram=arpa)), labels),
+        "ours+n-gram": (rnnlm.decoders.for_pyctcdecode(mixed), labels),
     }
     outcomes = {"greedy": experiment.greedy()}
     for name, (language_model, its_labels) in language_models.items():
