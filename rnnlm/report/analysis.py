@@ -1,7 +1,7 @@
 """Where a model does well and badly on dev."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -186,7 +186,8 @@ def _hardest_first(dev: Split, log_probs: Floats, tokenizer: Tokenizer) -> Itera
     end = tokenizer.vocabulary.words[tokenizer.vocabulary.special.eos]
     for index in np.lexsort([means, has_odd_length]).tolist():
         *scores, end_score = log_probs[dev.offsets[index] : dev.offsets[index + 1]].tolist()
-        words = [*_scored_words(_ids_without_end(dev, index), scores, tokenizer), (end, end_score)][:_MAX_WORDS_SHOWN]
+        all_words = chain(_scored_words(_ids_without_end(dev, index), scores, tokenizer), [(end, end_score)])
+        words = list(islice(all_words, _MAX_WORDS_SHOWN))
         yield ScoredSentence(
             perplexity=perplexity_of(float(means[index])),
             words=[word for word, _ in words],

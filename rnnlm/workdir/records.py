@@ -124,13 +124,20 @@ def read_metrics(work: WorkDir) -> dict[int, Metrics]:
     return {record.iteration: record for record in map(_parsed_metrics, lines) if record}
 
 
+def _metrics_line(record: Metrics) -> str:
+    content = to_json(record)
+    if record.dev_unit_perplexity is None:  # so that the first release's lines are written again as they were
+        del content["dev_unit_perplexity"]
+    return json.dumps(content)
+
+
 def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:
-    write_lines(work.metrics, (json.dumps(to_json(record)) for record in metrics))
+    write_lines(work.metrics, map(_metrics_line, metrics))
 
 
 def append_metrics(work: WorkDir, record: Metrics) -> None:
     """Of two lines for one model, the later counts."""
-    append_line(work.metrics, json.dumps(to_json(record)))
+    append_line(work.metrics, _metrics_line(record))
 
 
 def has_ended(work: WorkDir) -> bool:
