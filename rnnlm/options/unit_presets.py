@@ -1,10 +1,67 @@
-"""The presets, fitted to units that are smaller than words."""
+"""The presets, fitted to units that are smaller than words.
 
-from dataclasses import replace
+The figures in the comments are changes in dev perplexity per unit, for networks of `tiny`'s size after one epoch on a
+million units of novels, with a BPE vocabulary of 500. Other sizes follow from those by rule, and are not tuned.
+"""
 
+from dataclasses import dataclass, replace
+
+from rnnlm.options.declaration import Settings, as_settings
 from rnnlm.options.presets import PRESETS, Preset
+
+_USUAL_VOCAB_SIZE = 500
+_NARROWEST_EMBEDDING = 32
+_WIDTH_STEP = 16  # which suits the CPU's vector instructions
+# Sampling pays only when there are many more units than a minibatch's samples and targets.
+_MOST_UNITS_PER_SAMPLE = 3
+_MOST_EPOCHS_WITHOUT_OVERFITTING = 2
+# A shorter text has nothing general to teach. It is a list of the sentences that the model should prefer.
+_FEWEST_UNITS_FOR_DROPOUT = 2000
+
+
+@dataclass(frozen=True)
+class UnitPreset(Preset):
+    def settings(self, num_words: int, vocab_size: int) -> Settings:
+        """`num_words` counts units here."""
+        for_words = super().settings(num_words, vocab_size)
+        own: dict[str, object] = {
+            # Most sentences fit, though they have twice as many pieces as words, and five times as many letters.
+            "chunk_length": 128,
+            # It gains 2% on that of words, and raw scores stay within about 0.25 of exact ones.
+            "normalizer_penalty": 0.2,
+        }
+        if int(for_words["num_epochs"]) <= _MOST_EPOCHS_WITHOUT_OVERFITTING:
+            # Every unit is frequent, so none is learnt by heart. A higher rate gains 4%, and less decay 5% more.
+            own |= {
+                "initial_effective_lrate": 0.045,
+                "hold_fraction": 0.2,
+                "embedding_lrate_factor": 0.5,
+                "weight_decay": round(float(for_words["weight_decay"]) / 6, 4),
+            }
+        if num_words < _FEWEST_UNITS_FOR_DROPOUT:
+            own |= {"dropout": 0, "recurrent_dropout": 0, "word_dropout": 0}
+        return for_words | as_settings(own)
+
+
+def _for_units(name: str, **changes: int) -> UnitPreset:
+    return UnitPreset(**vars(PRESETS[name]) | {"features": False} | changes)
+
+
+# For 500 units. What the scores no longer cost goes to the cell, which has to spell each word as well as choose it, and
+# to a ReLU layer, which gains 6% for a fifth more time and adds little to a streaming step.
+_UNIT_PRESETS = {
+    "tiny": _for_units("tiny", dim=80, cell_dim=112, hidden_dim=128, minibatch_size=1100),
+    "quick": _for_units("quick", dim=96, cell_dim=176, hidden_dim=256, minibatch_size=1300),
+    "base": _for_units("base", dim=128, cell_dim=384, hidden_dim=512),
+    "large": _for_units("large", dim=256, cell_dim=1024, hidden_dim=1024),
+}
 
 
 def preset_for_units(name: str, vocab_size: int) -> Preset:
-    preset = replace(PRESETS[name], features=False)
-    return replace(preset, num_samples=0) if vocab_size <= 2 * preset.num_samples else preset
+    """More units get a wider embedding, up to that of words, and thousands of them are sampled as words are."""
+    preset = _UNIT_PRESETS[name]
+    dim = _WIDTH_STEP * round(preset.dim * (vocab_size / _USUAL_VOCAB_SIZE) ** 0.25 / _WIDTH_STEP)
+    preset = replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), PRESETS[name].dim))
+    if vocab_size <= _MOST_UNITS_PER_SAMPLE * preset.num_samples:
+        return replace(preset, num_samples=0)
+    return preset
