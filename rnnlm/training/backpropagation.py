@@ -62,7 +62,8 @@ def _backpropagate_part(
     if half:
         gradients.outputs.mul_(half.loss_scale)
         gradients.words.mul_(half.loss_scale)
-    outputs.backward(gradients.outputs)
+    # The same as outputs.backward(gradients.outputs), for which torch spends half a second importing sympy.
+    torch.dot(outputs.flatten(), gradients.outputs.flatten()).backward()
     if inputs.grad is not None:
         gradients.words.index_add_(0, batch.inputs.flatten(), inputs.grad.flatten(0, 1))
     return gradients.words, gradients.sums
