@@ -21,6 +21,7 @@ from rnnlm.formats.atomic import write_lines
 
 _BPE = "--units", "bpe", "--num-units", 500
 _PRESETS = "tiny", "quick"
+_SHORT_RUN = 0.5  # epochs
 _PEER = "a plain LSTM of 2 x 256, with Adam"
 _PEER_SECONDS = 210
 # So few that the presets evaluate every iteration on all of them, as the peer is.
@@ -35,6 +36,20 @@ def _text_folder(benchmark: Benchmark) -> Path:
     del lines[::_ONE_LINE_HELD_OUT_IN]
     write_lines(folder / "novels.txt", lines)
     return folder
+
+
+def _trained(benchmark: Benchmark, text: Path, preset: str) -> tuple[Path, Figures]:
+    name = f"units_{preset}"
+    return benchmark.out / name, benchmark.train(text, name, "--preset", preset, *_BPE)
+
+
+def _trained_briefly(benchmark: Benchmark, text: Path) -> tuple[Path, Figures]:
+    """A short run ends with a low rate, so its model is better than a long run's after the same time."""
+    work, preparing = benchmark.prepare("units_short", "--preset", "tiny", *_BPE, text)
+    training = benchmark.rnnlm("train", "--use-gpu", "false", "--num-epochs", _SHORT_RUN, work.path)
+    seconds = preparing["seconds"] + training.seconds
+    dev = json.loads(work.final_record.read_bytes())["dev_perplexity"]
+    return work.path, {"seconds": seconds, "curve": [[seconds, dev]]}
 
 
 def _seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:
@@ -68,18 +83,19 @@ def _step_times(files: dict[str, Path]) -> dict[str, float]:
 
 def _against_the_peer(benchmark: Benchmark) -> dict[str, Figures]:
     text, peer_file = _text_folder(benchmark), benchmark.out / "units_peer.onnx"
-    trained = {name: benchmark.train(text, f"units_{name}", "--preset", name, *_BPE) for name in _PRESETS}
+    trained = {f"`{name}`": _trained(benchmark, text, name) for name in _PRESETS}
+    trained[f"`tiny` with `--num-epochs {_SHORT_RUN}`"] = _trained_briefly(benchmark, text)
     command = [sys.executable, Path(__file__).with_name("units_peer.py"), benchmark.out / "units_tiny"]
     peer = json.loads(timed([*command, _PEER_SECONDS, peer_file], benchmark.log).output)
 
     rows, files = {_PEER: peer}, {_PEER: peer_file}
-    for name, figures in trained.items():
-        label, directory = f"`{name}`", benchmark.out / f"units_{name}"
+    for label, (directory, figures) in trained.items():
         benchmark.rnnlm("export-onnx", directory, directory / "onnx")
         files[label] = directory / "onnx/lm-streaming.onnx"
-        dev = benchmark.perplexity(directory, text / "dev.txt")["unit_perplexity"]
-        rows[label] = {"seconds": figures["seconds"], "dev": dev}
-        seconds = _seconds_to_reach(peer["dev"], figures["curve"])
+        dev = benchmark.perplexity(directory, text / "dev.txt")
+        rows[label] = {"seconds": figures["seconds"], "dev": dev["unit_perplexity"]}
+        peer_per_word = peer["dev"] ** (dev["units"] / dev["words"])  # as our curves are
+        seconds = _seconds_to_reach(peer_per_word, figures["curve"])
         if seconds is not None:
             rows[label] |= {"seconds_to_peer": seconds, "times_sooner": peer["seconds"] / seconds}
 

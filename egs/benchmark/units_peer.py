@@ -1,18 +1,16 @@
 """The peer of the part `units`: `python units_peer.py DIR SECONDS OUT.onnx`, which prints its figures as JSON.
 
 It is a plain PyTorch LSTM, trained on a prepared directory's ids by the method of icefall's `rnn_lm`: tied weights, a
-full softmax, shuffled batches of whole sentences of like length, and Adam at a constant rate on the clipped, summed loss.
-icefall's 3 layers of 2,048 and batches of 400 sentences are for GPUs. Ours are scaled down, which lets it learn far more
-in a few minutes on 2 cores.
+full softmax, shuffled batches of whole sentences of like length, and Adam at a constant rate on the clipped, summed
+loss. icefall's 3 layers of 2,048 and batches of 400 sentences are for GPUs. Here both are scaled down, so that a few
+minutes on 2 cores give thousands of steps.
 """
 
-import itertools
 import json
 import math
 import random
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -63,10 +61,6 @@ def _batches(paths: list[Path], vocabulary: Vocabulary) -> list[Tensor]:
     return [pad_sequence(sentences[start : start + _SENTENCES_IN_A_BATCH], True, _PADDING) for start in starts]
 
 
-def _epoch_after_epoch(batches: list[Tensor]) -> Iterator[Tensor]:
-    return itertools.chain.from_iterable(random.sample(batches, len(batches)) for _ in itertools.count())
-
-
 def _num_targets(batch: Tensor) -> int:
     return int(batch[:, 1:].count_nonzero())
 
@@ -75,14 +69,15 @@ def _train(model: PlainLstm, batches: list[Tensor], seconds: float) -> float:
     """Returns the number of epochs that it had time for."""
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3, weight_decay=1e-6)
     end, num_steps = time.perf_counter() + seconds, 0
-    for batch in _epoch_after_epoch(batches):
+    while time.perf_counter() < end:
+        if num_steps % len(batches) == 0:
+            random.shuffle(batches)
+        batch = batches[num_steps % len(batches)]
         optimizer.zero_grad()
         model.loss(batch).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5.0)
         optimizer.step()
         num_steps += 1
-        if time.perf_counter() > end:
-            break
     return num_steps / len(batches)
 
 
