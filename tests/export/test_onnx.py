@@ -153,9 +153,8 @@ def test_an_export_that_scores_wrongly_changes_nothing(form, golden, tmp_path, m
 @pytest.fixture(scope="module")
 def toy_model(tmp_path_factory):
     directory = tmp_path_factory.mktemp("toy") / "lm"
-    tokens = EXAMPLE / "offline/tokens.txt"
-    rnnlm("prepare", "--tokens", tokens, "--words-per-split", 1000, EXAMPLE / "text.txt", directory)
-    rnnlm("train", "--normalizer-penalty", 0.1, "--dropout", 0, directory)
+    rnnlm("prepare", "--tokens", EXAMPLE / "offline/tokens.txt", EXAMPLE / "text.txt", directory)
+    rnnlm("train", directory)
     return directory
 
 
