@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import usual_unknown_word
-from rnnlm.formats.vosk import VoskDir, read_rnnlm_vocabulary, symbols_file
+from rnnlm.formats.vosk import VoskDir, checksum_file, read_rnnlm_vocabulary, symbols_file
 from rnnlm.model.slim import SlimDir, load_slim_model
 from rnnlm.model.storage import Model, load_model
 from rnnlm.text.storage import load_tokenizer
@@ -59,7 +59,9 @@ def model_files(path: Path) -> list[Path]:
         return [path]
     work, vosk = model_folder(path), _vosk_dir(path)
     files = [*model_weight_files(path), work.word_feats, work.metrics, *SlimDir(work.path).files()]
-    return [*files, vosk.words, symbols_file(vosk.rnnlm)] if vosk else files
+    if vosk:
+        files += [vosk.words, vosk.graph, symbols_file(vosk.rnnlm), checksum_file(vosk.rnnlm)]
+    return files
 
 
 def _load_vosk_model(vosk: VoskDir) -> tuple[Model, Tokenizer]:
