@@ -1,6 +1,8 @@
-"""Lattice rescoring, against Kaldi's pruned rescorer."""
+"""Lattice rescoring, against Kaldi's pruned rescorer with the same model: `quick`, and Kaldi's own if there is one."""
 
 import json
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import joblib
@@ -11,54 +13,74 @@ from tables import Figures, markdown, with_range
 
 from rnnlm.workdir.layout import WorkDir
 
-_RESCORING_WEIGHT = 0.8
+_WEIGHT = 0.8
+
+
+@dataclass(frozen=True)
+class _Lattices:
+    benchmark: Benchmark
+    lang: Path
+    decode: Path
+
+    def wer(self, folder: Path) -> float:
+        report = self.benchmark.rnnlm("wer", "--json", "--lang", self.lang, self.decode / "text", folder).output
+        (system,) = json.loads(report)["systems"]
+        return system["wer"]
+
+    def by_us(self, model: WorkDir, normalize: str, runs: int) -> Figures:
+        out = self.benchmark.out / "rescored"
+        arguments = ["--weight", _WEIGHT, "--normalize", normalize, self.lang, model.path, self.decode, out]
+        seconds = [self.benchmark.rnnlm("rescore-lattices", *arguments).seconds for _ in range(runs)]
+        return {"wer": self.wer(out), "seconds": spread(seconds)}
+
+    def by_kaldi(self, model: WorkDir) -> Figures:
+        """With one thread or with all, whichever is quicker."""
+        out = self.benchmark.out / "rescored_by_kaldi"
+        command = kaldi.rescoring_command(model, self.lang, self.decode, out, _WEIGHT)
+        seconds = min(timed(command, self.benchmark.log, threads).seconds for threads in {1, joblib.cpu_count()})
+        return {"wer": self.wer(out), "seconds": seconds}
+
+    def with_their_ids(self, model: WorkDir) -> WorkDir:
+        """Kaldi matches words by id."""
+        renumbered = WorkDir(self.benchmark.out / "for_lattices")
+        shutil.rmtree(renumbered.path, ignore_errors=True)
+        self.benchmark.rnnlm("change-vocab", self.lang / "words.txt", model.path, renumbered.path)
+        return renumbered
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    if not benchmark.lattices:
+    if benchmark.lattices is None:
         return {}
-    lang, decode, out = benchmark.lattices / "lang", benchmark.lattices / "dev", benchmark.out / "rescored"
-
-    def wer(folder: Path) -> float:
-        return json.loads(benchmark.rnnlm("wer", "--json", "--lang", lang, decode / "text", folder).output)["systems"][
-            0
-        ]["wer"]
-
-    def ours(model: Path, normalize: str, runs: int) -> Figures:
-        options = ["--weight", _RESCORING_WEIGHT, "--normalize", normalize]
-        timings = [benchmark.rnnlm("rescore-lattices", *options, lang, model, decode, out) for _ in range(runs)]
-        return {
-            "wer": wer(out),
-            "seconds": spread([one.seconds for one in timings]),
-            "megabytes": timings[0].megabytes,
-        }
-
-    figures: Figures = {"weight": _RESCORING_WEIGHT, "first_pass": wer(decode), "models": {}}
+    lattices = _Lattices(benchmark, benchmark.lattices / "lang", benchmark.lattices / "dev")
     models = {
-        preset: benchmark.out / preset
-        for preset in benchmark.presets
-        if WorkDir(benchmark.out / preset).final_record.exists()
+        f"`{preset}`": benchmark.trained(benchmark.data / "text", preset, "--preset", preset)
+        for preset in dict.fromkeys([*benchmark.presets, "quick"])
     }
-    if work := kaldi.trained(benchmark):
-        models = {"Kaldi's TDNN": work.path} | models
-        command = kaldi.rescoring_command(work, lang, decode, benchmark.out / "rescored_by_kaldi", _RESCORING_WEIGHT)
-        seconds = min(timed(command, benchmark.log, threads).seconds for threads in {1, joblib.cpu_count()})
-        figures["kaldi"] = {"wer": wer(benchmark.out / "rescored_by_kaldi"), "seconds": seconds}
-    for name, model in models.items():
-        figures["models"][name] = {
-            "dev": benchmark.perplexity(model, benchmark.data / "text/dev.txt")["perplexity"],
-            "raw": ours(model, "false", benchmark.runs if name not in benchmark.presets else 1),
-            "normalized": ours(model, "true", 1),
+    for_both = {"`quick`": lattices.with_their_ids(models["`quick`"])}
+    of_kaldi = kaldi.trained(benchmark)
+    if of_kaldi is not None:
+        for_both["Kaldi's TDNN"] = of_kaldi
+
+    rows = {}
+    for name, model in (models | for_both).items():
+        rows[name] = {
+            "raw": lattices.by_us(model, "false", benchmark.runs),
+            "normalized": lattices.by_us(model, "true", runs=1),
         }
-    return figures
+        if name in for_both:
+            rows[name]["kaldi"] = lattices.by_kaldi(model)
+    return {"weight": _WEIGHT, "first_pass": lattices.wer(lattices.decode), "models": rows}
 
 
 def table(figures: Figures) -> str:
-    rows = [["none: the first pass", "", "", f"{figures['first_pass']:.2f}", "", "", ""]]
+    rows = [["none: the first pass", "", f"{figures['first_pass']:.2f}", "", ""]]
     for name, one in figures["models"].items():
-        raw, normalized = one["raw"], one["normalized"]
-        rows.append([name, f"{one['dev']:.1f}", "ours", f"{raw['wer']:.2f}", with_range(raw["seconds"], ".1f")])
-        rows[-1] += [f"{normalized['wer']:.2f}", with_range(normalized["seconds"], ".1f")]
-    if kaldi := figures.get("kaldi"):
-        rows.insert(1, [*rows[1][:2], "Kaldi's pruned", f"{kaldi['wer']:.2f}", f"{kaldi['seconds']:.1f}", "", ""])
-    return markdown("model | its PTB dev | rescorer | WER, raw scores | seconds | WER, normalised | seconds", rows)
+        raw, normalized, ratio = one["raw"], one["normalized"], ""
+        if "kaldi" in one:
+            rows.append([name, "Kaldi's pruned", f"{one['kaldi']['wer']:.2f}", f"{one['kaldi']['seconds']:.1f}", ""])
+            ratio = f"{one['kaldi']['seconds'] / raw['seconds']['median']:.1f}"
+        rows.append([name, "ours", f"{raw['wer']:.2f}", with_range(raw["seconds"], ".1f"), ratio])
+        rows.append(
+            [name, "ours, normalised", f"{normalized['wer']:.2f}", with_range(normalized["seconds"], ".1f"), ""]
+        )
+    return markdown("model | rescorer | WER | seconds | times as fast as Kaldi", rows)

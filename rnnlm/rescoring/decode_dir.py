@@ -15,7 +15,7 @@ from rnnlm.formats.symbols import read_symbols
 from rnnlm.rescoring.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
 
-_ARCHIVE_NAME = re.compile(r"lat\.([1-9][0-9]*)\.gz")
+ARCHIVE_NAME = re.compile(r"lat\.([1-9][0-9]*)\.gz")
 
 
 def lang_symbols(lang: Path) -> Path:
@@ -52,13 +52,15 @@ class DecodeDir:
         return self.log(1).exists() or self.nbest_tables(1).exists()
 
     def _present_jobs(self) -> list[int]:
-        matches = [_ARCHIVE_NAME.fullmatch(path.name) for path in self.path.glob("lat.*")]
+        matches = [ARCHIVE_NAME.fullmatch(path.name) for path in self.path.glob("lat.*")]
         return sorted(int(match[1]) for match in matches if match)
 
     def files(self) -> list[Path]:
         return [self._num_jobs, *map(self.archive, self._present_jobs())]
 
     def jobs(self) -> range:
+        if self.path.is_file():
+            raise RnnlmError(f"{self.path}: this is a file; give the decode folder that holds lat.1.gz.")
         count = read_count(self._num_jobs) if self._num_jobs.exists() else max(self._present_jobs(), default=1)
         jobs = range(1, count + 1)
         for job in jobs:

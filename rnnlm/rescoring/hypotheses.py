@@ -23,7 +23,7 @@ from rnnlm.formats.nbest_json import json_line, parse_json_lists
 from rnnlm.formats.output import write_output_lines
 from rnnlm.formats.text_file import read_lines, source_name, split_words
 from rnnlm.options.rescoring import NbestOptions
-from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
+from rnnlm.rescoring.decode_dir import ARCHIVE_NAME, DecodeDir, lang_words, required_lang
 from rnnlm.rescoring.list_mistakes import check_columns, warn_of_score_signs, warn_of_single_hypotheses
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm, sentence_costs
 from rnnlm.rescoring.old_lm_check import check_old_lm
@@ -115,6 +115,8 @@ def _from_lattices(decode: DecodeDir, options: NbestOptions) -> Hypotheses:
 def read_hypotheses(path: Path, options: NbestOptions) -> Hypotheses:
     if path.is_dir():
         return _from_lattices(DecodeDir(path), options)
+    if ARCHIVE_NAME.fullmatch(path.name):
+        raise RnnlmError(f"{path}: this is an archive of lattices; give the decode folder that holds it, with --lang.")
     return _from_file(path, options)
 
 

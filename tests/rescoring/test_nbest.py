@@ -253,6 +253,7 @@ def test_bad_lists_are_refused(rescore, lists, message):
 
 def test_options_that_do_not_fit_are_refused(golden, model, rescore, tmp_path):
     assert "--lang" in refusal("rescore-nbest", model, golden / "lattice/decode", tmp_path / "out")
+    assert "give the decode folder" in refusal("rescore-nbest", model, golden / "lattice/decode/lat.1.gz", "-")
     assert "add --ref" in rescore(LISTS, "--json", call=refusal)
     assert "is for 2 models, not 1" in rescore(LISTS, "--model-shares", "1,1", call=refusal)
     assert "at least one is above 0" in rescore(LISTS, "--model-shares", "nan", call=refusal)
