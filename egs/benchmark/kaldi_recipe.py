@@ -92,13 +92,16 @@ def scoring_command(work: WorkDir, text: Path, num_sentences: int) -> tuple[Comm
     return command, sum(len(words) + 1 for words in sentences)
 
 
-def rescoring_command(work: WorkDir, lang: Path, decode: Path, out: Path, weight: float) -> Command:
+def rescoring_command(
+    work: WorkDir, lang: Path, decode: Path, out: Path, weight: float, order: int, beam: float
+) -> Command:
     """As `lmrescore_pruned.sh` runs it, on all the folder's lattices."""
     symbols, embedding = _model_arguments(work)
     out.mkdir(parents=True, exist_ok=True)
     return [
         *("lattice-lmrescore-kaldi-rnnlm-pruned", *symbols, f"--lm-scale={weight}", "--acoustic-scale=0.1"),
-        *("--max-ngram-order=4", "--lattice-compose-beam=8", lang / "G.fst", embedding, work.network(FINAL)),
+        *(f"--max-ngram-order={order}", f"--lattice-compose-beam={beam}"),
+        *(lang / "G.fst", embedding, work.network(FINAL)),
         f"ark:gunzip -c {_quoted(*sorted(decode.glob('lat.*.gz')))} |",
         f"ark,t:| gzip -c > {_quoted(out / 'lat.1.gz')}",
     ]

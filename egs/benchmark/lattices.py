@@ -2,18 +2,29 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import joblib
 import kaldi_recipe as kaldi
 from measuring import spread, timed
 from parts import Benchmark
-from tables import Figures, markdown, with_range
+from tables import Figures, cells, markdown, with_range
 
+from rnnlm.options.declaration import as_text
+from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.workdir.layout import WorkDir
 
+
+@dataclass(frozen=True)
+class _Search:
+    order: int
+    beam: float
+
+
 _WEIGHT = 0.8
+_KALDIS_DEFAULTS = _Search(order=4, beam=8)  # those of lmrescore_pruned.sh
+_OUR_DEFAULTS = _Search(LatticeOptions.max_ngram_order, LatticeOptions.beam)
 
 
 @dataclass(frozen=True)
@@ -27,18 +38,20 @@ class _Lattices:
         (system,) = json.loads(report)["systems"]
         return system["wer"]
 
-    def by_us(self, model: WorkDir, normalize: str, runs: int) -> Figures:
+    def by_us(self, model: WorkDir, search: _Search, normalize: bool = False) -> Figures:
         out = self.benchmark.out / "rescored"
-        arguments = ["--weight", _WEIGHT, "--normalize", normalize, self.lang, model.path, self.decode, out]
-        seconds = [self.benchmark.rnnlm("rescore-lattices", *arguments).seconds for _ in range(runs)]
-        return {"wer": self.wer(out), "seconds": spread(seconds)}
+        options = ["--max-ngram-order", search.order, "--beam", search.beam, "--normalize", as_text(normalize)]
+        command = ["rescore-lattices", "--weight", _WEIGHT, *options, self.lang, model.path, self.decode, out]
+        seconds = [self.benchmark.rnnlm(*command).seconds for _ in range(self.benchmark.runs)]
+        rescorer = "ours, normalised" if normalize else "ours"
+        return {"rescorer": rescorer, **asdict(search), "wer": self.wer(out), "seconds": spread(seconds)}
 
-    def by_kaldi(self, model: WorkDir) -> Figures:
+    def by_kaldi(self, model: WorkDir, search: _Search) -> Figures:
         """With one thread or with all, whichever is quicker."""
         out = self.benchmark.out / "rescored_by_kaldi"
-        command = kaldi.rescoring_command(model, self.lang, self.decode, out, _WEIGHT)
+        command = kaldi.rescoring_command(model, self.lang, self.decode, out, _WEIGHT, search.order, search.beam)
         seconds = min(timed(command, self.benchmark.log, threads).seconds for threads in {1, joblib.cpu_count()})
-        return {"wer": self.wer(out), "seconds": seconds}
+        return {"rescorer": "Kaldi's pruned", **asdict(search), "wer": self.wer(out), "seconds": spread([seconds])}
 
     def with_their_ids(self, model: WorkDir) -> WorkDir:
         """Kaldi matches words by id."""
@@ -61,26 +74,23 @@ def measure(benchmark: Benchmark) -> Figures:
     if of_kaldi is not None:
         for_both["Kaldi's TDNN"] = of_kaldi
 
-    rows = {}
+    rows = []
     for name, model in (models | for_both).items():
-        rows[name] = {
-            "raw": lattices.by_us(model, "false", benchmark.runs),
-            "normalized": lattices.by_us(model, "true", runs=1),
-        }
+        own = [lattices.by_us(model, _OUR_DEFAULTS), lattices.by_us(model, _OUR_DEFAULTS, normalize=True)]
         if name in for_both:
-            rows[name]["kaldi"] = lattices.by_kaldi(model)
-    return {"weight": _WEIGHT, "first_pass": lattices.wer(lattices.decode), "models": rows}
+            baseline = lattices.by_kaldi(model, _KALDIS_DEFAULTS)
+            own = [baseline, lattices.by_us(model, _KALDIS_DEFAULTS), lattices.by_kaldi(model, _OUR_DEFAULTS), *own]
+            for row in own:
+                row["speed"] = baseline["seconds"]["median"] / row["seconds"]["median"]
+        rows += [{"model": name, **row} for row in own]
+    return {"weight": _WEIGHT, "first_pass": lattices.wer(lattices.decode), "rows": rows}
 
 
 def table(figures: Figures) -> str:
-    rows = [["none: the first pass", "", f"{figures['first_pass']:.2f}", "", ""]]
-    for name, one in figures["models"].items():
-        raw, normalized, ratio = one["raw"], one["normalized"], ""
-        if "kaldi" in one:
-            rows.append([name, "Kaldi's pruned", f"{one['kaldi']['wer']:.2f}", f"{one['kaldi']['seconds']:.1f}", ""])
-            ratio = f"{one['kaldi']['seconds'] / raw['seconds']['median']:.1f}"
-        rows.append([name, "ours", f"{raw['wer']:.2f}", with_range(raw["seconds"], ".1f"), ratio])
-        rows.append(
-            [name, "ours, normalised", f"{normalized['wer']:.2f}", with_range(normalized["seconds"], ".1f"), ""]
+    lines = [["none: the first pass", "", "", "", f"{figures['first_pass']:.2f}", "", ""]]
+    for row in figures["rows"]:
+        settings = cells(row, order="d", beam="g", wer=".2f")
+        lines.append(
+            [row["model"], row["rescorer"], *settings, with_range(row["seconds"], ".1f"), *cells(row, speed=".1f")]
         )
-    return markdown("model | rescorer | WER | seconds | times as fast as Kaldi", rows)
+    return markdown("model | rescorer | order | beam | WER | seconds | speed, where Kaldi's defaults are 1", lines)
