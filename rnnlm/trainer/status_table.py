@@ -16,7 +16,8 @@ def status_lines(status: Status) -> list[str]:
     rows += [_iteration_cells(iteration, status.has_word_units) for iteration in status.iterations]
     rows += map(_stage_cells, status.last_stages)
     progress = f"{status.num_done} of {len(status.iterations)} iterations done"
-    lines = [f"{status.directory}: {progress}; {status.num_epochs:g} epochs with {status.optimizer}"]
+    epochs = "1 epoch" if status.num_epochs == 1 else f"{status.num_epochs:g} epochs"
+    lines = [f"{status.directory}: {progress}; {epochs} with {status.optimizer}"]
     lines += table_lines(rows)
     if status.is_running:
         lines.append("It is being trained now.")
