@@ -16,6 +16,7 @@ from rnnlm.cli.main import main
 from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WALK_THROUGH = ROOT / "docs/walk-through.md"
 # Left out: installing, the recipes, and what needs a cluster.
 ELSEWHERE = re.compile(r"pip install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd")
 # Of Slurm, torchrun, pip and Kaldi's scripts.
@@ -41,6 +42,8 @@ def users_files(golden, tmp_path_factory):
         "test.txt": verses[260:280],
         "book.txt": [verse.capitalize().replace("\n", ". ") for verse in verses[:50]],
         "nbest.txt": ["utt1 -10 -3 and god said\n", "utt1 -11 -2 and got said\n"],
+        **dict.fromkeys(("dev.jsonl", "test.jsonl"), re.findall(r'{"id".*\n', WALK_THROUGH.read_text())),
+        **dict.fromkeys(("dev.ref", "test.ref"), ("utt1 and god said\n",)),
         "data/dev/text": [(example / "decode/text").read_text()],
         **{f"text/{name}.txt": verses[start : start + 40] for name, start in (("a", 0), ("b", 300), ("dev", 340))},
     }
