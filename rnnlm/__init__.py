@@ -54,14 +54,22 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'rnnlm' has no attribute {name!r}")
 
 
-def load(path: _PathLike, *, use_gpu: bool = True, **options: Any) -> "LanguageModel":
+def load(
+    path: _PathLike,
+    *,
+    use_gpu: bool = True,
+    ngram: _PathLike | None = None,
+    ngram_weight: float | None = None,
+    spell_unknown: bool = False,
+) -> "LanguageModel":
     """Open a working directory, Kaldi's too, a slim model, or the RNNLM of a Vosk model.
 
-    `ngram="lm.arpa"` mixes an n-gram in. `LanguageModel` describes that and the other options.
+    `ngram` is an ARPA file to mix in, and `ngram_weight` its share of each probability, by default 0.3.
+    With `spell_unknown`, a word that the model lacks gets only its spelling's share of the unknown word.
     """
     from rnnlm.scoring.language_model import LanguageModel
 
-    return LanguageModel(path, use_gpu=use_gpu, **options)
+    return LanguageModel(path, use_gpu=use_gpu, ngram=ngram, ngram_weight=ngram_weight, spell_unknown=spell_unknown)
 
 
 def prepare(text: _PathLike, directory: _PathLike, **options: object) -> None:

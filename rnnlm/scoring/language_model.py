@@ -14,7 +14,7 @@ from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.symbols import EOS
 from rnnlm.options.declaration import as_settings, parse_settings
-from rnnlm.options.scoring import NGRAM_WEIGHT, ScoreOptions
+from rnnlm.options.scoring import ScoreOptions
 from rnnlm.scoring.mixed_model import MixedModel
 from rnnlm.scoring.next_words import Lexicon, NextWordScorer, State
 from rnnlm.scoring.text_scorer import TextScorer
@@ -45,7 +45,7 @@ class LanguageModel:
         *,
         use_gpu: bool = True,
         ngram: str | os.PathLike[str] | None = None,
-        ngram_weight: float = NGRAM_WEIGHT,
+        ngram_weight: float | None = None,
         spell_unknown: bool = False,
     ) -> None:
         given = {"ngram": ngram and os.fspath(ngram), "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
