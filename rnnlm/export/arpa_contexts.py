@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,15 +27,24 @@ class Contexts:
     num_places: Ints  # [C]
     places: Ints  # those of each context, one after another
 
-    def batches(self, places_at_once: int) -> Iterator[tuple[slice, Ints]]:
-        """Some n contexts that have M places each, and their [n, M] places."""
-        offsets, first = offsets_of(self.num_places), 0
+    @cached_property
+    def offsets(self) -> Ints:
+        """[C + 1] into `places`."""
+        return offsets_of(self.num_places)
+
+    def batches(self, places_at_once: int) -> Iterator[slice]:
+        """Runs of contexts that have equally many places."""
+        first = 0
         while first < len(self.ids):
             size = self.num_places[first]
-            candidates = self.num_places[first : first + max(1, places_at_once // size)]
-            end = first + np.count_nonzero(candidates == size)
-            yield slice(first, end), self.places[offsets[first] : offsets[end]].reshape(-1, size)
+            following = self.num_places[first : first + max(1, places_at_once // size)]
+            end = first + np.count_nonzero(following == size)
+            yield slice(first, end)
             first = end
+
+    def places_of(self, batch: slice) -> Ints:
+        """[n, M] for a batch of n contexts."""
+        return self.places[self.offsets[batch.start] : self.offsets[batch.stop]].reshape(batch.stop - batch.start, -1)
 
 
 def _context_numbers(text: Ints, places: Ints, length: int) -> Ints:

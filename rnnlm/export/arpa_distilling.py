@@ -6,6 +6,7 @@ what backing off would give.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from rnnlm.export.arpa_teacher import LEAST_PROBABILITY, ROWS_AT_ONCE, Progress,
 from rnnlm.formats.arpa import Ngrams
 from rnnlm.ngram.model import NgramModel, sorted_set
 from rnnlm.ngram.normalizing import fit_backoffs, renormalize
+from rnnlm.scoring.threads import map_on_threads
 
 MeanProbabilities = Callable[[Ints], Floats]  # [C, M] places -> [C, K], over the shortlist
 
 _PRIOR_PLACES = 0.25  # the lower order's distribution counts as this many places, since a few are a poor sample
 _LEAST_GAIN = 1e-4  # in nats over the whole text
 _LEAST_REST = 1e-3  # added to both sides of a ratio of masses that may be only rounding
+_BATCHES_IN_A_ROUND = 32
 _SLACK = 1.25  # how many times the wanted n-grams are held before the worst are dropped
 
 
@@ -94,15 +97,21 @@ def _candidates(contexts: Contexts, batch: slice, means: Floats, lower_rows: Flo
 def _next_order(
     model: NgramModel, contexts: Contexts, mean_probabilities: MeanProbabilities, count: int, progress: Progress
 ) -> Ngrams:
-    best, places_done = _BestCandidates(count), 0
     lower_states = model.nodes_of(contexts.ids[:, 1:])
-    for batch, places in contexts.batches(ROWS_AT_ONCE):
-        means = mean_probabilities(places)
+
+    def candidates_of(least_gain: float, batch: slice) -> _Candidates:
+        means = mean_probabilities(contexts.places_of(batch))
         states, rows = np.unique(lower_states[batch], return_inverse=True)
         lower = model.distributions(states, num_words=means.shape[1])[rows]
-        best.offer(_candidates(contexts, batch, means, lower, best.least_gain))
-        places_done += places.size
-        progress(f"Distilling {model.order + 1}-grams", places_done / len(contexts.places))
+        return _candidates(contexts, batch, means, lower, least_gain).above(least_gain)
+
+    best, batches = _BestCandidates(count), list(contexts.batches(ROWS_AT_ONCE))
+    for first in range(0, len(batches), _BATCHES_IN_A_ROUND):
+        # The least gain rises only between rounds, so that the result does not depend on how threads take turns.
+        of_round = batches[first : first + _BATCHES_IN_A_ROUND]
+        for candidates in map_on_threads(partial(candidates_of, best.least_gain), of_round):
+            best.offer(candidates)
+        progress(f"Distilling {model.order + 1}-grams", contexts.offsets[of_round[-1].stop] / len(contexts.places))
     chosen = best.best()
     ids = np.column_stack([contexts.ids[chosen.contexts], chosen.words])
     return Ngrams(ids, np.log(chosen.probs), np.zeros(len(ids), np.float32))

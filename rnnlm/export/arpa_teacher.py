@@ -48,7 +48,7 @@ class _PartialSoftmax:
             self._log_weights = -np.log(_STAND_INS * self.shares_of_others[stand_ins]).astype(np.float32)
 
     def terms(self, outputs: Floats) -> tuple[Floats, Floats]:
-        """[N, D] -> multiples of the probabilities of the scored words and then of the stand-ins, and their [N] sums."""
+        """[N, D] -> multiples of the probabilities of the scored words, then of the stand-ins; and their [N] sums."""
         scores = outputs @ self._vectors.T
         scores[:, self.size :] += self._log_weights
         return exponentiate(scores)
