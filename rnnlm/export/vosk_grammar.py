@@ -69,7 +69,8 @@ class VoskGrammar:
 
     def _probes(self) -> list[tuple[list[int], float]]:
         """Some n-grams of each order, with their log-probabilities."""
-        rng, probes = np.random.default_rng(0), []
+        rng = np.random.default_rng(0)
+        probes: list[tuple[list[int], float]] = []
         for order in range(1, self.model.order + 1):
             nodes = self.model.nodes_of_order(order)
             if nodes.start < nodes.stop:
