@@ -26,6 +26,7 @@ from rnnlm.options.vosk import GROWTH, VoskOptions
 from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
+_LEAST_OWN_NGRAMS = 500_000  # a small grammar is best pruned only once, as a mixture
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _own_options(options: VoskOptions, num_words: int, max_ngrams: int) -> ArpaO
     return ArpaOptions(
         use_gpu=options.use_gpu,
         order=options.order,
-        max_ngrams=size + num_words,
+        max_ngrams=max(size, _LEAST_OWN_NGRAMS) + num_words,
         distil=options.distil,
         sample_words=options.sample_words,
     )

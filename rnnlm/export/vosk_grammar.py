@@ -13,6 +13,7 @@ from rnnlm.formats.const_arpa import ConstArpa
 from rnnlm.formats.grammar_file import GrammarFile, read_grammar, write_grammar
 from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.formats.vosk import spellings_by_id, vocabulary_for_rnnlm
+from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.fst import fst_of, model_of
 from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import ROOT, NgramModel
@@ -120,5 +121,8 @@ def mixed_grammar(
 ) -> VoskGrammar:
     progress("Mixing with the old grammar", 0)
     mixed = mix([old.model, ours], [old_weight, 1 - old_weight])
+    raise_to_backoff(mixed)
     progress("Mixing with the old grammar", 1)
-    return old.with_model(prune(mixed, max_ngrams, lambda share: progress("Pruning the grammar", share)))
+    pruned = prune(mixed, max_ngrams, lambda share: progress("Pruning the grammar", share))
+    raise_to_backoff(pruned)  # since pruning fits the probabilities again
+    return old.with_model(pruned)

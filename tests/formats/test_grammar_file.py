@@ -17,6 +17,7 @@ from rnnlm.formats.grammar_file import GrammarFile, read_grammar, write_grammar
 from rnnlm.formats.openfst import read_output_symbols
 from rnnlm.formats.symbols import read_symbol_ids
 from rnnlm.ngram.arpa import read_arpa, write_arpa
+from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.fst import fst_of
 from rnnlm.ngram.kneser_ney import kneser_ney
 from rnnlm.ngram.pruning import prune
@@ -113,6 +114,20 @@ def test_kaldi_scores_with_a_written_carpa_as_the_model_does(pruned, kaldi, tmp_
     )
     expected = [-model.score_sentences([words]).sum() for words in sentences]
     np.testing.assert_allclose([float(line.split()[1]) for line in costs.splitlines()], expected, atol=1e-3)
+
+
+def test_after_raising_to_backoff_no_word_gains_by_backing_off(pruned):
+    model, _ = pruned
+    states = np.arange(model.nodes_of_order(model.order).start)
+
+    def gain_by_backing_off():
+        backed_off = np.exp(model.backoffs[states, None]) * model.distributions(model.suffixes[states])
+        return (backed_off - model.distributions(states)).max()
+
+    assert gain_by_backing_off() > 0.01
+    raise_to_backoff(model)
+    assert gain_by_backing_off() < 1e-5
+    np.testing.assert_allclose(model.distributions(states).sum(1), 1, atol=1e-3)
 
 
 def test_a_history_whose_shorter_one_is_not_listed_survives_the_ngram_type(tmp_path):
