@@ -14,11 +14,11 @@ from rnnlm.scoring.language_model import LanguageModel
 from rnnlm.text.tokenizer import Tokenizer
 
 _PREFIXES_KEPT = 200_000
-_UNKNOWN_WORD_SCORE = -8.0  # about one word in fifty is outside a usual vocabulary
+_UNKNOWN_WORD_SCORE = -8.0  # below the usual -4 or so: misspellings then leave the beam sooner, at no cost in errors
 _CONTEXTS = 64
 
 
-def _word_frequencies(lm: LanguageModel) -> dict[str, float]:
+def _frequencies_by_model(lm: LanguageModel) -> dict[str, float]:
     """The mean of the next word's distribution, along text that the model makes up."""
     rng, state, total = np.random.default_rng(0), lm.start(), np.zeros(len(lm.words))
     for _ in range(_CONTEXTS):
@@ -30,11 +30,21 @@ def _word_frequencies(lm: LanguageModel) -> dict[str, float]:
     return dict(zip(lm.words, (total / _CONTEXTS).tolist()))
 
 
+def _frequencies_by_rank(words: list[str]) -> dict[str, float]:
+    """By Zipf's law, for words in order of falling count."""
+    weights = 1 / np.arange(1, len(words) + 1)
+    return dict(zip(words, (weights / weights.sum()).tolist()))
+
+
 class LookAhead:
     def __init__(self, lm: LanguageModel, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._probs: defaultdict[str, float] = defaultdict(float)  # that a word starts so
-        for word, prob in _word_frequencies(lm).items():
+        # A model of smaller units would take minutes to score all its words in each context.
+        frequencies = (
+            _frequencies_by_model(lm) if tokenizer.has_word_units else _frequencies_by_rank(tokenizer.known_words)
+        )
+        for word, prob in frequencies.items():
             for length in range(1, len(word) + 1):
                 self._probs[word[:length]] += prob
         self.score = functools.lru_cache(maxsize=_PREFIXES_KEPT)(self._score)

@@ -68,7 +68,8 @@ class MixedModel:
         if self.spell_unknown:
             of_model = self.model.priced(sentences, of_model)
         text, is_priced = [sentence.words for sentence in sentences], of_model.is_known | self.spell_unknown
-        same_way, other_way = [of_model.scores], []
+        same_way = [of_model.scores]
+        other_way: list[Floats] = []
         for other in self.others:
             group = same_way if other.tokenizer.reverse == self.model.tokenizer.reverse else other_way
             group.append(self._of_other(other, text, is_priced, normalize))
@@ -77,7 +78,7 @@ class MixedModel:
             scores = mix(scores, self._of_ngram(self.ngram, text, is_priced), self.ngram_weight)
         if other_way:
             # The two directions predict a word from different words, so only their log scores can be averaged.
-            scores = (scores + _in_equal_shares(other_way)) / 2
+            scores = np.mean([scores, _in_equal_shares(other_way)], axis=0)
         return replace(of_model, scores=scores)
 
     def scores_of_lines(self, lines: Sequence[list[Encoded]], normalize: bool) -> list[Floats]:

@@ -42,7 +42,7 @@ def decoded(lm):
     return {"text": decoder.decode(misspelt), "in_pool": in_pool, "lm_scores": scores}
 
 
-slim, arpa, nbest = sys.argv[1:]
+slim, of_letters, arpa, nbest = sys.argv[1:]
 report = {
     "has_torch": importlib.util.find_spec("torch") is not None,
     "numpy": np.__version__,
@@ -51,6 +51,7 @@ report = {
     "best": command("rescore-nbest", slim, nbest, "-", text=""),
     "without_lm": BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS)).decode(emissions("SAJD", "SAID")),
     "plain": decoded(rnnlm.load(slim)),
+    "letters": decoded(rnnlm.load(of_letters)),
     "mixed": decoded(rnnlm.load(slim, ngram=arpa)),
 }
 print(json.dumps(report))

@@ -23,10 +23,18 @@ def run_light(*arguments):
 
 
 @pytest.fixture(scope="module")
-def report(slim, arpa, tmp_path_factory):
+def of_letters(small_text, small_xconfig, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("letters") / "exp"
+    rnnlm.prepare(small_text, directory, xconfig=small_xconfig, units="chars")
+    rnnlm.train(directory, num_epochs=1, minibatch_size=2048)
+    return directory
+
+
+@pytest.fixture(scope="module")
+def report(slim, of_letters, arpa, tmp_path_factory):
     nbest = tmp_path_factory.mktemp("lists") / "nbest.txt"
     nbest.write_text("u1 -1 -1 them unto said he\nu1 -1 -1 he said unto them\n")
-    return json.loads(run_light(Path(__file__).with_name("light_session.py"), slim, arpa, nbest))
+    return json.loads(run_light(Path(__file__).with_name("light_session.py"), slim, of_letters, arpa, nbest))
 
 
 def test_commands_score_without_torch(report, slim, arpa):
@@ -43,8 +51,10 @@ def test_pyctcdecode_mends_a_misspelt_word_with_the_default_weights(report, name
     assert report[name]["in_pool"] == [report[name]["text"]] == ["AND HE SAID UNTO THEM"]
 
 
-@pytest.mark.parametrize("name", ["plain", "mixed"])
-def test_pyctcdecode_gets_the_weighted_score_of_the_sentence(report, slim, arpa, name):
-    lm = rnnlm.load(slim, ngram=arpa if name == "mixed" else None, spell_unknown=True)
+@pytest.mark.parametrize("name", ["plain", "mixed", "letters"])
+def test_pyctcdecode_gets_the_weighted_score_of_the_sentence(report, slim, of_letters, arpa, name):
+    lm = rnnlm.load(
+        of_letters if name == "letters" else slim, ngram=arpa if name == "mixed" else None, spell_unknown=True
+    )
     expected = 0.4 * lm.score("and he said zebra", normalize=False) + 0.25 * 4
     assert report[name]["lm_scores"] == pytest.approx([expected, expected], abs=1e-3)
