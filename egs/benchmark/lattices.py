@@ -23,8 +23,8 @@ class _Search:
 
 
 _WEIGHT = 0.8
-_KALDIS_DEFAULTS = _Search(order=4, beam=8)  # those of lmrescore_pruned.sh
-_OUR_DEFAULTS = _Search(LatticeOptions.max_ngram_order, LatticeOptions.beam)
+_DEFAULTS = _Search(LatticeOptions.max_ngram_order, LatticeOptions.beam)  # which are those of lmrescore_pruned.sh
+_FOR_BEST_PATH = _Search(order=6, beam=4)
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,14 @@ def measure(benchmark: Benchmark) -> Figures:
 
     rows = []
     for name, model in (models | for_both).items():
-        own = [lattices.by_us(model, _OUR_DEFAULTS), lattices.by_us(model, _OUR_DEFAULTS, normalize=True)]
+        own = [
+            lattices.by_us(model, _DEFAULTS),
+            lattices.by_us(model, _DEFAULTS, normalize=True),
+            lattices.by_us(model, _FOR_BEST_PATH),
+        ]
         if name in for_both:
-            baseline = lattices.by_kaldi(model, _KALDIS_DEFAULTS)
-            own = [baseline, lattices.by_us(model, _KALDIS_DEFAULTS), lattices.by_kaldi(model, _OUR_DEFAULTS), *own]
+            baseline = lattices.by_kaldi(model, _DEFAULTS)
+            own = [baseline, lattices.by_kaldi(model, _FOR_BEST_PATH), *own]
             for row in own:
                 row["speed"] = baseline["seconds"]["median"] / row["seconds"]["median"]
         rows += [{"model": name, **row} for row in own]

@@ -1,4 +1,4 @@
-"""As the part `speech`, for `egs/nbest/run.sh` with two epochs for each model.
+"""As the part `speech`, for `egs/nbest/run.sh` at its defaults.
 
 The recipe runs whole with one half of the speakers as its dev set and the other as its test set, and that run is timed.
 Then it tunes and rescores again with the halves swapped.
@@ -15,7 +15,6 @@ from tables import Figures
 
 _RECIPE = Path(__file__).resolve().parents[1] / "nbest" / "run.sh"
 _TUNING_STAGE = 5
-_EPOCHS = 2
 
 
 def measure(benchmark: Benchmark) -> Figures:
@@ -24,8 +23,7 @@ def measure(benchmark: Benchmark) -> Figures:
     dev, text = dev_set(benchmark), plain_text(benchmark, "novels_2m", ["novels_2m"])
     folder = benchmark.out / "speech_recipe"
     shutil.rmtree(folder, ignore_errors=True)
-    environment = [f"RNNLM_PYTHON={sys.executable}", "RNNLM_USE_GPU=false", f"RNNLM_NUM_EPOCHS={_EPOCHS}"]
-    recipe = ["env", *environment, _RECIPE, "--dir", folder]
+    recipe = ["env", f"RNNLM_PYTHON={sys.executable}", "RNNLM_USE_GPU=false", _RECIPE, "--dir", folder]
     outputs, seconds = [], []
     for stage, (tuned_on, held_out) in ((0, dev.halves), (_TUNING_STAGE, dev.halves[::-1])):
         command = [*recipe, "--stage", stage, text, tuned_on.nbest, tuned_on.references, held_out.nbest]

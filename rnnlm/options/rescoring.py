@@ -71,11 +71,10 @@ class RescoringOptions(DeviceOptions, NgramOptions):
 
 @dataclass(frozen=True)
 class LatticeOptions(RescoringOptions):
-    # For the same work, long histories in a narrow beam find the exact best path more often than Kaldi's 4 and 8.
     max_ngram_order: int = option(
-        6, "Merge histories that agree in the last N - 1 words; 0 is exact.", _SEARCH, at_most=100
+        4, "Merge histories that agree in the last N - 1 words; 0 is exact.", _SEARCH, at_most=100
     )
-    beam: float = option(4.0, "Drop paths this much worse than the best; inf keeps all.", _SEARCH, at_most=math.inf)
+    beam: float = option(8.0, "Drop paths this much worse than the best; inf keeps all.", _SEARCH, at_most=math.inf)
     max_arcs: int = option(100_000, "Bound on the arcs, and so the time and memory, of a lattice.", _SEARCH, at_least=1)
     binary: bool = option(True, "Write binary lattices, or text.", _FILES)
 
