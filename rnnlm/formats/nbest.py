@@ -60,6 +60,8 @@ def parse_plain_lists(source: str, lines: Iterable[tuple[int, str]], score_colum
     by_utterance: dict[str, list[Hypothesis]] = {}
     for number, line in lines:
         utterance, *fields = split_words(line)
+        if not fields and "\N{NO-BREAK SPACE}" in utterance:
+            raise RnnlmError(f"{place(source, number)}: its spaces are no-break ones; replace them with blanks.")
         scores = _parse_scores(fields, score_columns, place(source, number))
         lm_score = scores[1] if score_columns == 2 else None
         hypothesis = Hypothesis(" ".join(fields[score_columns:]), scores[0], lm_score)

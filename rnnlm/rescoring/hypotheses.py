@@ -72,6 +72,11 @@ def _plain_lists(
         return join_ranked_ids(lists)
 
 
+def _are_json(lines: list[str]) -> bool:
+    """Even below a comment, so that the error can be about that."""
+    return lines[0].lstrip().startswith(("{", "[")) or any(line.startswith('{"') for line in lines)
+
+
 def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
     source = source_name(path)
     lines = ((number, line) for number, line in read_lines(path) if line.strip())
@@ -79,7 +84,7 @@ def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
     first_lines = [line for _, line in head]
     if not head:
         raise RnnlmError(f"{source}: there are no hypotheses in it; give one on each line.")
-    if first_lines[0].lstrip().startswith(("{", "[")):
+    if _are_json(first_lines):
         score_columns = options.score_columns or 1
         lists = parse_json_lists(source, chain(head, lines), has_lm_score=score_columns == 2)
     else:

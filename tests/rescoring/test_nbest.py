@@ -232,6 +232,8 @@ HYPOTHESIS = '{"text": "a", "score": -1}'
     [
         ("\n", "there are no hypotheses"),
         ("u1 -1 -2 a\nu1 -1 b\n", "line 2: expected an utterance, 2 scores"),
+        ("u1\xa0-1\xa0a\n", "no-break"),
+        (f'# mine\n{{"id": "u", "hypotheses": [{HYPOTHESIS}]}}\n', "line 1: this is not one whole JSON object"),
         ("u1 -1,5 a\n", "'-1,5' is not a number"),
         ("u1 -1 a\nu1 nan b\n", "line 2: the score 'nan' is not finite"),
         ("u1 1 -100.5 -9.1 a\nu2 1 -100.5 -9.3 b\n", "a column too many"),

@@ -128,7 +128,7 @@ def test_the_api_tunes_and_ranks_as_the_command_does(golden, dev_set, files):
 
 def test_the_recipe_goes_from_text_to_a_better_test_set(golden, files):
     text = golden / "tdnn_lstm/text/dev.txt"
-    recipe = f"RNNLM_NUM_EPOCHS=1 {ROOT}/egs/nbest/run.sh --preset tiny --dir 'my exp' --test-ref ref"
+    recipe = f"RNNLM_NUM_EPOCHS=2 {ROOT}/egs/nbest/run.sh --preset tiny --dir 'my exp' --test-ref ref"
     output = shell(f"{recipe} {text} lists ref lists", cwd=files)
     before, after, _ = figures_of(output)
     assert f"%WER {after:.2f} " in output and after < before
