@@ -17,7 +17,7 @@ def _score(record: Mapping[str, object], key: str) -> float:
     value = record.get(key)
     if isinstance(value, bool) or not isinstance(value, int | float | np.floating | np.integer):
         raise RnnlmError(f'a hypothesis has no number as its "{key}"; give it one, without quotes.')
-    if not abs(value) < _MAX_SCORE:  # NaN fails the comparison too
+    if not -_MAX_SCORE < value < _MAX_SCORE:  # NaN fails the comparison too
         raise RnnlmError(f'the "{key}" of a hypothesis is not finite, or is huge; leave that hypothesis out.')
     return float(value)
 

@@ -56,7 +56,8 @@ class _LinearForm:
         self._lists, self._start = lists, start
         self._holds_shares = "model_shares" in given  # then the models are one column
         # A column of zeros gets no weight.
-        letters = unigram = np.zeros(len(lists.sentences))
+        letters: Floats = np.zeros(len(lists.sentences))
+        unigram: Floats = np.zeros(len(lists.sentences))
         if "letter_penalty" not in given or start.letter_penalty != 0:
             letters = lists.num_letters.astype(np.float64)
         if "unigram_weight" not in given or start.unigram_weight != 0:
