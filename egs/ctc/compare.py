@@ -81,8 +81,8 @@ def decode_all(decode: Callable[[Floats], str], data: DataSet, jobs: int) -> Dec
     return Decoded(list(texts), 100 * counts["err_rate"], sum(seconds))
 
 
-def tune(wer_with: Callable[[Weights], float], start: Weights) -> Weights:
-    """Move one weight a step at a time, for as long as any such move lowers the WER."""
+def tune(wer_with: Callable[[Weights], float], start: Weights) -> tuple[Weights, float]:
+    """Move one weight a step at a time, for as long as any such move lowers the WER. Also gives that WER."""
     best, lowest, tried = start, wer_with(start), [start]
     has_moved = True
     while has_moved:
@@ -97,7 +97,7 @@ def tune(wer_with: Callable[[Weights], float], start: Weights) -> Weights:
                 if wer < lowest:
                     best, lowest, has_moved = candidate, wer, True
                     break
-    return best
+    return best, lowest
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,6 @@ class Experiment:
     dev: DataSet
     test: DataSet
     beam: int
-    tuning_beam: int
     jobs: int
 
     def greedy(self) -> tuple[Result, list[str]]:
@@ -117,20 +116,20 @@ class Experiment:
     def with_model(self, language_model: object, labels: list[str]) -> tuple[Result, list[str]]:
         decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(labels), language_model)
 
-        def decoded(data: DataSet, beam: int, weights: Weights) -> Decoded:
+        def decoded(data: DataSet, weights: Weights) -> Decoded:
             decoder.reset_params(**weights)
-            return decode_all(partial(decoder.decode, beam_width=beam), data, self.jobs)
+            return decode_all(partial(decoder.decode, beam_width=self.beam), data, self.jobs)
 
         def dev_wer(weights: Weights) -> float:
-            wer = decoded(self.dev, self.tuning_beam, weights).wer
+            wer = decoded(self.dev, weights).wer
             _log.info("  dev WER %.2f with %s", wer, _weights_text(weights))
             return wer
 
         defaults = {name: getattr(language_model, name) for name in _STEPS if hasattr(language_model, name)}
-        tuned = tune(dev_wer, defaults)
-        dev, test = decoded(self.dev, self.beam, tuned), decoded(self.test, self.beam, tuned)
-        untuned = test if tuned == defaults else decoded(self.test, self.beam, defaults)
-        return Result(tuned, dev.wer, test.wer, untuned.wer, test.seconds), test.texts
+        tuned, lowest = tune(dev_wer, defaults)
+        test = decoded(self.test, tuned)
+        untuned = test if tuned == defaults else decoded(self.test, defaults)
+        return Result(tuned, lowest, test.wer, untuned.wer, test.seconds), test.texts
 
 
 def _in_case_of(words: list[str], labels: list[str]) -> list[str]:
@@ -153,7 +152,6 @@ def table(results: dict[str, Result]) -> str:
 
 @click.command(cls=Command)
 @click.option("--beam", type=click.IntRange(1), default=100, show_default=True)
-@click.option("--tuning-beam", type=click.IntRange(1), default=25, show_default=True)
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="By default one for each core.")
 @click.option("--dev", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
 @click.option("--test", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
@@ -162,7 +160,6 @@ def table(results: dict[str, Result]) -> str:
 @click.argument("out", type=PATH)
 def main(
     beam: int,
-    tuning_beam: int,
     jobs: int,
     dev: tuple[Path, Path],
     test: tuple[Path, Path],
@@ -172,7 +169,7 @@ def main(
 ) -> None:
     """Print a table of WERs. Write it, with the tuned weights and the test set's transcripts, into the folder OUT."""
     logging.getLogger("pyctcdecode").setLevel(logging.ERROR)  # It remarks on every label such as <s>.
-    experiment = Experiment(read_data_set(*dev), read_data_set(*test), beam, min(beam, tuning_beam), jobs)
+    experiment = Experiment(read_data_set(*dev), read_data_set(*test), beam, jobs)
     labels = experiment.dev.labels
     if experiment.test.labels != labels:
         raise RnnlmError(f"{test[0]}: another CTC model made it than {dev[0]}; make both again.")
