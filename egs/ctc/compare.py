@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -75,7 +76,7 @@ def _decode_one(decode: Callable[[Floats], str], log_probs: Floats) -> tuple[str
 
 def decode_all(decode: Callable[[Floats], str], data: DataSet, jobs: int) -> Decoded:
     # Only a forked process finds the language model, which pyctcdecode keeps outside its decoder.
-    with multiprocessing.get_context("fork").Pool(jobs) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         texts, seconds = zip(*pool.map(partial(_decode_one, decode), data.log_probs))
     counts = kaldialign.batch_error_rate(data.references, [text.lower().split() for text in texts])
     return Decoded(list(texts), 100 * counts["err_rate"], sum(seconds))

@@ -34,6 +34,9 @@ def decoded(lm):
     misspelt = emissions("AND|HE|SAJD|UNTO|THEM", "AND|HE|SAID|UNTO|THEM")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         in_pool = decoder.decode_batch(pool, [misspelt])
+        # The commands have left a handler for SIGTERM, which a worker may miss if the pool has to terminate it.
+        pool.close()
+        pool.join()
     decoder.reset_params(alpha=0.4, beta=0.25)
     scores = []
     for clear in ("AND|HE|SAID|ZEBRA", "AND|HE|SAID|ZEBRA|"):
