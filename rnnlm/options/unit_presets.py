@@ -4,7 +4,7 @@ The figures in the comments are changes in dev perplexity per unit, for networks
 million units of novels, with a BPE vocabulary of 500. Other sizes follow from those by rule, and are not tuned.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from rnnlm.options.declaration import Settings, as_settings
 from rnnlm.options.presets import PRESETS, Preset
@@ -44,7 +44,8 @@ class UnitPreset(Preset):
 
 
 def _for_units(name: str, **changes: int) -> UnitPreset:
-    return UnitPreset(**vars(PRESETS[name]) | {"features": False} | changes)
+    fields = asdict(PRESETS[name]) | changes
+    return replace(UnitPreset(**fields), features=False)
 
 
 # For 500 units. What the scores no longer cost goes to the cell, which has to spell each word as well as choose it, and
