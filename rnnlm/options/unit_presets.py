@@ -5,6 +5,7 @@ million units of novels, with a BPE vocabulary of 500. Other sizes follow from t
 """
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from rnnlm.options.declaration import Settings, as_settings
 from rnnlm.options.presets import PRESETS, Preset
@@ -44,7 +45,7 @@ class UnitPreset(Preset):
 
 
 def _for_units(name: str, **changes: int) -> UnitPreset:
-    fields = asdict(PRESETS[name]) | changes
+    fields: dict[str, Any] = asdict(PRESETS[name]) | changes
     return replace(UnitPreset(**fields), features=False)
 
 
