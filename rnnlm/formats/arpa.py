@@ -27,6 +27,7 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _LARGEST_VALUE = 1e30  # so that sums of values stay finite in float32
 _DATA, _END = "\\data\\", "\\end\\"
 _UNLISTED = -1
+_CHARACTERS_AT_ONCE = 1 << 16  # as separate strings they take ten times the room, and should stay in the cache
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,15 @@ def _headings_and_bodies(path: Path) -> Iterator[_Heading | Block]:
         yield Block(block.source, line, block.text[start:])
 
 
+def _in_pieces(block: Block) -> Iterator[Block]:
+    start, line = 0, block.first_line
+    while start < len(block.text):
+        end = block.text.index("\n", min(start + _CHARACTERS_AT_ONCE, len(block.text) - 1)) + 1
+        yield Block(block.source, line, block.text[start:end])
+        line += block.text.count("\n", start, end)
+        start = end
+
+
 def _fields(block: Block) -> tuple[np.ndarray, Ints, Ints]:
     """All the fields; and for each line, the position of its first and how many it has. Only blanks and tabs split."""
     pieces = block.text.replace("\t", " ").replace("\n", " \n ").split(" ")
@@ -116,7 +126,7 @@ class _ArpaReader:
 
     def read_body(self, block: Block) -> None:
         if self._order:
-            self._parts.append(self._read_ngrams(block))
+            self._parts += map(self._read_ngrams, _in_pieces(block))
         else:
             self._read_counts(block)
 

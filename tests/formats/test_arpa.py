@@ -106,7 +106,8 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("message", REFUSED)
-def test_a_fault_is_named(log10_sum, message):
+def test_a_fault_is_named(log10_sum, monkeypatch, message):
+    monkeypatch.setattr("rnnlm.formats.arpa._CHARACTERS_AT_ONCE", 20)
     with pytest.raises(RnnlmError) as error:
         log10_sum(REFUSED[message])
     assert message in str(error.value) and "lm.arpa" in str(error.value)
