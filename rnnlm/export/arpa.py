@@ -123,7 +123,7 @@ class _Builder:
     def _counted(self, texts: dict[float, Ints]) -> NgramModel:
         """A model of the text of each weight, since Kneser-Ney smoothing needs whole counts."""
         most = None if self._size is None else _COUNTED_FACTOR * _num_candidates(self._size)
-        models = []
+        models: list[NgramModel] = []
         for text in texts.values():
             self._progress("Counting n-grams", len(models) / len(texts))
             models.append(kneser_ney(self._source.words, text, self._options.order, most))

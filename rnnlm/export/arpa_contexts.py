@@ -38,7 +38,7 @@ class Contexts:
         while first < len(self.ids):
             size = self.num_places[first]
             following = self.num_places[first : first + max(1, places_at_once // size)]
-            end = first + np.count_nonzero(following == size)
+            end = first + int(np.count_nonzero(following == size))
             yield slice(first, end)
             first = end
 

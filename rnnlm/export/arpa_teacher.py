@@ -71,7 +71,8 @@ class Teacher:
         self._shortlist = _PartialSoftmax(vectors, frequencies, _SHORTLIST, rng)
         self.rare_shares = self._shortlist.shares_of_others  # of each word outside the shortlist, among those
         # A word is drawn from the first tier, and from the next only if a stand-in came up.
-        self._tiers, first = [], 0
+        self._tiers: list[_PartialSoftmax] = []
+        first = 0
         while first < len(vectors):
             size = _FIRST_TIER * _TIER_GROWTH ** len(self._tiers)
             self._tiers.append(_PartialSoftmax(vectors[first:], frequencies[first:], size, rng))

@@ -36,7 +36,7 @@ def sentences_of(text: Ints) -> list[Ints]:
 def sample_of_sentences(texts: list[Ints], num_words: int, rng: np.random.Generator) -> Ints:
     """One text of about that many words, taken evenly from the texts; or all of them, if they have no more."""
     share = num_words / max(1, sum(map(len, texts)))
-    parts = [np.zeros(0, np.int32)]
+    parts: list[Ints] = [np.zeros(0, np.int32)]
     for text in texts:
         starts = np.flatnonzero(text == BOS_ID)
         lengths = np.diff(starts, append=len(text))
