@@ -23,6 +23,8 @@ def raise_to_backoff(model: NgramModel) -> None:
         for _ in range(_NEWTON_STEPS):
             is_used = probs > weights[parents] * lower
             own_rest = unlisted_mass(model, order, np.where(is_used, probs, 0))
-            weights = own_rest / unlisted_mass(model, order, np.where(is_used, lower, 0))
+            lower_rest = unlisted_mass(model, order, np.where(is_used, lower, 0))
+            # Where every word is listed and used, both rests are only rounding, and their ratio must not undo the fall.
+            weights = np.minimum(weights, own_rest / lower_rest)
         model.log_probs[nodes] = np.log(np.maximum(probs, weights[parents] * lower))
         model.backoffs[contexts] = np.log(weights)

@@ -108,6 +108,12 @@ def _corrected(probs: Floats, reach: Floats, wanted: Floats, given: Floats) -> F
     return probs * ((wanted + prior) / (given + prior))
 
 
+def _lists_every_word(model: NgramModel, order: int) -> np.ndarray:
+    """By context, whether its n-grams of this order leave no word to back off for. So it is at the root."""
+    is_predicted = model.last_words[model.nodes_of_order(order)] != model.bos
+    return sums_by_context(model, order, is_predicted) == len(model.words) - 1
+
+
 def fit_to_usage(model: NgramModel, wanted: Usage, steps: int) -> None:
     """Lower the KL divergence from the source of the counts to the model, in place, by iterative scaling.
 
@@ -123,6 +129,7 @@ def fit_to_usage(model: NgramModel, wanted: Usage, steps: int) -> None:
             parents, probs = model.parents[nodes], probabilities(model.log_probs[nodes])
             rest = unlisted_mass(model, order, probs)
             rest = _corrected(rest, reach[contexts], wanted_backoffs[contexts], given_backoffs[contexts])
+            rest[_lists_every_word(model, order)] = 0  # or correcting would make a real loss of its rounding
             probs = _corrected(probs, reach[parents], wanted.uses[nodes], given.uses[nodes])
             sums = sums_by_context(model, order, probs) + rest
             model.log_probs[nodes] = np.maximum(np.log(probs / sums[parents - contexts.start]), LOG_ZERO)

@@ -127,7 +127,7 @@ def test_after_raising_to_backoff_no_word_gains_by_backing_off(pruned):
     assert gain_by_backing_off() > 0.01
     raise_to_backoff(model)
     assert gain_by_backing_off() < 1e-5
-    np.testing.assert_allclose(model.distributions(states).sum(1), 1, atol=1e-3)
+    np.testing.assert_allclose(model.distributions(states).sum(1), 1, atol=1e-5)
 
 
 def test_a_history_whose_shorter_one_is_not_listed_survives_the_ngram_type(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from rnnlm.formats.arpa import LN_10, Ngrams
 from rnnlm.ngram import kneser_ney as smoothing
 from rnnlm.ngram.arpa import read_arpa, write_arpa
+from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import NgramModel
 from rnnlm.ngram.normalizing import fit_backoffs
@@ -56,7 +57,7 @@ def probabilities(model, sentence):
 
 def assert_normalised(model):
     contexts = np.arange(model.nodes_of_order(model.order).start)
-    np.testing.assert_allclose(model.distributions(contexts).sum(axis=1), 1, atol=1e-4)
+    np.testing.assert_allclose(model.distributions(contexts).sum(axis=1), 1, atol=1e-5)
 
 
 @pytest.mark.parametrize("positions_at_once", [10**6, 500])
@@ -130,6 +131,17 @@ def test_pruning_stays_closer_to_the_whole_model_than_a_cut_off_of_counts(verses
     divergences = [(whole * np.log(whole / next_words(model))).sum() for model in (pruned, cut_off)]
     assert divergences[0] < divergences[1]
     assert_normalised(pruned)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_contexts_that_list_every_word_still_sum_to_one_after_pruning_and_raising(seed):
+    rng, words = np.random.default_rng(seed), ["<s>", "</s>", *"abcdefghij"]
+    sentences = [rng.choice(words[2:], rng.integers(9), p=np.arange(1, 11) / 55) for _ in range(400)]
+    model = counted(sentences, words, 3)
+    model = prune(model, len(model) - 50)
+    assert_normalised(model)
+    raise_to_backoff(model)
+    assert_normalised(model)
 
 
 def test_added_suffixes_change_no_probability():
