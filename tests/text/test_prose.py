@@ -47,6 +47,9 @@ def test_the_first_rules_stay_as_they_were(prose, expected):
         ("fi", "EU:n kanta: ei", "EU:n kanta ei"),
         ("de", "Tiere, z. B. Hunde, d. h. alle usw. Ende", "Tiere z B Hunde d h alle usw|Ende"),
         ("de", "Er wurde 30. Dann kam der 2. Zug.", "Er wurde dreißig|Dann kam der zweite Zug"),
+        ("fi", "Ota esim. tämä. Hyvä on", "Ota esim tämä|Hyvä on"),
+        ("fi", "ota se. hyvä on", "ota se|hyvä on"),
+        ("de", "Ludwig XIV. war König", "Ludwig XIV war König"),
         ("sw", "Ni -5, au 1,000.5. Sawa", "Ni -5 au 1,000.5|Sawa"),  # a language with no words for numbers
     ],
 )
@@ -60,6 +63,9 @@ def test_sentences_and_words_worked_by_hand(language, prose, expected):
         ("en", "-5, 3.14 and 1,021", "minus five three point one four and one thousand and twenty one"),
         ("en", "$1, $2.50 or £0.99", "one dollar two dollars fifty cents or ninety nine pence"),
         ("en", "€3 million, up 5%", "three million euros up five percent"),
+        ("en", "$1.5m, £3bn or US$2", "one point five million dollars three billion pounds or two US dollars"),
+        ("pt_BR", "R$ 20 no 1º dia", "vinte reais no primeiro dia"),
+        ("de", "in den 1980er und 90ern", "in den neunzehnhundertachtziger und neunzigern"),
         ("en", "on Jan. 5, 1990 we", "on January fifth nineteen ninety we"),
         ("en", "2020-01-05, 12/1/2020", "January fifth twenty twenty December first twenty twenty"),
         ("en_GB", "12/1/2020", "the twelfth of January twenty twenty"),

@@ -17,6 +17,7 @@ _END = regex.compile(r"[\p{Sentence_Terminal}…]")
 _UNSPACED_END = regex.compile(r"[\p{Sentence_Terminal}--[.!?]](?!(?<=\d．)\d)", regex.VERSION1)
 _INITIALS = regex.compile(r"(\p{L}{1,2}\.)+\p{L}")  # U.S, e.g, Ph.D
 _ONE_LETTER_AND_A_STOP = regex.compile(r"\p{L}\.\W*")
+_LONGEST_UNLISTED_ABBREVIATION = 4
 
 _PLAIN_MARKS = str.maketrans({"’": "'", "‐": "-", "‑": "-", "−": "-", "\N{ZERO WIDTH SPACE}": " "})
 # The last three are Armenian's stress, exclamation and question marks, which stand inside a word.
@@ -88,6 +89,10 @@ class ProseCleaner:
         previous = tokens[position - 1] if position else ""
         if stem.isdecimal():
             return not self._is_ordinal(previous, stem, following)
+        # Few abbreviations are listed for other languages. But text that has capitals starts its sentences with one.
+        goes_on = following[0].islower() and tokens[0].lstrip(_OPENERS)[:1].isupper()
+        if goes_on and len(stem) <= _LONGEST_UNLISTED_ABBREVIATION and self._language.code != "en":
+            return False
         return not self._is_abbreviation(previous, stem, following)
 
     def _is_abbreviation(self, previous: str, stem: str, following: str) -> bool:

@@ -6,15 +6,17 @@ from rnnlm.text.prose.spoken_numbers import RANGE, TIME, YEAR, NumberSpeaker, Ru
 
 _DAY = r"(?P<day>[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b(?![.,:]\d)"
 _CENTS = {"$": ("cent", "cents"), "€": ("cent", "cents"), "£": ("penny", "pence")}
+_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}  # as in $5m
 _FRACTIONS = {2: ("half", "halves"), 4: ("quarter", "quarters")}
 _MONTHS_THAT_ARE_WORDS = ("may", "march", "mar")
 
 
 class EnglishSpeaker(NumberSpeaker):
-    def _rules_for_dashes(self) -> list[Rule]:
+    def _early_rules(self) -> list[Rule]:
         return [
             (r"(?<![\d-])(?:\(\d{3}\) ?|(?:\d-)?\d{3}-)?\d{3}-\d{4}(?![\d-])", self._telephone_number),
             (RANGE, lambda match: f"{match[1]} to {match[2]}"),
+            (r"(?<=[$€£¥])(\d+(?:\.\d+)?)(?i:(k|m|bn?))\b", lambda match: f"{match[1]} {_SCALES[match[2].lower()]}"),
         ]
 
     def _own_rules(self) -> list[Rule]:

@@ -18,7 +18,7 @@ _PREPOSITIONS = ("in", "an", "auf", "aus", "bei", "mit", "nach", "seit", "von", 
 
 
 class GermanSpeaker(NumberSpeaker):
-    def _rules_for_dashes(self) -> list[Rule]:
+    def _early_rules(self) -> list[Rule]:
         return [(RANGE, lambda match: f"{match[1]} bis {match[2]}")]
 
     def _own_rules(self) -> list[Rule]:
@@ -27,6 +27,7 @@ class GermanSpeaker(NumberSpeaker):
             (rf"{TIME}(?: Uhr\b)?", self._time),
             (r"\b(?P<hour>[01]?\d|2[0-4])(?:\.(?P<minute>[0-5]\d))? Uhr\b", self._time),
             (rf"(?:\b{preposition}(?P<before>[^\W\d]+) +)?(?<![\d.,])(?P<digits>\d{{1,3}})\.(?= +\w)", self._ordinal),
+            (r"\b((?:1\d|20)?\d0)(ern?)\b", lambda match: self._words(int(match[1]), "year") + match[2]),  # 1980er
             (rf"(?<!-){YEAR}", lambda match: self._words(int(match[0]), "year")),
         ]
 

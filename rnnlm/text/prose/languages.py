@@ -14,7 +14,7 @@ _ORDINALS_WITH_A_STOP = ("de", "cs", "da", "fi", "hu", "is", "lv", "nb", "no", "
 _LEADING_ABBREVIATIONS = {
     "en": "mr mrs ms messrs dr prof st jr sr vs cf mt gen rev sen gov capt col lt sgt vol fig viz approx",
     "de": "dr prof hr fr st nr bzw ca vgl ggf evtl inkl zzgl exkl sog bzgl geb gem insb mio mrd abs abb bd dipl ing",
-    "es": "sr sra srta sres dr dra prof dña lic ing av avda pág núm sta sto ej",
+    "es": "sr sra srta sres dr dra prof dña lic ing av avda pág núm sta sto ej ee",
     "fr": "mm mme mlle dr pr st ste cf av bd env ex",
     "it": "sig sigg dott prof avv ing on pag es",
     "nl": "dhr mevr dr prof mr ir drs bijv bv ca nr",
@@ -27,7 +27,7 @@ _LEADING_ABBREVIATIONS = {
 _OTHER_ABBREVIATIONS = {
     "en": "etc inc ltd co corp bros dept ave blvd rd ft oz lb lbs hr hrs sq al sept tues thurs",
     "de": "usw etc str jh std min tel sept",
-    "es": "etc ud uds",
+    "es": "etc ud uds uu",
     "fr": "etc",
     "it": "ecc",
     "nl": "enz etc",

@@ -17,13 +17,17 @@ Rule = tuple[str, Callable[[re.Match[str]], str]]  # a pattern, and what is said
 
 _DIGIT = re.compile(r"\d")
 _MAX_DIGITS = 12  # a longer number is read digit by digit
-_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₺": "TRY", "₴": "UAH"}
+_CURRENCIES = {
+    **{"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₺": "TRY", "₴": "UAH"},
+    **{"US$": "USD", "R$": "BRL", "A$": "AUD", "C$": "CAD", "HK$": "HKD", "NZ$": "NZD"},
+}
 # Singular and plural, where people say less than Babel's "US dollars".
 _CURRENCY_NAMES = {
     "en": {"$": "dollar dollars", "£": "pound pounds", "¥": "yen yen", "₹": "rupee rupees"},
     "de": {"$": "Dollar Dollar", "£": "Pfund Pfund", "¥": "Yen Yen"},
     "es": {"$": "dólar dólares", "£": "libra libras"},
     "fr": {"$": "dollar dollars", "£": "livre livres"},
+    "pt": {"$": "dólar dólares", "US$": "dólar dólares", "R$": "real reais", "£": "libra libras"},
 }
 _UNITS = {
     "%": "concentr-percent",
@@ -37,14 +41,14 @@ _UNITS = {
     "mm": "length-millimeter",
     "kg": "mass-kilogram",
 }
-_ORDINAL_SUFFIXES = {"fr": "er|e|ème", "es": r"\.?º", "it": "º", "pt": r"\.?º", "nl": "e|de|ste"}
+_ORDINAL_SUFFIXES = {"fr": "er|re|ère|e|ème", "es": r"\.?[ºª]", "it": "[ºª]", "pt": r"\.?[ºª]", "nl": "e|de|ste"}
 # Where num2words 0.5 fails, or does not end, or says something else.
 _FAULTY_LANGUAGES = ("am", "ce")
 _FAULTY_ORDINALS = ("cs", "is", "lv", "sk", "sr")
 _MINUS = {"bn": "মাইনাস", "cs": "mínus", "kn": "ಮೈನಸ್", "pl": "minus", "sk": "mínus", "te": "మైనస్", "vi": "âm"}
 _MAX_DECIMALS = 3
 _OTHER_CODES = {"nb": "no", "kk": "kz"}  # num2words' own
-_CURRENCY = f"(?P<currency>[{''.join(_CURRENCIES)}])"
+_CURRENCY = f"(?P<currency>{'|'.join(map(re.escape, _CURRENCIES))})"
 YEAR = r"(?<![\d.,])(?:1[1-9]|20)\d\d(?![.,]?\d)"
 RANGE = r"(?<![\d-])(\d{1,4})[-–](\d{1,4})(?![\d-])"
 TIME = r"\b(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)\b(?!:\d)"
@@ -96,7 +100,7 @@ class NumberSpeaker:
             (r"\b(?P<day>\d\d?)(?P<mark>[./])(?P<month>\d\d?)(?P=mark)(?P<year>\d{4})\b", self._date),
             (rf"\b{self._month}\.(?= ?\d)", self._month_name),
             (rf"(?:(?<=\d )|(?<=\d\. )){self._month}\.", self._month_name),
-            *self._rules_for_dashes(),
+            *self._early_rules(),
             (rf"(?P<sign>(?<![\w.,-])-)?{_CURRENCY} ?{self._number}{scale}", self._money),
             (rf"{self._number}{scale} ?{_CURRENCY}", self._money),
             (rf"{self._number} ?(?P<unit>{units})(?![^\W\d])", self._measure),
@@ -105,7 +109,8 @@ class NumberSpeaker:
             (self._number, self._plain_number),
         ]
 
-    def _rules_for_dashes(self) -> list[Rule]:
+    def _early_rules(self) -> list[Rule]:
+        """A language's own that have to come before money and measures."""
         return []
 
     def _own_rules(self) -> list[Rule]:
