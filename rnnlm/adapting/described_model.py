@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.output import check_outputs, is_output_stream
+from rnnlm.formats.output import check_output_folder, check_outputs
 from rnnlm.formats.sparse_rows import exactly, sparse_row_lines
 from rnnlm.formats.text_file import read_lines
 from rnnlm.model.final_model import load_final_model, model_files, model_folder
@@ -83,8 +83,7 @@ def check_apart(old: Path, work: WorkDir) -> None:
 
 def check_room_for_final_model(old: Path, work: WorkDir, other_inputs: Iterable[Path | None] = ()) -> None:
     """Only a model that was itself written by `write_final_model` is replaced."""
-    if is_output_stream(work.path) or work.path.is_file():
-        raise RnnlmError(f"{work.path}: a model is a folder of several files; name a folder for DIR.")
+    check_output_folder(work.path, "the new model")
     check_apart(old, work)
     is_replaceable = work.vocabulary_record.exists()
     if work.model_files() or work.preparation.exists() or (work.network(FINAL).exists() and not is_replaceable):

@@ -16,7 +16,7 @@ from rnnlm.export.exporter import export, probe_sentences
 from rnnlm.export.onnx_graph import PRODUCER, as_model
 from rnnlm.export.onnx_models import OnnxModels, exported_ids
 from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.output import STANDARD_OUTPUT, check_outputs, open_output
+from rnnlm.formats.output import check_output_folder, check_outputs, open_output
 from rnnlm.model.final_model import load_final_model, model_files
 from rnnlm.model.nnet3.compiler import compile_network
 from rnnlm.model.storage import Model
@@ -149,8 +149,7 @@ class OnnxExporter:
 
 
 def export_onnx(source: Path, target: OnnxDir, int8: bool) -> OnnxSummary:
-    if target.path == STANDARD_OUTPUT or (target.path.exists() and not target.path.is_dir()):
-        raise RnnlmError(f"{target.path}: this is not a folder; name one for the export's three files.")
+    check_output_folder(target.path, "the export's three files")
     check_outputs(target.files(), model_files(source))
     model, tokenizer = load_final_model(source)
     if tokenizer.reverse:

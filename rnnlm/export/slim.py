@@ -8,8 +8,8 @@ import numpy as np
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
 from rnnlm.export.exporter import export, probe_sentences
-from rnnlm.formats.output import STANDARD_OUTPUT
-from rnnlm.model.final_model import load_final_model, model_folder
+from rnnlm.formats.output import check_output_folder, check_outputs
+from rnnlm.model.final_model import load_final_model, model_files, model_folder
 from rnnlm.model.slim import SlimDir, load_slim_model, save_slim_model
 from rnnlm.model.storage import Model
 from rnnlm.scoring.scorer import Scorer
@@ -56,14 +56,14 @@ class SlimExporter:
 
 
 def _check_target(source: Path, target: SlimDir) -> None:
-    if target.path == STANDARD_OUTPUT or (target.path.exists() and not target.path.is_dir()):
-        raise RnnlmError(f"{target.path}: this is not a folder; name one for the slim model.")
+    check_output_folder(target.path, "the slim model")
     if target.path.resolve() in (source.resolve(), model_folder(source).path.resolve()):
         raise RnnlmError(f"{target.path}: this is the model's own folder; choose another OUT_DIR.")
     if not target.exists:
         for path in target.files():
             if path.exists():
                 raise RnnlmError(f"{path}: this file is not of a slim model, so it is kept; choose another OUT_DIR.")
+    check_outputs(target.files(), model_files(source))
 
 
 def export_slim(source: Path, out: Path) -> int:

@@ -40,6 +40,9 @@ PDF = FileKind(rb"%PDF-\d\.\d\s", "a PDF document", "extract its text, for insta
 RTF = FileKind(rb"\{\\rtf1", "a rich text (RTF) document", "save it as plain text")
 PARQUET = FileKind(rb"PAR1\x15", "a Parquet table", "write its column of text to a plain file")
 AUDIO = FileKind(rb"RIFF.{4}WAVE|fLaC[\0\x80]|OggS\0", "a sound file", "check the order of the arguments")
+SENTENCEPIECE = FileKind(
+    rb"\n.\n.[ -~]{1,20}\x15\0{4}\x18", "a sentencepiece model", "give it to prepare as --bpe-model"
+)
 FST = FileKind(rb"\xd6\xfd\xb2\x7e", "a binary FST", "check the order of the arguments")
 KALDI_BINARY = FileKind(rb"\0B[<A-Z]", "one of Kaldi's binary files", "check the order of the arguments")
 
@@ -56,6 +59,7 @@ _KINDS = (
     RTF,
     PARQUET,
     AUDIO,
+    SENTENCEPIECE,
     FST,
     KALDI_BINARY,
 )

@@ -37,6 +37,14 @@ def is_output_stream(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
+def check_output_folder(path: Path, contents: str) -> None:
+    """For an output of several files, which `contents` names. The folder need not exist yet."""
+    if is_output_stream(path) or path.is_file():
+        raise RnnlmError(f"{path}: this is not a folder; name a folder for {contents}.")
+    if path.is_symlink() and not path.exists():
+        raise RnnlmError(f"{path}: this link leads to {path.readlink()}, which does not exist; make that folder.")
+
+
 def _check_writable(path: Path) -> None:
     if path.is_dir():
         raise RnnlmError(f"{path}: this is a folder; name a file for the output.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.compression import decompressed
 from rnnlm.formats.encoding import KEEP_BAD_BYTES
-from rnnlm.formats.file_kinds import FST, KALDI_BINARY, SIGNATURE_BYTES, refuse_wrong_kind
+from rnnlm.formats.file_kinds import FST, KALDI_BINARY, SENTENCEPIECE, SIGNATURE_BYTES, refuse_wrong_kind
 
 STANDARD_INPUT = Path("-")
 MAX_LINE_CHARACTERS = 100_000_000
@@ -70,7 +70,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         with ExitStack() as stack:
             file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
             content = stack.enter_context(decompressed(file, source))
-            refuse_wrong_kind(source, content.peek(SIGNATURE_BYTES), FST, KALDI_BINARY)
+            refuse_wrong_kind(source, content.peek(SIGNATURE_BYTES), FST, KALDI_BINARY, SENTENCEPIECE)
             yield content
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise RnnlmError(f"{source}: cannot be read ({error.strerror}); check the path.") from None

@@ -41,7 +41,7 @@ class Preset:
             "renorm-component name=word",
         ]
         for layer in range(1, self.num_layers + 1):
-            residual = f" input=Sum(lstm{layer}, context{layer - 1})" * (layer > 1)
+            residual = f" input=Sum(lstm{layer}, context{layer - 1})" if layer > 1 else ""
             lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}")
             lines.append(f"renorm-component name=context{layer}{residual}")
         # Seeing the last word directly gains 3 points.
@@ -115,5 +115,6 @@ def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, 
         "patience": 6,
     }
     # Dropout harmed the networks of Kaldi's that were tried, and without word biases ln Z cannot be moved back.
-    no_dropout = dict.fromkeys(("dropout", "recurrent_dropout", "word_dropout"), 0)
-    return settings | as_settings(own | ({} if has_word_bias else no_dropout))
+    if not has_word_bias:
+        own |= {"dropout": 0, "recurrent_dropout": 0, "word_dropout": 0}
+    return settings | as_settings(own)

@@ -9,6 +9,7 @@ from typing import Any
 
 from rnnlm.adapting.described_model import check_apart
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.output import check_output_folder
 from rnnlm.formats.text_file import is_stream
 from rnnlm.options.declaration import Settings, parse_settings
 from rnnlm.options.preparing import PrepareOptions
@@ -70,8 +71,9 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
 
 
 def _check_paths(text: Path, work: WorkDir) -> None:
-    if work.path.exists() and not work.path.is_dir():
+    if work.path.is_file():
         raise RnnlmError(f"{work.path}: this is a file, and DIR is the folder to make; give the text first, then DIR.")
+    check_output_folder(work.path, "the model")
     if is_stream(text):
         return
     if not (text.is_dir() or text.is_file()):

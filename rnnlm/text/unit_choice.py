@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MAX_WORDS_FOR_LEARNING = 500_000
 _MAX_TAGS = 20
 _WORDS_TRIED = 20
+_UNUSED_PIECE = "<no piece>"  # the unknown piece of a model that we learn, so that <unk> can be a word of its text
 
 
 def _tokenizer(names: list[str], table: TokenTable | None = None, bpe_model: bytes | None = None) -> Tokenizer:
@@ -35,7 +36,7 @@ def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
         with located(bpe_model):
             processor = open_bpe_model(content)
         if table is None:
-            table = TokenTable([processor.id_to_piece(index) for index in range(processor.get_piece_size())])
+            table = _table_of(processor)
         elif difference := _difference(table, pieces_of(processor)):
             raise RnnlmError(
                 f"{tokens}: this table does not belong to {bpe_model}, since {difference}; "
@@ -48,6 +49,11 @@ def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
             )
     assert table
     return _tokenizer(table.units(), table, content)
+
+
+def _table_of(processor: "SentencePieceProcessor") -> TokenTable:
+    pieces = [processor.id_to_piece(index) for index in range(processor.get_piece_size())]
+    return TokenTable(["<unk>" if piece == _UNUSED_PIECE else piece for piece in pieces])
 
 
 def _spans_words(processor: "SentencePieceProcessor") -> bool:
@@ -122,7 +128,7 @@ def learn_bpe(counts: Counter[str], num_units: int) -> Tokenizer:
         character_coverage=1.0,
         normalization_rule_name="identity",
         user_defined_symbols=tags,
-        unk_piece="<no piece>",  # so that <unk> can be a word of the text
+        unk_piece=_UNUSED_PIECE,
         bos_id=-1,
         eos_id=-1,
         num_threads=1,

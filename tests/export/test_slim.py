@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -53,6 +54,11 @@ def test_only_a_slim_models_own_files_are_replaced(golden, trained, slim, tmp_pa
     assert "own folder" in refusal("export", trained, trained)
     assert "not a folder" in refusal("export", trained, slim / "notes.txt")
     assert "not a folder" in refusal("export", trained, "-")
+    (tmp_path / "dangling").symlink_to("nowhere")
+    assert "leads to nowhere" in refusal("export", trained, tmp_path / "dangling")
+    shutil.rmtree(slim / "config")
+    (slim / "config").symlink_to(trained / "config")
+    assert "would overwrite an input" in refusal("export", trained, slim)
     assert contents(trained) == files
 
 

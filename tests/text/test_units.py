@@ -165,6 +165,15 @@ def test_learnt_units_spell_any_word(learnt, words, reverse):
     assert tokenizer.count_words(encoded.ids) == len(words)
 
 
+def test_a_learnt_bpe_model_can_be_given_again_but_not_as_a_table(tmp_path):
+    learnt, path = learn_bpe(Counter({"abab": 5, "ba": 2}), 6), tmp_path / "bpe.model"
+    path.write_bytes(learnt.units.bpe_model)
+    given = given_units(None, path)
+    assert given.unknown == "<unk>" and units_of(given, "abab ba") == units_of(learnt, "abab ba")
+    assert "this is a sentencepiece model" in refusal("prepare", "--tokens", path, path, tmp_path / "exp")
+    assert "not a folder" in refusal("prepare", "--bpe-model", path, path, "-")
+
+
 def test_learnt_units_worked_by_hand():
     assert units_of(learn_characters(COUNTS), "the <unk> é") == "▁ t h e ▁<unk> ▁ <0xC> <0x3> <0xA> <0x9>"
     assert units_of(learn_bpe(COUNTS, 16), "the <unk>") == "▁the ▁<unk>"
