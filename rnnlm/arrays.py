@@ -12,12 +12,18 @@ Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
+KEY_STEP = 1 << 32  # a key is its first number times this, plus its second
 _MAX_EM_ROUNDS = 2000
 
 
 def offsets_of(lengths: Ints | list[int]) -> Ints:
     """[N] lengths -> [N + 1] positions at which each run starts, then the total."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def keys_of(firsts: Ints, seconds: Ints | int) -> Ints:
+    """One number for each pair, which sorts by the first and then by the second."""
+    return firsts.astype(np.int64) * KEY_STEP + seconds
 
 
 def concatenated_ranges(starts: Ints, lengths: Ints) -> Ints:

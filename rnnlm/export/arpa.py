@@ -1,5 +1,6 @@
 """A model as an ARPA file: its network distilled, mixed with its text's counts and another LM, and pruned to a size."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from rnnlm.scoring.mixture import load_ngram
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.text.tokenizer import Tokenizer
 
+_log = logging.getLogger(__name__)
 _NETWORK_WEIGHT = 0.6  # where there is no dev text to tune it on
 # Pruning chooses well only from more n-grams than it is to keep. Each distilled order offers it half the size asked
 # and this many more, and the counts several times as many as that.
@@ -34,6 +36,7 @@ _WORDS_FOR_EACH_WORD, _WORDS_FOR_EACH_CANDIDATE, _MOST_WORDS = 200, 2, 5_000_000
 # On PTB the training text alone gives a perplexity 6% lower than as many sampled words, and adding those gains 0.3%.
 _WORTH_OF_A_REAL_WORD = 2
 _LEAST_SAMPLED_SHARE = 0.1
+_LEAST_USEFUL_MIX_WEIGHT = 0.01
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,13 @@ class _Builder:
         if other is None:
             return model
         self._mix_weight = options.mix_weight or self._weight_of(other, model, default=MIX_WEIGHT)
+        if options.mix_weight is None and self._mix_weight < _LEAST_USEFUL_MIX_WEIGHT:
+            _log.warning(
+                "%s: dev gives it a share of only %.1g, so the words that it adds will hardly be recognised; "
+                "if they matter, add --mix-weight 0.3 or so.",
+                options.mix,
+                self._mix_weight,
+            )
         return self._pruned(self._mixed(other, model, self._mix_weight), options.max_ngrams)
 
     def figures(self, model: NgramModel) -> ArpaFigures:

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnlm.arrays import Ints, concatenated_ranges, offsets_of
+from rnnlm.arrays import Ints, concatenated_ranges, keys_of, offsets_of
 from rnnlm.export.arpa_text import BOS_ID
-from rnnlm.ngram.model import keys_of
 
 _PLACES_FOR_UNIGRAMS = 16_384
 # The error of a mean falls with its number of places, and counts as often as the context occurs. So the best use of the

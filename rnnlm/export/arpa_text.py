@@ -11,7 +11,6 @@ import numpy as np
 
 from rnnlm.arrays import Ints, concatenated_ranges
 from rnnlm.formats.symbols import BOS, EOS, is_ordinary
-from rnnlm.formats.text_file import read_rows
 from rnnlm.model.final_model import model_folder
 from rnnlm.ngram.model import ABSENT
 from rnnlm.text.counts import read_data_weights
@@ -91,10 +90,7 @@ class ModelText:
 
     def _has_repeats(self) -> bool:
         weights = self._work.config.data_weights
-        if not weights.exists():
-            return False
-        names = [" ".join(fields[:-2]) for _, fields in read_rows(weights)]
-        return any(weight.repeats > 1 for weight in read_data_weights(weights, names).values())
+        return weights.exists() and any(weight.repeats > 1 for weight in read_data_weights(weights).values())
 
     def training_texts(self) -> dict[float, Ints]:
         """By the weight of their sentences, which is all that the splits keep of the corpora."""

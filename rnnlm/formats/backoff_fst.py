@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
+from rnnlm.arrays import KEY_STEP, Floats, Ints, SparseRows, keys_of, offsets_of
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.arpa import MAX_ORDER
 from rnnlm.formats.openfst import ARC
@@ -18,11 +18,6 @@ from rnnlm.formats.plain_fst import PlainFst
 EMPTY_HISTORY, SENTENCE_START = 0, 1  # states
 BOS_LABEL = 0  # in a history
 NO_LABEL = -1  # after the end of a history that is shorter than others
-_PARENT_STEP = 1 << 32
-
-
-def _keys_of(parents: Ints, labels: Ints) -> Ints:
-    return parents.astype(np.int64) * _PARENT_STEP + labels
 
 
 @dataclass(frozen=True)
@@ -39,23 +34,23 @@ class BackoffFst:
 
         Where a history's parent is missing it is added, as a state that only backs off, at no cost.
         """
-        keys: list[Ints] = [_keys_of(np.array([-1]), np.array([0]))]
+        keys: list[Ints] = [keys_of(np.array([-1]), np.array([0]))]
         numbers = np.full(len(histories), EMPTY_HISTORY)
         for depth, labels in enumerate(histories.T):
             rows = np.flatnonzero(labels != NO_LABEL)
-            wanted = _keys_of(numbers[rows], labels[rows])
+            wanted = keys_of(numbers[rows], labels[rows])
             if depth == 0:
-                wanted = np.append(wanted, _keys_of(np.array([EMPTY_HISTORY]), np.array([BOS_LABEL])))
+                wanted = np.append(wanted, keys_of(np.array([EMPTY_HISTORY]), np.array([BOS_LABEL])))
             level, positions = np.unique(wanted, return_inverse=True)
             numbers[rows] = sum(map(len, keys)) + positions[: len(rows)]
             keys.append(level)
-        parents, oldest_labels = np.divmod(np.concatenate(keys), _PARENT_STEP)
+        parents, oldest_labels = np.divmod(np.concatenate(keys), KEY_STEP)
 
         all_backoff_costs, all_final_costs = np.zeros(len(parents), "f4"), np.full(len(parents), np.inf, "f4")
         all_backoff_costs[numbers], all_final_costs[numbers] = backoff_costs, final_costs
         all_backoff_costs[EMPTY_HISTORY] = np.inf
         sources = numbers[arcs.row_of_entries()]
-        order = np.argsort(_keys_of(sources, arcs.columns))
+        order = np.argsort(keys_of(sources, arcs.columns))
         offsets = offsets_of(np.bincount(sources, minlength=len(parents)))
         sorted_arcs = SparseRows(offsets, arcs.columns[order], arcs.values[order])
         return cls(parents, oldest_labels, all_backoff_costs, all_final_costs, sorted_arcs)
@@ -88,11 +83,11 @@ class BackoffFst:
 
     def targets(self) -> Ints:
         """[A] where each arc leads: to the longest end of its history and its word that is a state."""
-        keys, sources = _keys_of(self.parents, self.oldest_labels), self.arcs.row_of_entries()
+        keys, sources = keys_of(self.parents, self.oldest_labels), self.arcs.row_of_entries()
         targets = np.full(len(sources), EMPTY_HISTORY)
         matching, labels = np.arange(len(sources)), self.arcs.columns
         for older_labels in self.histories.T:
-            wanted = _keys_of(targets[matching], labels)
+            wanted = keys_of(targets[matching], labels)
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             is_state = (keys[found] == wanted) & (labels != NO_LABEL)
             matching = matching[is_state]
@@ -108,8 +103,8 @@ class BackoffFst:
         if (self.oldest_labels < 0).any() or (self.arcs.columns <= 0).any():
             raise ValueError("not a label")
         for keys in (
-            _keys_of(self.parents, self.oldest_labels),
-            _keys_of(self.arcs.row_of_entries(), self.arcs.columns),
+            keys_of(self.parents, self.oldest_labels),
+            keys_of(self.arcs.row_of_entries(), self.arcs.columns),
         ):
             if (np.diff(keys) <= 0).any():
                 raise ValueError("a label is out of order, or repeated")
@@ -123,7 +118,7 @@ class BackoffFst:
         arcs["input"] = arcs["output"] if input_labels is None else input_labels[arcs["output"]]
         arcs["cost"] = np.concatenate([self.backoff_costs[backing_off], self.arcs.values])
         arcs["target"] = np.concatenate([self.parents[backing_off], self.targets()])
-        order = np.argsort(_keys_of(sources, arcs["input"]), kind="stable")
+        order = np.argsort(keys_of(sources, arcs["input"]), kind="stable")
         return PlainFst(SENTENCE_START, self.final_costs, sources[order], arcs[order])
 
 

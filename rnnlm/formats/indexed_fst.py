@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Floats, Ints, keys_of
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.file_kinds import FST, check_file_kind
 from rnnlm.formats.openfst import ARC, STANDARD_ARCS, VECTOR_STATE, mapped, read_header, vector_state_positions
@@ -14,10 +14,6 @@ from rnnlm.formats.symbols import END
 
 BACKOFF_LABEL = 0
 _UNREAD = -1
-
-
-def _keys_of(state_numbers: Ints, labels: Ints) -> Ints:
-    return (state_numbers << 32) + labels
 
 
 class IndexedFst:
@@ -65,7 +61,7 @@ class IndexedFst:
     def _add_to_table(self, states: Ints) -> None:
         owners, arcs = self._read_arcs(states)
         self._numbers[states] = self._states_read + np.arange(len(states))
-        keys = _keys_of(self._states_read + owners, arcs["output"])
+        keys = keys_of(self._states_read + owners, arcs["output"])
         order, rows = np.argsort(keys), slice(self._arcs_read, self._arcs_read + len(arcs))
         self._keys[rows], self._costs[rows], self._targets[rows] = (
             keys[order],
@@ -81,7 +77,7 @@ class IndexedFst:
         if len(unread):
             self._add_to_table(np.unique(unread))
         costs, targets = np.full(len(states), math.inf), np.zeros(len(states), np.int64)
-        table, keys = self._keys[: self._arcs_read], _keys_of(self._numbers[states], labels)
+        table, keys = self._keys[: self._arcs_read], keys_of(self._numbers[states], labels)
         rows = np.searchsorted(table, keys)
         is_found = rows < len(table)
         is_found[is_found] = table[rows[is_found]] == keys[is_found]

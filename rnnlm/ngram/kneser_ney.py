@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Floats, Ints, keys_of
 from rnnlm.formats.arpa import Ngrams
 from rnnlm.formats.symbols import BOS
-from rnnlm.ngram.model import NgramModel, keys_of
+from rnnlm.ngram.model import NgramModel
 from rnnlm.ngram.normalizing import fit_backoffs, lower_probabilities
 
 _POSITIONS_AT_ONCE = 3_000_000

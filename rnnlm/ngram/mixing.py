@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, mixture_weights
+from rnnlm.arrays import Floats, Ints, keys_of, mixture_weights
 from rnnlm.formats.arpa import LOG_ZERO
 from rnnlm.formats.symbols import EOS
-from rnnlm.ngram.model import ABSENT, ROOT, NgramModel, keys_of, sorted_set
+from rnnlm.ngram.model import ABSENT, ROOT, NgramModel, sorted_set
 from rnnlm.ngram.normalizing import fit_backoffs, probabilities, renormalize
 
 

@@ -11,7 +11,7 @@ from itertools import repeat
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, offsets_of
+from rnnlm.arrays import KEY_STEP, Floats, Ints, keys_of, offsets_of
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.arpa import LOG_ZERO, Ngrams
 from rnnlm.formats.symbols import BOS, EOS, USUAL_UNKNOWN_WORDS
@@ -19,12 +19,6 @@ from rnnlm.formats.symbols import BOS, EOS, USUAL_UNKNOWN_WORDS
 ROOT = 0  # the node of the empty history; the 1-gram of word w is node w + 1
 ABSENT = -1  # in place of a word's id, or of a node
 _NODES_AT_ONCE = 1 << 18
-_PARENT_STEP = 1 << 32
-
-
-def keys_of(parents: Ints, ids: Ints | int) -> Ints:
-    """One number for each pair, which sorts by the first and then by the second."""
-    return parents.astype(np.int64) * _PARENT_STEP + ids
 
 
 def sorted_set(parts: Sequence[Ints]) -> Ints:
@@ -64,7 +58,7 @@ class NgramModel:
         self.log_probs[self.last_words == self.bos] = LOG_ZERO  # it is never predicted, whatever a file says
         self._first_nodes = [ROOT, ROOT + 1]  # of each order, and then the number of nodes
         for _ in range(order):
-            self._first_nodes.append(int(np.searchsorted(self.keys, self._first_nodes[-1] * _PARENT_STEP)))
+            self._first_nodes.append(int(np.searchsorted(self.keys, self._first_nodes[-1] * KEY_STEP)))
         self.backoffs[self.nodes_of_order(self.order)] = 0
         self.suffixes = np.zeros(len(keys), np.int32)  # the longest proper suffix that is listed: where it backs off to
         for length in range(2, order + 1):
@@ -196,7 +190,7 @@ class NgramModel:
         """`step` for one word, without the cost of NumPy's calls, for decoders that ask word by word."""
         keys, score, node = self.keys.data, 0.0, word + 1
         while state != ROOT:
-            key = state * _PARENT_STEP + word
+            key = state * KEY_STEP + word
             position = bisect.bisect_left(keys, key, hi=len(keys) - 1)
             if keys[position] == key:
                 node = position

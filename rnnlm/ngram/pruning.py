@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rnnlm.arrays import Floats
+from rnnlm.arrays import Floats, keys_of
 from rnnlm.errors import RnnlmError
-from rnnlm.ngram.model import ROOT, NgramModel, keys_of
+from rnnlm.ngram.model import ROOT, NgramModel
 from rnnlm.ngram.normalizing import fit_backoffs, lower_probabilities, probabilities, unlisted_mass
 from rnnlm.ngram.usage import Usage, expected_usage, fit_to_usage, usage_without
 

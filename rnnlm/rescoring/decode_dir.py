@@ -10,7 +10,7 @@ from rnnlm.errors import RnnlmError, located, quoted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.lattice_writer import lattice_bytes
 from rnnlm.formats.lattices import Lattice, read_lattices
-from rnnlm.formats.output import open_output
+from rnnlm.formats.output import check_output_folder, open_output
 from rnnlm.formats.symbols import read_symbols
 from rnnlm.rescoring.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
@@ -87,8 +87,7 @@ class DecodeDir:
         holds_inputs = self.path.resolve() in {path.resolve().parent for path in source.files()}
         if holds_inputs or self.path.resolve() == source.path.resolve():
             raise RnnlmError(f"{self.path}: rescoring would overwrite the lattices that it reads; give another folder.")
-        if self.path.exists() and not self.path.is_dir():
-            raise RnnlmError(f"{self.path}: this is not a folder; name one for the rescored lattices.")
+        check_output_folder(self.path, "the rescored lattices")
         if (self.path / "log" / "decode.1.log").exists() and self._present_jobs() and not self.was_rescored:
             raise RnnlmError(f"{self.path}: rescoring would overwrite a decoder's lattices; give another folder.")
 

@@ -142,6 +142,9 @@ def test_another_lm_brings_its_words_at_the_given_or_the_best_weight(golden, tra
     assert ("<UNK>",) not in listed_ngrams(out)
     assert_proper(out)
 
+    other.write_text(other.read_text().replace("-0.60206", "-9"))
+    assert "hardly be recognised" in invoke("export-arpa", "--mix", other, *counting).stderr
+
     # This one has seen a part of dev.
     tuned = exported("--mix", golden / "lmplz/mark.arpa", "--max-ngrams", 9000, *counting)
     assert 0.05 < tuned["mix_weight"] < 0.8 and tuned["dev_perplexity"] < tuned["kneser_ney_dev_perplexity"]
