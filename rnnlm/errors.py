@@ -22,15 +22,19 @@ def located(where: object) -> Iterator[None]:
         raise RnnlmError(f"{where}: {error}") from None
 
 
+def missing_package(error: ModuleNotFoundError, requirement: str) -> RnnlmError:
+    return RnnlmError(
+        f"this needs the Python package {error.name}; in your clone of rnnlm-kit, run: pip install {requirement}"
+    )
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Put this round the import of an optional library, so that its absence names the extra which brings it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise RnnlmError(
-            f"this needs the Python package {error.name}; install it with: pip install 'rnnlm-kit[{extra}]'"
-        ) from None
+        raise missing_package(error, f'".[{extra}]"') from None
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

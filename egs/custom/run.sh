@@ -38,6 +38,9 @@ done
 for name in $of_files; do
   [ -z "${!name}" ] || file_options+=("--${name//_/-}" "${!name}")
 done
+if [ "$units" = bpe ] || [ -n "$bpe_model" ]; then
+  extras=units
+fi
 . "$root/utils/setup.sh"
 
 if [ "$stage" -le 1 ]; then

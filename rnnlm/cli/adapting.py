@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import JSON, PATH, Command, print_lines, with_options
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, PATH, Command, print_lines, with_options
 from rnnlm.formats.output import STANDARD_OUTPUT, check_outputs
 from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.text import TextOptions
@@ -20,27 +20,27 @@ _log = logging.getLogger(__name__)
 @with_options(TextOptions, only=("encoding", "utt_ids"))
 @click.command(cls=Command, epilog="Example: rnnlm change-vocab --text new.txt data/lang/words.txt exp/rnnlm exp/new")
 @click.option("--text", type=PATH, help="Sentences from which the new words' frequencies are taken.")
+@CONFIG_AS_DEFAULTS
 @JSON
 @click.argument("words", type=PATH)
-@click.argument("old", type=PATH)
-@click.argument("directory", metavar="DIR", type=PATH)
-def change_vocab(
-    text: Path | None, as_json: bool, words: Path, old: Path, directory: Path, **values: str | None
-) -> None:
-    """Write the model in OLD to DIR with the vocabulary of WORDS, a symbol table or a Vosk model, without training.
+@click.argument("model", type=PATH)
+@click.argument("out", metavar="OUT_DIR", type=PATH)
+def change_vocab(text: Path | None, as_json: bool, words: Path, model: Path, out: Path, **values: str | None) -> None:
+    """Write MODEL to OUT_DIR with the vocabulary of WORDS, a symbol table or a Vosk model, without training.
 
     Words that stay keep their raw scores. New words get a vector from their spelling.
     """
     from rnnlm.adapting.vocabulary_change import change_vocabulary
 
-    change = change_vocabulary(words, old, WorkDir(directory), text, as_settings(values))
+    change = change_vocabulary(words, model, WorkDir(out), text, as_settings(values))
     if as_json:
         print_lines([json.dumps(asdict(change))])
-    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", str(directory), "TEXT"]))
+    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", str(out), "FILE"]))
 
 
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm weigh text > text/data_weights.txt")
+@CONFIG_AS_DEFAULTS
 @JSON
 @click.argument("text", type=PATH)
 def weigh(as_json: bool, text: Path, **values: str | None) -> None:

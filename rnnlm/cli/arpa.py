@@ -30,7 +30,7 @@ def _summary(figures: "ArpaFigures") -> list[str]:
     if figures.dev_perplexity is not None:
         lines.append(f"Dev perplexity: {figures.dev_perplexity:.1f}")
     if figures.network_weight is not None and figures.kneser_ney_dev_perplexity is not None:
-        lines.append(f"Dev perplexity of the counts alone: {figures.kneser_ney_dev_perplexity:.1f}")
+        lines.append(f"Dev perplexity of the counts alone, unpruned: {figures.kneser_ney_dev_perplexity:.1f}")
     return lines
 
 
@@ -57,4 +57,4 @@ def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **va
         click.echo("\n".join(lines), err=True)
         return
     print_lines(lines)
-    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", "--arpa", str(out), str(model), "TEXT"]))
+    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", "--arpa", str(out), str(model), "FILE"]))

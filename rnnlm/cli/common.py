@@ -7,14 +7,16 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rnnlm.errors import RnnlmError
+from rnnlm.errors import RnnlmError, located, missing_package, place, quoted, suggestion
 from rnnlm.formats.encoding import readable, to_bytes
+from rnnlm.formats.settings import read_settings
 from rnnlm.options.declaration import (
     Option,
     Settings,
@@ -31,8 +33,9 @@ CONTEXT: dict[str, Any] = {
     "help_option_names": ["-h", "--help"],
 }
 PATH = click.Path(path_type=Path, readable=False)
-TRUE_OR_FALSE = click.Choice(["true", "false"])
-CONFIG = click.option("--config", type=PATH, help="A file of name=value lines. The command line overrides it.")
+MODELS = click.argument("models", metavar="MODEL...", type=PATH, nargs=-1, required=True)
+_CONFIG_HELP = "A file of name=value lines. The command line overrides it."
+CONFIG = click.option("--config", type=PATH, help=_CONFIG_HELP)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 
 
@@ -67,22 +70,34 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(to_bytes(line))
 
 
+@contextmanager
+def _errors_as_sentences() -> Iterator[None]:
+    try:
+        yield
+    except RnnlmError as error:
+        raise click.ClickException(readable(str(error))) from None
+    except ModuleNotFoundError as error:  # in an installation that is only for scoring
+        raise click.ClickException(str(missing_package(error, "."))) from None
+    except BrokenPipeError:  # on which click ends quietly
+        raise
+    except OSError as error:
+        where = f"{readable(str(error.filename))}: " if error.filename else ""
+        raise click.ClickException(f"{where}{error.strerror or error}; put that right and run again.") from None
+
+
 class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.context_settings = {**CONTEXT, **self.context_settings}
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_as_sentences():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         _set_up_process()
-        try:
+        with _errors_as_sentences():
             return super().invoke(ctx)
-        except RnnlmError as error:
-            raise click.ClickException(readable(str(error))) from None
-        except BrokenPipeError:  # on which click ends quietly
-            raise
-        except OSError as error:
-            where = f"{readable(str(error.filename))}: " if error.filename else ""
-            raise click.ClickException(f"{where}{error.strerror or error}; put that right and run again.") from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
@@ -97,13 +112,19 @@ class Command(click.Command):
 
 class _DeclaredOption(click.Option):
     def __init__(self, declared: Option) -> None:
-        self.group = declared.group
+        self.declared, self.group = declared, declared.group
         defaults = default_text(declared)
         help_text = declared.help + (f" [default: {defaults}]" if defaults else "")
         if declared.is_flag:
             super().__init__([declared.flag], flag_value="true", help=declared.help)
         else:
-            super().__init__([declared.flag], metavar=declared.metavar, help=help_text)
+            super().__init__([declared.flag], metavar=declared.metavar, help=help_text, callback=self._check)
+
+    def _check(self, ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+        """Without its value, a true|false option takes the next argument. Say that, not that one is missing."""
+        if text is not None and self.declared.kind is bool:
+            self.declared.parse(text)
+        return text
 
 
 def default_text(declared: Option) -> str:
@@ -125,6 +146,32 @@ def with_options(options_class: type, only: Container[str] | None = None) -> Cal
         return command
 
     return add
+
+
+def _read_defaults(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    options = {
+        parameter.opts[0].removeprefix("--").replace("-", "_"): parameter
+        for parameter in ctx.command.params
+        if isinstance(parameter, click.Option) and parameter.expose_value
+    }
+    defaults: dict[str, Any] = {}
+    for number, name, text in read_settings(path):
+        with located(place(path, number)):
+            if name not in options:
+                raise RnnlmError(f"{quoted(name)} is not an option; {suggestion(name, options)}")
+            option = options[name]
+            if isinstance(option, _DeclaredOption):
+                option.declared.parse(text)
+        defaults[str(option.name)] = [text] if option.multiple else text
+    ctx.default_map = defaults
+
+
+# For a command that need not know of the file: its values arrive as if they had been typed.
+CONFIG_AS_DEFAULTS = click.option(
+    "--config", type=PATH, is_eager=True, expose_value=False, callback=_read_defaults, help=_CONFIG_HELP
+)
 
 
 def given_settings(options_class: type, config: Path | None, values: Mapping[str, object]) -> Settings:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import PATH, Command, with_options
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, PATH, Command, with_options
 from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.presets import PRESETS
@@ -45,7 +45,8 @@ def link(preset: str | None, undo: bool, recipe_dir: Path) -> None:
         _log.info("Next: run the recipe, from its call of prepare_rnnlm_dir.sh or before.")
     else:
         _log.info("%s now runs rnnlm-kit, and trains the recipe's own network as Kaldi would.", scripts)
-        _log.info("For a better model many times sooner: rnnlm link --preset quick %s", shlex.quote(str(recipe_dir)))
+        with_preset = shlex.join(["rnnlm", "link", "--preset", "quick", str(recipe_dir)])
+        _log.info("Next: run the recipe. For a better model many times sooner, first: %s", with_preset)
 
 
 def _training_files(work: WorkDir) -> list[Path]:
@@ -56,6 +57,7 @@ def _training_files(work: WorkDir) -> list[Path]:
 
 @with_options(TrainOptions, only=("chunk_length", "num_samples", "sample_group_size", "minibatch_size", "seed"))
 @click.command(cls=Command, epilog="Example: rnnlm egs exp/rnnlm 1 egs.ark")
+@CONFIG_AS_DEFAULTS
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("split", type=click.IntRange(1))
 @click.argument("out")

@@ -11,28 +11,13 @@ from typing import Any, get_args
 import click
 
 from rnnlm.cli import training
-from rnnlm.cli.common import PATH, Command, given_settings
-from rnnlm.errors import place, quoted, suggestion
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, PATH, Command, given_settings
 from rnnlm.formats.encoding import to_bytes
-from rnnlm.formats.settings import read_settings
 from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
 from rnnlm.kaldi.recipe_preset import training_settings
 from rnnlm.options.declaration import flag
 from rnnlm.options.training import TrainOptions
 from rnnlm.workdir.layout import WorkDir
-
-
-def _read_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
-    if path is None:
-        return
-    names = [parameter.name or "" for parameter in ctx.command.params if isinstance(parameter, click.Option)]
-    ctx.default_map = {}
-    for number, name, text in read_settings(path):
-        if name not in names:
-            raise click.ClickException(
-                f"{place(path, number)}: {quoted(name)} is not an option; {suggestion(name, names)}"
-            )
-        ctx.default_map[name] = text
 
 
 def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
@@ -64,15 +49,13 @@ def _command(function: Callable[..., Any], script: str) -> click.Command:
     if declared.pop("script", None):
         function = partial(function, script=script)
     parameters = [_click_parameter(parameter) for parameter in declared.values()]
-    if script.endswith(".sh"):
-        config = click.Option(["--config"], type=PATH, is_eager=True, expose_value=False, callback=_read_config)
-        parameters.append(config)
 
     def call(**values: Any) -> None:
         lines = function(**values) or []
         sys.stdout.buffer.writelines(to_bytes(f"{line}\n") for line in lines)
 
-    return Command(None, callback=call, params=parameters, help=description)
+    command = Command(None, callback=call, params=parameters, help=description)
+    return CONFIG_AS_DEFAULTS(command) if script.endswith(".sh") else command
 
 
 def _train_rnnlm(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:

@@ -60,4 +60,7 @@ class _GroupedByJob(click.Group):
 )
 @click.version_option(__version__, prog_name="rnnlm-kit")
 def main() -> None:
-    """Train a neural language model on your text, and use it to lower a speech recogniser's word error rate."""
+    """Train a neural language model on your text, and use it to lower a speech recogniser's word error rate.
+
+    DIR is a working directory. MODEL is a trained one (Kaldi's too), a slim model or a Vosk model.
+    """

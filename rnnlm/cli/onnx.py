@@ -7,27 +7,31 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import JSON, PATH, Command, print_lines
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, PATH, Command, print_lines, with_options
 from rnnlm.errors import needs_extra
+from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.onnx import OnnxOptions
 
 _log = logging.getLogger(__name__)
 
 
+@with_options(OnnxOptions)
 @click.command(cls=Command, epilog="Example: rnnlm export-onnx exp/lm out")
-@click.option("--int8", is_flag=True, help="Store the weights in 8 bits: a quarter of the size, and less exact.")
+@CONFIG_AS_DEFAULTS
 @JSON
 @click.argument("model", type=PATH)
 @click.argument("out", metavar="OUT_DIR", type=PATH)
-def export_onnx(int8: bool, as_json: bool, model: Path, out: Path) -> None:
+def export_onnx(as_json: bool, model: Path, out: Path, **values: str | None) -> None:
     """Write MODEL as ONNX, for sherpa-onnx or a runtime of your own.
 
     OUT_DIR gets lm.onnx for offline recognisers, lm-streaming.onnx for streaming ones, and their ids in tokens.txt.
     """
+    options = parse_settings(OnnxOptions, as_settings(values))
     with needs_extra("onnx"):
         from rnnlm.export import onnx as onnx_export
 
     target = onnx_export.OnnxDir(out)
-    summary = onnx_export.export_onnx(model, target, int8)
+    summary = onnx_export.export_onnx(model, target, options.int8)
     if as_json:
         click.echo(json.dumps(asdict(summary)))
     else:

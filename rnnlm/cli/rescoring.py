@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import JSON, PATH, Command, print_lines, with_options
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, MODELS, PATH, Command, print_lines, with_options
 from rnnlm.errors import RnnlmError, counted
 from rnnlm.options.declaration import as_settings, flag, parse_settings
 from rnnlm.options.rescoring import LatticeOptions, NbestOptions, WerOptions, rescoring_options
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _CONFIG = click.option("--config", type=PATH, help="Tuned weights, as name=value lines. The command line overrides it.")
-_MODELS = click.argument("models", metavar="DIR...", type=PATH, nargs=-1, required=True)
 
 
 def _for_shell(*paths: Path) -> str:
@@ -32,22 +31,22 @@ def _for_shell(*paths: Path) -> str:
 @click.command(cls=Command, epilog="Example: rnnlm rescore-lattices data/lang exp/rnnlm exp/decode exp/decode_rnnlm")
 @_CONFIG
 @click.argument("lang", type=PATH)
-@_MODELS
+@MODELS
 @click.argument("in_decode", type=PATH)
 @click.argument("out_decode", type=PATH)
 def rescore_lattices(
     config: Path | None, lang: Path, models: tuple[Path, ...], in_decode: Path, out_decode: Path, **values: str | None
 ) -> None:
-    """Rescore the lattices of a Kaldi decode folder with the model in each DIR.
+    """Rescore the lattices of a Kaldi decode folder with each MODEL.
 
-    LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa. A DIR may also be an ARPA file.
+    LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa. A MODEL may also be an ARPA file.
     """
     options = rescoring_options(LatticeOptions, config, as_settings(values))
 
     from rnnlm.rescoring import lattices
 
     lattices.rescore_lattices(lang, models, in_decode, out_decode, options)
-    _log.info("Next: rnnlm wer --lang %s REFERENCES %s", _for_shell(lang), _for_shell(in_decode, out_decode))
+    _log.info("Next: rnnlm wer --lang %s REFERENCE %s", _for_shell(lang), _for_shell(in_decode, out_decode))
 
 
 def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
@@ -73,20 +72,20 @@ def _tuning_json(result: "SavedTuning") -> str:
 @click.command(cls=Command, epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.jsonl best.txt")
 @_CONFIG
 @JSON
-@_MODELS
+@MODELS
 @click.argument("source", metavar="IN", type=PATH)
 @click.argument("out", type=PATH)
 def rescore_nbest(
     config: Path | None, as_json: bool, models: tuple[Path, ...], source: Path, out: Path, **values: str | None
 ) -> None:
-    """Rescore n-best lists with the model in each DIR, and write each utterance's best hypothesis to OUT.
+    """Rescore n-best lists with each MODEL, and write each utterance's best hypothesis to OUT.
 
     \b
     IN is a decode folder, or a file with lines of one of these kinds:
       UTTERANCE ACOUSTIC_SCORE LM_SCORE WORD...
       {"id": ..., "hypotheses": [{"text": ..., "score": ...}, ...]}
 
-    IN and OUT may be -. A DIR may also be an ARPA file.
+    IN and OUT may be -. A MODEL may also be an ARPA file.
     """
     given = as_settings(values)
     options = rescoring_options(NbestOptions, config, given)
@@ -98,6 +97,8 @@ def rescore_nbest(
 
     result = nbest.rescore_nbest(models, source, out, config, options, given)
     if result is None:
+        if not is_output_stream(out):
+            _log.info("Next: rnnlm wer --normalize true REFERENCE %s", _for_shell(out))
         return
     lines = [_tuning_json(result)] if as_json else _tuning_lines(result, out)
     outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]
@@ -138,6 +139,7 @@ def _wer_line(rate: "ErrorRate") -> str:
 @with_options(WerOptions)
 @with_options(NbestOptions, only=("lang", "acwt"))
 @click.command(cls=Command, epilog="Example: rnnlm wer --lang data/lang dev/text exp/decode exp/decode_rnnlm")
+@CONFIG_AS_DEFAULTS
 @JSON
 @click.argument("reference", type=PATH)
 @click.argument("hypothesis", type=PATH)
@@ -154,7 +156,8 @@ def wer(
 ) -> None:
     """Print the word error rate with its 95% interval, and whether OTHER is really better.
 
-    Each is a file of lines 'UTTERANCE WORD...', or sclite's 'WORD... (UTTERANCE)'. The last two may be decode folders.
+    Each is a file of lines 'UTTERANCE WORD...', or sclite's 'WORD... (UTTERANCE)'. HYPOTHESIS and OTHER may also be
+    decode folders.
     """
     options = parse_settings(WerOptions, as_settings(values))
     for_lattices = parse_settings(NbestOptions, as_settings({"lang": lang, "acwt": acwt}))

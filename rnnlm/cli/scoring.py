@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from rnnlm.cli.common import CONFIG, JSON, PATH, TRUE_OR_FALSE, Command, given_settings, print_lines, with_options
-from rnnlm.options.declaration import declared_options, parse_settings
+from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, MODELS, PATH, Command, print_lines, with_options
+from rnnlm.options.declaration import as_settings, declared_options, parse_settings
 from rnnlm.options.scoring import DeviceOptions, ScoreOptions
 from rnnlm.options.text import TextOptions
 
@@ -24,26 +24,25 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 _log = logging.getLogger(__name__)
 _SECONDS_BEFORE_PROGRESS = 3
-_MODELS = click.argument("directories", metavar="DIR...", type=PATH, nargs=-1, required=True)
 
 
 @dataclass(frozen=True)
 class _AllOptions(ScoreOptions, TextOptions, DeviceOptions):
-    """What the `--config` file of `score` and `perplexity` may hold."""
+    """Those that say how models are loaded."""
 
 
-def _load(directories: Sequence[Path], config: Path | None, values: dict[str, str | None]) -> "MixedModel":
+def _load(paths: Sequence[Path], values: dict[str, str | None]) -> "MixedModel":
     from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.scoring.mixed_model import MixedModel
     from rnnlm.scoring.text_scorer import TextScorer
 
     keep_freed_memory()  # which is for a command to do, not for a library
-    given = given_settings(_AllOptions, config, values)
+    given = as_settings(values)
     options = parse_settings(_AllOptions, given)
     if "ngram_weight" in given and not options.ngram:
         raise click.UsageError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")
     reading = {name: text for name, text in given.items() if name in declared_options(TextOptions)}
-    models = [TextScorer(directory, options.use_gpu, reading=reading) for directory in directories]
+    models = [TextScorer(path, options.use_gpu, reading=reading) for path in paths]
     first, *others = sorted(models, key=lambda model: model.tokenizer.reverse)  # An n-gram needs a forward one first.
     return MixedModel.of(first, options, others)
 
@@ -60,6 +59,13 @@ def _with_progress(batches: Iterable[list[Item]], unit: str) -> Iterator[list[It
 def _score_line(line: "EncodedLine", scores: list[float]) -> str:
     numbers = " ".join(f"{value:.6f}" for value in scores)
     return f"{line.utterance} {numbers}" if line.utterance else numbers
+
+
+def _score_json(line: "EncodedLine", scores: list[float]) -> str:
+    from rnnlm.workdir.records import finite
+
+    rounded = [finite(round(value, 6)) for value in scores]
+    return json.dumps({"id": line.utterance or None, "total": finite(round(sum(scores), 6)), "scores": rounded})
 
 
 def _perplexity_line(figures: "PerplexityFigures", has_word_units: bool) -> str:
@@ -83,20 +89,13 @@ def _comparison_line(figures: "ComparisonFigures") -> str:
 @with_options(TextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: rnnlm perplexity --arpa lm.arpa.gz exp/rnnlm test.txt")
-@CONFIG
+@CONFIG_AS_DEFAULTS
 @JSON
 @click.option("--arpa", type=PATH, help="An n-gram model to compare with, on the words that both know.")
-@_MODELS
+@MODELS
 @click.argument("file", type=PATH)
-def perplexity(
-    config: Path | None,
-    as_json: bool,
-    arpa: Path | None,
-    directories: tuple[Path, ...],
-    file: Path,
-    **values: str | None,
-) -> None:
-    """Print the exact perplexity of FILE under the model in DIR, or under several mixed.
+def perplexity(as_json: bool, arpa: Path | None, models: tuple[Path, ...], file: Path, **values: str | None) -> None:
+    """Print the exact perplexity of FILE under MODEL, or under several mixed.
 
     Each sentence starts from a fresh state, </s> counts as a word, and unknown words count as the unknown word.
     Blank lines are skipped. FILE may be - for standard input.
@@ -106,9 +105,9 @@ def perplexity(
     from rnnlm.scoring.text_input import read_encoded_sentences
     from rnnlm.workdir.records import finite
 
-    if arpa and len(directories) > 1:
-        raise click.UsageError("--arpa compares an n-gram with one model; give one DIR, or mix it in with --ngram.")
-    mixed = _load(directories, config, values)
+    if arpa and len(models) > 1:
+        raise click.UsageError("--arpa compares an n-gram with one model; give one MODEL, or mix it in with --ngram.")
+    mixed = _load(models, values)
     tokenizer = mixed.model.tokenizer
     comparison = NgramComparison(arpa, tokenizer) if arpa else None
     total = Evaluation()
@@ -129,17 +128,19 @@ def perplexity(
 @with_options(TextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: echo 'the market fell' | rnnlm score exp/rnnlm -")
-@CONFIG
+@CONFIG_AS_DEFAULTS
+@click.option("--json", "as_json", is_flag=True, help="Print JSON lines, with id, total and scores.")
 @click.option(
     "--normalize",
-    type=TRUE_OR_FALSE,
+    type=click.Choice(["true", "false"]),
+    metavar="true|false",
     default="true",
     show_default=True,
     help="false gives the raw scores that Kaldi and Vosk rescore with, and is quicker.",
 )
-@_MODELS
+@MODELS
 @click.argument("file", type=PATH)
-def score(config: Path | None, normalize: str, directories: tuple[Path, ...], file: Path, **values: str | None) -> None:
+def score(as_json: bool, normalize: str, models: tuple[Path, ...], file: Path, **values: str | None) -> None:
     """Print natural-log scores for each line of FILE: every word, then </s>.
 
     FILE may be - for standard input, where each line is answered as it arrives. With --utt-ids true, each line starts
@@ -147,29 +148,32 @@ def score(config: Path | None, normalize: str, directories: tuple[Path, ...], fi
     """
     from rnnlm.scoring.text_input import read_encoded_lines
 
-    mixed = _load(directories, config, values)
+    mixed = _load(models, values)
+    format_line = _score_json if as_json else _score_line
     for lines in _with_progress(read_encoded_lines(file, mixed.model.tokenizer), "lines"):
         scores_of_lines = mixed.scores_of_lines([line.sentences for line in lines], normalize == "true")
-        print_lines(_score_line(line, scores.tolist()) for line, scores in zip(lines, scores_of_lines))
+        print_lines(format_line(line, scores.tolist()) for line, scores in zip(lines, scores_of_lines))
 
 
 @with_options(DeviceOptions)
 @click.command(cls=Command, epilog="Example: rnnlm generate --n 5 exp/rnnlm")
+@CONFIG_AS_DEFAULTS
 @click.option("--n", type=click.IntRange(1), default=10, show_default=True, help="How many sentences.")
 @click.option("--max-words", type=click.IntRange(1), default=100, show_default=True, help="Cut a sentence off here.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Seed for the draws.")
-@click.argument("directory", metavar="DIR", type=PATH)
-def generate(n: int, max_words: int, seed: int, directory: Path, **values: str | None) -> None:
-    """Print sentences drawn from the model in DIR, as a sanity check."""
+@click.argument("model", type=PATH)
+def generate(n: int, max_words: int, seed: int, model: Path, **values: str | None) -> None:
+    """Print sentences drawn from MODEL, as a sanity check."""
     from rnnlm.scoring import generation
 
-    print_lines(map(" ".join, generation.generate(_load([directory], None, values).model, n, max_words, seed)))
+    print_lines(map(" ".join, generation.generate(_load([model], values).model, n, max_words, seed)))
 
 
 @click.command(cls=Command, epilog="Example: rnnlm export exp/rnnlm slim && rnnlm score slim test.txt")
+@JSON
 @click.argument("model", type=PATH)
 @click.argument("out", metavar="OUT_DIR", type=PATH)
-def export(model: Path, out: Path) -> None:
+def export(as_json: bool, model: Path, out: Path) -> None:
     """Write a slim copy of MODEL: only what scoring needs, in a form that loads at once.
 
     Every command that scores takes it in place of a working directory, and so do rnnlm.load and prepare --init-from.
@@ -177,5 +181,5 @@ def export(model: Path, out: Path) -> None:
     from rnnlm.export.slim import export_slim
 
     size = export_slim(model, out)
-    _log.info("Wrote %.1f MB to %s.", size / 1e6, out)
+    print_lines([json.dumps({"size_in_bytes": size}) if as_json else f"Wrote {size / 1e6:.1f} MB to {out}."])
     _log.info("Next: rnnlm score %s FILE", shlex.quote(str(out)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
+from rnnlm.cli.common import CONFIG, CONFIG_AS_DEFAULTS, JSON, PATH, Command, given_settings, print_lines, with_options
 from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.scoring import DeviceOptions
 from rnnlm.options.text import TextOptions
@@ -21,12 +21,12 @@ _TESTS = click.option(
 
 
 @with_options(TrainOptions)
-@click.command(cls=Command, epilog="Example: rnnlm train --stage 3 --num-epochs 4 exp/rnnlm")
+@click.command(cls=Command, epilog="Example: rnnlm train --test test.txt exp/rnnlm")
 @CONFIG
 @_TESTS
 @click.argument("directory", metavar="DIR", type=PATH)
 def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
-    """Train the model in DIR, or continue to.
+    """Train the model in DIR, or continue from where it stopped.
 
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
     options and those of earlier calls are kept, else from its default.
@@ -48,7 +48,7 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
         given = script_defaults | environment_settings() | given_settings(TrainOptions, config, values)
         printer = stack.enter_context(closing(TrainingPrinter(context.command_path)))
         stages.train(WorkDir(directory), given, printer, tests, launcher)
-    if not script_defaults and "dry_run" not in given:  # A recipe goes on by itself.
+    if not script_defaults and given.get("dry_run") != "true":  # A recipe goes on by itself.
         _say_what_is_next(WorkDir(directory))
 
 
@@ -60,9 +60,11 @@ def _say_what_is_next(work: WorkDir) -> None:
     if not has_ended(work):
         _log.info("Next: rnnlm train %s", directory)
     elif load_tokenizer(work.config).table:
-        _log.info("Next: rnnlm export-onnx %s OUT", directory)
+        _log.info("Next: rnnlm export-onnx %s OUT_DIR", directory)
     else:
-        _log.info("Next: rnnlm rescore-nbest %s IN OUT, or an export for your recogniser (rnnlm --help)", directory)
+        _log.info(
+            "Next: rnnlm rescore-nbest %s IN OUT, or rescore-lattices, or an export (see rnnlm --help)", directory
+        )
 
 
 @click.command(cls=Command, epilog="Example: rnnlm status exp/rnnlm")
@@ -76,11 +78,14 @@ def status(as_json: bool, directory: Path) -> None:
 
     found = read_status(WorkDir(directory), {})
     print_lines([record_as_json(found)] if as_json else status_lines(found))
+    if not found.is_running:
+        _say_what_is_next(WorkDir(directory))
 
 
 @with_options(DeviceOptions)
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm report --test test.txt exp/rnnlm exp/kaldi_rnnlm")
+@CONFIG_AS_DEFAULTS
 @_TESTS
 @click.option(
     "--out",

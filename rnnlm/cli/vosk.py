@@ -64,10 +64,10 @@ def _summary(result: "VoskExport") -> list[str]:
 @click.command(cls=Command, epilog="Example: rnnlm export-vosk --first-pass true exp/rnnlm vosk-model-small-en-us-0.15")
 @CONFIG
 @JSON
-@click.argument("directory", metavar="DIR", type=PATH)
+@click.argument("model", type=PATH)
 @click.argument("vosk_model", type=PATH)
-def export_vosk(config: Path | None, as_json: bool, directory: Path, vosk_model: Path, **values: str | None) -> None:
-    """Add the model in DIR to a Vosk model, as its RNNLM or in its grammar.
+def export_vosk(config: Path | None, as_json: bool, model: Path, vosk_model: Path, **values: str | None) -> None:
+    """Add MODEL to a Vosk model, as its RNNLM or in its grammar.
 
     What it replaces is kept, and rnnlm restore-vosk puts that back.
     """
@@ -77,7 +77,7 @@ def export_vosk(config: Path | None, as_json: bool, directory: Path, vosk_model:
 
     options = parse_settings(VoskOptions, given_settings(VoskOptions, config, values))
     with progress_bars() as progress:
-        result = vosk.export_vosk(directory, VoskDir(vosk_model), options, progress)
+        result = vosk.export_vosk(model, VoskDir(vosk_model), options, progress)
     print_lines([json.dumps(asdict(result), default=str)] if as_json else _summary(result))
     undo = shlex.join(["rnnlm", "restore-vosk", str(vosk_model)])
     _log.info("Next: load %s in Vosk as before. To undo this: %s", vosk_model, undo)

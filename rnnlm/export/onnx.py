@@ -83,7 +83,7 @@ class OnnxExporter:
         self._scorer = Scorer(model, tokenizer.vocabulary.special)
         bytes_per_weight = 1 if int8 else 4
         if 2 * self._scorer.vectors.size * bytes_per_weight > _MAX_VECTOR_BYTES:  # They are read, and they score.
-            raise RnnlmError("the word vectors do not fit the 2 GB of an ONNX file; use fewer words, or --int8.")
+            raise RnnlmError("the word vectors do not fit the 2 GB of an ONNX file; use fewer words, or --int8 true.")
         self._models = OnnxModels(compile_network(model.nnet), self._scorer.vectors, self.ids, int8)
 
     def _check_target(self) -> bool:

@@ -31,6 +31,7 @@ _log = logging.getLogger(__name__)
 # A batch is full at either. More would take more memory and give the network no larger a share of the time.
 _LATTICES_AT_ONCE = 32
 _ARCS_AT_ONCE = 30_000
+_LATTICES_BETWEEN_LINES = 500
 
 
 def _batches(graphs: Iterable[SortedLattice]) -> Iterator[list[SortedLattice]]:
@@ -193,6 +194,8 @@ def rescore_lattices(
         for batch in _batches(source.lattices(job, len(words))):
             for result in rescorer.rescore(batch):
                 counts.add(result)
+                if counts.lattices % _LATTICES_BETWEEN_LINES == 0:
+                    _log.info("%s: %s so far.", source.archive(job), counted(counts.lattices, "lattice"))
                 yield result.lattice
 
     with target.replacing(jobs) as new:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
+from rnnlm.model.slim import SlimDir
 from rnnlm.preparation.record import is_half_prepared
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
@@ -18,6 +19,8 @@ def check_prepared(work: WorkDir) -> None:
     """Model 0 is left to the caller, since only a run that starts from it needs it."""
     if not work.path.is_dir():
         raise RnnlmError(f"{work.path}: there is no such directory; make it with rnnlm prepare.")
+    if SlimDir(work.path).exists:
+        raise RnnlmError(f"{work.path}: a slim model is only for scoring; to fine-tune it, use prepare --init-from.")
     if is_half_prepared(work):
         raise RnnlmError(f"{work.path}: preparing it did not finish; run rnnlm prepare again.")
     has_feature_embedding = work.embedding(0, features=True).exists()

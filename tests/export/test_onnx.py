@@ -127,7 +127,9 @@ def test_a_model_of_kaldis_gives_kaldis_scores_in_any_batch(golden, tmp_path):
 
 def test_8_bit_weights_are_far_smaller_and_nearly_as_exact(golden, tmp_path):
     model = golden / "tdnn_lstm/exp"
-    exact, small = (json.loads(rnnlm("export-onnx", "--json", *flag, model, tmp_path)) for flag in ([], ["--int8"]))
+    exact, small = (
+        json.loads(rnnlm("export-onnx", "--json", *flag, model, tmp_path)) for flag in ([], ["--int8", "true"])
+    )
     assert small["size_in_bytes"] < exact["size_in_bytes"] / 2.5
     assert exact["score_difference"] < 1e-5 < small["score_difference"] < 0.1
     assert nll(tmp_path, [[], []]).shape == (2,) and nll(tmp_path, []).shape == (0,)
@@ -158,7 +160,7 @@ def toy_model(tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize("flags", [[], ["--int8"]], ids=["float", "int8"])
+@pytest.mark.parametrize("flags", [[], ["--int8", "true"]], ids=["float", "int8"])
 @pytest.mark.parametrize("kind", ["offline", "streaming"])
 def test_sherpa_onnx_turns_a_homophone_the_right_way(kind, flags, toy_model, tmp_path):
     rnnlm("export-onnx", *flags, toy_model, tmp_path)
