@@ -3,6 +3,7 @@
 import logging
 import math
 
+from rnnlm.errors import counted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS
 from rnnlm.preparation.context import Preparation
@@ -39,4 +40,4 @@ def write_splits(preparation: Preparation) -> None:
     split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits)
     write_lines(splits.num_repeats, [str(num_repeats)])
     ids = "words" if tokenizer.has_word_units else "units"
-    _log.info("There are %s %s in %d splits.", f"{preparation.epoch_size:,}", ids, num_splits)
+    _log.info("There are %s %s in %s.", f"{preparation.epoch_size:,}", ids, counted(num_splits, "split"))
