@@ -41,7 +41,10 @@ def rescore_lattices(
 
     LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa. A MODEL may also be an ARPA file.
     """
-    options = rescoring_options(LatticeOptions, config, as_settings(values))
+    from rnnlm.rescoring.weights import settings_for_lattices
+
+    from_file = {} if config is None else settings_for_lattices(config)
+    options = rescoring_options(LatticeOptions, None, from_file | as_settings(values))
 
     from rnnlm.rescoring import lattices
 

@@ -12,7 +12,7 @@ import click
 
 from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, MODELS, PATH, Command, print_lines, with_options
 from rnnlm.options.declaration import as_settings, declared_options, parse_settings
-from rnnlm.options.scoring import DeviceOptions, ScoreOptions
+from rnnlm.options.scoring import DeviceOptions, ScoreOptions, check_ngram_settings
 from rnnlm.options.text import TextOptions
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def _load(paths: Sequence[Path], values: dict[str, str | None]) -> "MixedModel":
     keep_freed_memory()  # which is for a command to do, not for a library
     given = as_settings(values)
     options = parse_settings(_AllOptions, given)
-    if "ngram_weight" in given and not options.ngram:
-        raise click.UsageError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")
+    check_ngram_settings(given)
     reading = {name: text for name, text in given.items() if name in declared_options(TextOptions)}
     models = [TextScorer(path, options.use_gpu, reading=reading) for path in paths]
     first, *others = sorted(models, key=lambda model: model.tokenizer.reverse)  # An n-gram needs a forward one first.

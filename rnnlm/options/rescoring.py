@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.options.declaration import Options, Settings, option, parse_settings, read_settings_file
-from rnnlm.options.scoring import DeviceOptions, NgramOptions
+from rnnlm.options.scoring import DeviceOptions, NgramOptions, check_ngram_settings
 
 _SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists", "Tuning"
 MAX_PENALTY = 1000
@@ -111,4 +111,5 @@ class WerOptions:
 def rescoring_options(options_class: type[Options], config: Path | None, given: Settings) -> Options:
     """What is given overrides the file."""
     from_file = {} if config is None else read_settings_file(options_class, config)
+    check_ngram_settings(from_file | given)
     return parse_settings(options_class, from_file | given)

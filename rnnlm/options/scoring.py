@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.options.declaration import option
+from rnnlm.errors import RnnlmError
+from rnnlm.options.declaration import Settings, option
 
 NGRAM_WEIGHT = 0.3
 
@@ -24,3 +25,8 @@ class ScoreOptions(NgramOptions):
     spell_unknown: bool = option(
         False, "Give a word outside the vocabulary only its spelling's share of the unknown word.", "Scores"
     )
+
+
+def check_ngram_settings(given: Settings) -> None:
+    if "ngram_weight" in given and "ngram" not in given:
+        raise RnnlmError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")

@@ -88,8 +88,11 @@ class DecodeDir:
         if holds_inputs or self.path.resolve() == source.path.resolve():
             raise RnnlmError(f"{self.path}: rescoring would overwrite the lattices that it reads; give another folder.")
         check_output_folder(self.path, "the rescored lattices")
-        if (self.path / "log" / "decode.1.log").exists() and self._present_jobs() and not self.was_rescored:
-            raise RnnlmError(f"{self.path}: rescoring would overwrite a decoder's lattices; give another folder.")
+        if self._present_jobs() and not self.was_rescored:
+            raise RnnlmError(
+                f"{self.path}: it holds lattices that are not from an earlier rescoring, which would be overwritten; "
+                "give another folder."
+            )
 
     def write(self, job: int, lattices: Iterable[Lattice], binary: bool) -> None:
         with open_output(self.archive(job)) as file:

@@ -10,6 +10,7 @@ from rnnlm.arrays import Ints
 
 MAX_WORDS = 100_000  # of one utterance
 _MAX_CELLS = 4_000_000  # kaldialign fills a table of one text's length by the other's; a larger one is split
+_MAX_WORDS_FOR_TABLE = 200  # for a longer reference, the bit-parallel algorithm is quicker
 _OTHER_WORD = -1
 
 
@@ -32,6 +33,12 @@ class Edits:
 
 
 def errors_of_each(reference: list[str], hypotheses: Sequence[list[str]]) -> Ints:
+    if len(reference) <= _MAX_WORDS_FOR_TABLE:
+        return _errors_by_table(reference, hypotheses)
+    return np.array([_distances_to_prefixes(reference, hypothesis)[-1] for hypothesis in hypotheses])
+
+
+def _errors_by_table(reference: list[str], hypotheses: Sequence[list[str]]) -> Ints:
     """The usual table of edit distances, filled a reference word at a time for all the hypotheses together."""
     ids = {word: index for index, word in enumerate(reference)}
     lengths = np.array([len(words) for words in hypotheses])

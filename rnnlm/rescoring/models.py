@@ -15,15 +15,22 @@ from rnnlm.ngram.arpa import read_arpa
 from rnnlm.ngram.model import ABSENT, NgramModel
 from rnnlm.options.rescoring import RescoringOptions
 from rnnlm.rescoring.unigram import unigram_of_network, unigram_of_ngram
-from rnnlm.scoring.mixture import load_ngram, mix, ngram_lacks, ngram_word_scores, ngram_word_stepper
+from rnnlm.scoring.mixture import mix, ngram_lacks, ngram_word_scores, ngram_word_stepper, warn_of_other_words
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.scoring.unknown_words import unknown_word_costs
 from rnnlm.scoring.word_scores import WordScores
 from rnnlm.text.tokenizer import Tokenizer
 
-# An n-gram with no unknown word gives -inf to a word that it lacks, but even then some hypothesis has to win.
-LEAST_WORD_SCORE = -200.0
+_IMPOSSIBLE_WORD_SCORE = -200.0
+
+
+def made_finite(scores: Floats) -> Floats:
+    """An n-gram with no unknown word gives -inf to a word that it lacks, but even then some hypothesis has to win.
+
+    Finite scores stay, however low: a phrase of Chinese is one word, and so is a recogniser's "hahaha...".
+    """
+    return np.where(np.isneginf(scores), _IMPOSSIBLE_WORD_SCORE, scores)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class SentenceScores:
         scores = self.model.scores
         if self.ngram is not None and ngram_weight is not None:
             scores = mix(scores, self.ngram.scores, ngram_weight)
-        return np.add.reduceat(np.maximum(scores, LEAST_WORD_SCORE), self.model.offsets[:-1], dtype=np.float64)
+        return np.add.reduceat(made_finite(scores), self.model.offsets[:-1], dtype=np.float64)
 
 
 class RescoringModel(Protocol):
@@ -141,8 +148,8 @@ class _NgramOnItsOwn:
 
     def unigram_scores(self, words: list[str]) -> Floats:
         ids = self.ngram.ids_of(words, self.tokenizer.unknown)
-        scores = np.where(ids == ABSENT, 0.0, self._unigram[ids])
-        return _with_prices(scores, words, self.knows, self.tokenizer, self.unk_penalty)
+        scores = _with_prices(self._unigram[ids], words, self.knows, self.tokenizer, self.unk_penalty)
+        return np.where(ids == ABSENT, 0.0, scores)  # an impossible word has no frequency to take out
 
 
 def _is_arpa(path: Path) -> bool:
@@ -167,13 +174,21 @@ def _ngram_to_mix(path: Path | None, scorers: list[TextScorer]) -> NgramModel | 
             "--ngram is mixed word by word into a forward neural model, and there is none; "
             "give the ARPA file as one more model instead."
         )
-    return load_ngram(path, forward[0].tokenizer)
+    ngram = read_arpa(path)
+    for scorer in forward:
+        warn_of_other_words(path, ngram, scorer.tokenizer)
+    return ngram
 
 
 def load_models(paths: Sequence[Path], options: RescoringOptions) -> list[RescoringModel]:
     """An ARPA file among them shares the first neural model's form of text, and its price for unknown words."""
     if options.reverse is not None and len(paths) > 1:
         raise RnnlmError("--reverse is for one model; leave it out, and each reads as it was prepared.")
+    for path in paths:
+        if path.is_file() and not _is_arpa(path):
+            raise RnnlmError(
+                f"{path}: this is a file; give the folder that holds the model, or an n-gram named *.arpa."
+            )
     scorers = {path: TextScorer(path, options.use_gpu, options.reverse) for path in paths if not _is_arpa(path)}
     neural = list(scorers.values())
     ngram_to_mix = _ngram_to_mix(options.ngram, neural)
@@ -182,7 +197,12 @@ def load_models(paths: Sequence[Path], options: RescoringOptions) -> list[Rescor
         if path in scorers:
             scorer = scorers[path]
             return _NeuralModel(scorer, None if scorer.tokenizer.reverse else ngram_to_mix, options)
-        ngram = ngram_to_mix if ngram_to_mix is not None and _is_same_path(path, options.ngram) else read_arpa(path)
+        if ngram_to_mix is not None and _is_same_path(path, options.ngram):
+            ngram = ngram_to_mix
+        else:
+            ngram = read_arpa(path)
+            if neural:
+                warn_of_other_words(path, ngram, neural[0].tokenizer)
         return _NgramOnItsOwn(ngram, neural[0].tokenizer if neural else _tokenizer_of(ngram), options.unk_penalty)
 
     return [model_at(path) for path in paths]

@@ -1,10 +1,11 @@
 """Rescoring n-best lists from files: read, score, tune if there are references, and write."""
 
+import logging
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.errors import RnnlmError
+from rnnlm.errors import RnnlmError, counted
 from rnnlm.formats.output import check_outputs, is_output_stream
 from rnnlm.model.final_model import model_files
 from rnnlm.options.declaration import Settings, as_settings
@@ -16,7 +17,10 @@ from rnnlm.rescoring.old_lm import old_lm_files
 from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
 from rnnlm.rescoring.scored_lists import ScoredLists
 from rnnlm.rescoring.tuning import Tuning, tune
-from rnnlm.rescoring.weights import Weights, is_weights_file, weights_of, write_weights_file
+from rnnlm.rescoring.weights import Weights, is_weights_file, settings_for_lattices, weights_of, write_weights_file
+
+_log = logging.getLogger(__name__)
+_MIN_WORDS_FOR_TUNING = 2000
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,16 @@ def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weig
         for number, nbest in enumerate(lists.hypotheses.lists)
         if nbest.utterance in references
     }
-    if not any(by_number.values()):
+    num_words = sum(map(len, by_number.values()))
+    if num_words == 0:
         raise RnnlmError(f"{source}: the references of its utterances have no words; give some that do.")
+    if num_words < _MIN_WORDS_FOR_TUNING:
+        _log.warning(
+            "%s: weights that are tuned on only %s may do worse than the defaults on other speech; "
+            "give references for a few hundred utterances.",
+            source,
+            counted(num_words, "word"),
+        )
     first_hypotheses = [lists.sentences[lists.offsets[number]] for number in by_number]
     warn_of_other_form(source, by_number.values(), first_hypotheses, remedy="write both alike")
     return tune(lists, by_number, start, given)
@@ -91,6 +103,8 @@ def rescore_nbest(
     given: Container[str],
 ) -> SavedTuning | None:
     """`options` has those of `config` in it already. `given` names those that the user gave on the command line."""
+    if config is not None and source.is_dir():
+        settings_for_lattices(config)  # which refuses weights that do not suit them
     weights_path = _weights_path(out, options)
     check_outputs([out, options.output_nbest, weights_path], [config, *_input_files(model_paths, source, options)])
 

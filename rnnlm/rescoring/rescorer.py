@@ -10,6 +10,7 @@ from rnnlm.formats.nbest_json import parse_hypothesis
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.rescoring import NbestOptions, rescoring_options
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis
+from rnnlm.rescoring.list_mistakes import warn_of_score_signs
 from rnnlm.rescoring.models import load_models
 from rnnlm.rescoring.nbest import tune_on_texts
 from rnnlm.rescoring.scored_lists import ScoredLists
@@ -41,6 +42,7 @@ class Rescorer:
         self._has_lm_score = self._options.score_columns == 2
         self._weights = weights_of(self._options, len(models), self._has_lm_score)
         self._models = load_models([Path(model) for model in models], self._options)
+        self._has_checked_lists = False
 
     def _as_list(self, number: int, given: GivenList) -> NbestList:
         keys = ("text", "score", "lm_score") if self._has_lm_score else ("text", "score")
@@ -62,7 +64,12 @@ class Rescorer:
             are_costs=bool(self._options.costs),
             are_means=self._options.mean_scores,
         )
-        return ScoredLists(hypotheses, self._models)
+        scored = ScoredLists(hypotheses, self._models)
+        if not self._has_checked_lists:  # only the first, since a program may call for every utterance
+            self._has_checked_lists = True
+            warn_of_score_signs(hypotheses.source, hypotheses.lists, self._options.costs)
+            scored.warn_of_unknown_words()
+        return scored
 
     def rescore(self, hypotheses: GivenList) -> list[RescoredHypothesis]:
         """The hypotheses of one utterance, best first."""

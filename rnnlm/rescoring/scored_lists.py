@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints, offsets_of
+from rnnlm.errors import quoted
 from rnnlm.formats.nbest import Hypothesis
 from rnnlm.formats.text_file import split_words
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis, RescoredList
@@ -57,7 +58,7 @@ class ScoredLists:
         if self.hypotheses.from_lattices:
             return [tokenizer.match_case(word) for word in split_words(text)]
         if "<" in text:
-            text = " ".join(unwrapped(split_words(text), self.hypotheses.source))
+            text = " ".join(unwrapped(split_words(text), f"{self.hypotheses.source}, in {quoted(text, 80)}"))
         return tokenizer.normalize(text)
 
     def words_of(self, text: str) -> list[str]:

@@ -14,7 +14,7 @@ from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.formats.symbols import END
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.lattice_batch import PRUNED, ExpandedGraph, LatticeBatch, RescoredLattice
-from rnnlm.rescoring.models import LEAST_WORD_SCORE
+from rnnlm.rescoring.models import made_finite
 from rnnlm.rescoring.old_lm import OldLm
 from rnnlm.scoring.stepper import States, Stepper
 
@@ -172,7 +172,7 @@ class Search:
             paths.old_lm_state[with_word] = old_lm_states
         if self._new_lm is not None:
             scores = self._new_lm.scores(self._new_lm_states, paths.new_lm_row[with_word], words)
-            graph_changes[with_word] -= np.maximum(scores, LEAST_WORD_SCORE)
+            graph_changes[with_word] -= made_finite(scores)
             paths.history[with_word] = self._longer_history(paths.history[with_word], words)
             unread_words[with_word] = np.where(words == END, _NO_WORD, words)
         graph_changes *= self._weight

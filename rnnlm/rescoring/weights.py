@@ -8,10 +8,19 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.output import write_output_lines
-from rnnlm.options.declaration import Settings
-from rnnlm.options.rescoring import ACWT, ONE_SCORE_UNIGRAM_WEIGHT, ONE_SCORE_WORD_PENALTY, WEIGHT, RescoringOptions
+from rnnlm.options.declaration import Settings, read_settings_file
+from rnnlm.options.rescoring import (
+    ACWT,
+    ONE_SCORE_UNIGRAM_WEIGHT,
+    ONE_SCORE_WORD_PENALTY,
+    WEIGHT,
+    LatticeOptions,
+    NbestOptions,
+    RescoringOptions,
+)
 
 _HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
+_HOW_LISTS_ARE_READ = ("score_columns", "costs", "mean_scores")  # which tuning on a list file saves too
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,22 @@ def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = 
         model_shares=_parse_shares(options.model_shares, num_models),
         ngram_weight=None if options.ngram is None else options.ngram_weight,
     )
+
+
+@dataclass(frozen=True)
+class _OptionsOfEither(LatticeOptions, NbestOptions):
+    """What a file of weights may hold."""
+
+
+def settings_for_lattices(config: Path) -> Settings:
+    """Weights that were tuned on a list with an acoustic and an LM score mean the same for lattices."""
+    settings = read_settings_file(_OptionsOfEither, config)
+    if settings.get("score_columns") == "1":
+        raise RnnlmError(
+            f"{config}: these weights are for lists with one score, but lattices have an acoustic and an LM score; "
+            "tune on a decode folder, with rescore-nbest --ref and --lang."
+        )
+    return {name: text for name, text in settings.items() if name not in _HOW_LISTS_ARE_READ}
 
 
 def is_weights_file(path: Path) -> bool:

@@ -1,10 +1,10 @@
 """The scoring API."""
 
 import functools
-import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,14 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.job_log import perplexity_of
 from rnnlm.formats.symbols import EOS
 from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.scoring import ScoreOptions
 from rnnlm.scoring.mixed_model import MixedModel
 from rnnlm.scoring.next_words import Lexicon, NextWordScorer, State
 from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import unwrapped
 
 __all__ = ["LanguageModel", "Lexicon", "State", "WordScore"]
@@ -53,6 +55,7 @@ class LanguageModel:
         self.mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)  # for `rnnlm.decoders`; not public
         self._tokenizer = self.mixed.model.tokenizer
         self._next_words = NextWordScorer(self.mixed)
+        self._has_checked_text = False
 
     def __contains__(self, word: object) -> bool:
         """Whether the model has the word, so that the unknown word does not stand for it."""
@@ -95,7 +98,10 @@ class LanguageModel:
         sentences = [words for line in self._lines(lines) for words in line if words]
         if not sentences:
             raise RnnlmError("there is no text to measure; give at least one sentence.")
-        return math.exp(-sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
+        if not self._has_checked_text:  # only the first, since a program may call for every sentence
+            self._has_checked_text = True
+            warn_of_unknown_words("the text", Counter(chain.from_iterable(sentences)), self._tokenizer)
+        return perplexity_of(sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
 
     def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
         """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""

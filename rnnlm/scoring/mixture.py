@@ -31,7 +31,7 @@ def load_ngram(path: Path, tokenizer: Tokenizer) -> NgramModel:
     """Read an ARPA file that is to be mixed with the tokenizer's model, and warn if the two do not belong together."""
     require_forward(tokenizer)
     ngram = read_arpa(path)
-    _warn_of_other_words(path, ngram, tokenizer)
+    warn_of_other_words(path, ngram, tokenizer)
     return ngram
 
 
@@ -40,7 +40,7 @@ def require_forward(tokenizer: Tokenizer) -> None:
         raise RnnlmError("a backward model cannot be mixed word by word with an n-gram; leave the n-gram out.")
 
 
-def _warn_of_other_words(path: Path, ngram: NgramModel, tokenizer: Tokenizer) -> None:
+def warn_of_other_words(path: Path, ngram: NgramModel, tokenizer: Tokenizer) -> None:
     ours = set(filter(is_ordinary, tokenizer.known_words))
     theirs = set(filter(is_ordinary, ngram.words))
     shared, smaller = len(ours & theirs), min(len(ours), len(theirs))

@@ -33,7 +33,7 @@ class NetworkStepper:
         return States((outputs, log_normalizers, memory))
 
     def scores(self, states: States, rows: Ints, ids: Ints) -> Floats:
-        outputs, log_normalizers = self.outputs(states)
+        outputs, log_normalizers, _ = states.arrays
         if len(states) == 1 and len(ids) > _SHARE_WORTH_SCORING_ALL * len(self._scorer.vectors):
             return self._scorer.backend.all_scores(outputs)[0, ids].astype(np.float64) - log_normalizers
         raw = np.zeros(len(rows))
@@ -44,15 +44,5 @@ class NetworkStepper:
 
     def distributions(self, states: States) -> Floats:
         """[N, V] normalised scores of every next id."""
-        outputs, _ = self.outputs(states)
+        outputs, _, _ = states.arrays
         return self._scorer.distributions(outputs)
-
-    def normalized(self, states: States) -> States:
-        """The same states, after which scores are normalised."""
-        outputs, _, memory = states.arrays
-        return States((outputs, self._scorer.log_normalizers(outputs), memory))
-
-    def outputs(self, states: States) -> tuple[Floats, Floats]:
-        """The network's [N, D] outputs, and what scores after them are lowered by: their [N] ln Z, or zeros."""
-        outputs, log_normalizers, _ = states.arrays
-        return outputs, log_normalizers

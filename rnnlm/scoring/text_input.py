@@ -1,7 +1,7 @@
 """Reading a user's file for scoring, a batch at a time, with warnings if it does not suit the model."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -27,16 +27,18 @@ def _warn_of_mistakes(source: str, sample: list[list[str]], tokenizer: Tokenizer
     warn_of_unknown_words(source, Counter(chain.from_iterable(sample)), tokenizer)
 
 
-def _checked(blocks: Iterable[Block], source: str, tokenizer: Tokenizer) -> Iterator[Block]:
-    """The first sentences are checked as soon as there are enough of them, or else at the end."""
+def _checked_blocks(path: Path, tokenizer: Tokenizer, as_lines_arrive: bool = False) -> Iterator[Block]:
+    """The first block is checked before it is scored, and lines that arrive one by one once there are enough."""
+    source = source_name(path)
+    enough = _SENTENCES_CHECKED if as_lines_arrive else 1
     sample: list[list[str]] = []
-    for block in blocks:
-        if len(sample) < _SENTENCES_CHECKED:
+    for block in read_blocks(path, tokenizer.style.encoding, as_lines_arrive=as_lines_arrive):
+        if len(sample) < enough:
             sample += [words for _, words in islice(sentences(block, tokenizer.style), _SENTENCES_CHECKED)]
-            if len(sample) >= _SENTENCES_CHECKED:
+            if len(sample) >= enough:
                 _warn_of_mistakes(source, sample, tokenizer)
         yield block
-    if len(sample) < _SENTENCES_CHECKED:
+    if len(sample) < enough:
         _warn_of_mistakes(source, sample, tokenizer)
 
 
@@ -46,8 +48,7 @@ def _in_batches(items: list[Item]) -> Iterator[list[Item]]:
 
 def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[EncodedLine]]:
     """Every line, blank ones too. From a pipe, a batch is the lines that have arrived."""
-    blocks = read_blocks(path, tokenizer.style.encoding, as_lines_arrive=is_stream(path))
-    for block in _checked(blocks, source_name(path), tokenizer):
+    for block in _checked_blocks(path, tokenizer, as_lines_arrive=is_stream(path)):
         batch = []
         for line in lines(block, tokenizer.style):
             where = place(block.source, line.number)
@@ -60,7 +61,7 @@ def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[Encode
 def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = False) -> Iterator[list[Encoded]]:
     """No batch is empty, and there is at least one."""
     has_text = False
-    for block in _checked(read_blocks(path, tokenizer.style.encoding), source_name(path), tokenizer):
+    for block in _checked_blocks(path, tokenizer):
         numbered = sentences(block, tokenizer.style, keep_blank)
         batch = [tokenizer.encode(words, place(block.source, number)) for number, words in numbered]
         if batch:

@@ -282,9 +282,18 @@ def test_the_output_folder_is_all_old_all_new_or_plainly_unfinished(golden, tmp_
 
 def test_a_decoders_own_lattices_are_never_replaced(golden, rescore, tmp_path):
     out = copy(golden / "lattice/decode", tmp_path / "out")
-    (out / "log").mkdir()
-    (out / "log/decode.1.log").touch()
-    assert "would overwrite a decoder's lattices" in rescore(call=refusal)
+    before = contents(out)
+    assert "not from an earlier rescoring" in rescore(call=refusal)
+    assert contents(out) == before
+
+
+def test_weights_from_a_list_file_are_taken_only_if_it_had_two_scores(golden, rescore, tmp_path):
+    (config := tmp_path / "tuned.conf").write_text("weight=0\nscore_columns=2\ncosts=true\nmean_scores=false\n")
+    assert_same_costs(rescore(*EXACT, "--config", config), kaldi_paths(golden / "lattice/in.paths.tsv"))
+    config.write_text("weight=0\nscore_columns=1\n")
+    assert "for lists with one score" in rescore("--config", config, call=refusal)
+    inputs = "--lang", golden / "lattice/lang_carpa", golden / "tdnn_lstm/exp", golden / "lattice/decode"
+    assert "for lists with one score" in refusal("rescore-nbest", "--config", config, *inputs, "-")
 
 
 def test_g_carpa_is_taken_out_where_both_old_lms_exist(golden, rescore, tmp_path):

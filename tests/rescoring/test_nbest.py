@@ -188,6 +188,20 @@ def test_an_utterances_scores_do_not_depend_on_the_others(scored):
     )
 
 
+@pytest.mark.parametrize("is_ngram", [False, True])
+def test_a_very_long_unknown_word_does_not_win(model, rescore, tmp_path, is_ngram):
+    (arpa := tmp_path / "lm.arpa").write_text(
+        "\\data\\\nngram 1=3\n\n\\1-grams:\n-9 <s>\n-1 </s>\n-1 amen\n\n\\end\\\n"
+    )
+    lists = f"u -1 {'ha' * 400}\nu -1 amen\n"
+    assert rescore(lists, models=[arpa if is_ngram else model]).stdout == "u amen\n"
+
+
+def test_an_ngram_among_the_models_in_another_case_is_warned_of(model, rescore, tmp_path):
+    (arpa := tmp_path / "lm.arpa").write_text("\\data\\\nngram 1=3\n\n\\1-grams:\n-9 <s>\n-1 </s>\n-1 GOD\n\n\\end\\\n")
+    assert "'GOD' differ in case" in rescore(LISTS, models=[model, arpa]).stderr
+
+
 def test_mean_scores_are_multiplied_by_the_lists_mean_length(scored):
     (record,) = scored("u -0.5 and god said\nu -0.75 and\n", "--mean-scores", "true", "--weight", 0)
     assert [one["total_score"] for one in record["hypotheses"]] == [-1.5, -2.25]
@@ -256,6 +270,8 @@ def test_bad_lists_are_refused(rescore, lists, message):
 def test_options_that_do_not_fit_are_refused(golden, model, rescore, tmp_path):
     assert "--lang" in refusal("rescore-nbest", model, golden / "lattice/decode", tmp_path / "out")
     assert "give the decode folder" in refusal("rescore-nbest", model, golden / "lattice/decode/lat.1.gz", "-")
+    assert "no effect without an n-gram" in rescore(LISTS, "--ngram-weight", 0.5, call=refusal)
+    assert "named *.arpa" in rescore(LISTS, models=[golden / "lattice/lang_carpa/G.carpa"], call=refusal)
     assert "add --ref" in rescore(LISTS, "--json", call=refusal)
     assert "is for 2 models, not 1" in rescore(LISTS, "--model-shares", "1,1", call=refusal)
     assert "at least one is above 0" in rescore(LISTS, "--model-shares", "nan", call=refusal)

@@ -106,6 +106,7 @@ def test_two_scores_are_tuned_on_even_two_utterances(golden, tmp_path):
     command = ["rescore-nbest", "--weight", 0, "--ref", tmp_path / "ref", golden / "tdnn_lstm/exp", tmp_path / "lists"]
     result = invoke(*command, tmp_path / "out")
     assert figures_of(result.stdout) == (75, 25, 25)
+    assert "tuned on only 4 words" in result.stderr
     assert "hypothesis: 2 utterances, such as 'u4'" in result.stderr and "reference: 1 utterance" in result.stderr
 
     rnnlm(*command, tmp_path / "out")
@@ -132,6 +133,13 @@ def test_the_recipe_goes_from_text_to_a_better_test_set(golden, files):
     output = shell(f"{recipe} {text} lists ref lists", cwd=files)
     before, after, _ = figures_of(output)
     assert f"%WER {after:.2f} " in output and after < before
+
+
+def test_the_api_warns_once_of_lists_that_do_not_suit(golden, caplog):
+    rescorer = Rescorer(golden / "tdnn_lstm/exp")
+    for _ in range(2):
+        rescorer.rescore([("zwei drei " * 20, 10), ("vier " * 20, 12)])
+    assert caplog.text.count("add --costs true") == caplog.text.count("outside the vocabulary") == 1
 
 
 def test_the_api_takes_pairs_triples_and_dicts(golden):

@@ -92,6 +92,8 @@ def test_both_quick_counts_of_errors_are_kaldialigns(reference, hypotheses):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edit_distance, "_MAX_CELLS", 12)
         edits = edit_distance.count_edits(reference, hypotheses[0])
+        patch.setattr(edit_distance, "_MAX_WORDS_FOR_TABLE", 0)
+        assert edit_distance.errors_of_each(reference, hypotheses).tolist() == expected
     assert edits.total == expected[0]
     assert edits.insertions - edits.deletions == len(hypotheses[0]) - len(reference)
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import kaldi_scores, metrics, models, numbers
+from support import invoke, kaldi_scores, metrics, models, numbers
 from support import rnnlm as run
 
 import rnnlm
@@ -66,6 +66,18 @@ def test_perplexity_is_the_commands(golden, lm, sentences):
         lm.perplexity("one string")
     with pytest.raises(rnnlm.RnnlmError):
         lm.perplexity([""])
+
+
+def test_perplexity_warns_once_of_another_case_and_does_not_overflow(golden, caplog):
+    lm = rnnlm.load(golden / "tdnn_lstm/exp", spell_unknown=True)
+    assert lm.perplexity(["AND GOD SAID"]) == lm.perplexity(["AND GOD SAID"])
+    assert caplog.text.count("differ in case") == 1
+    assert lm.perplexity(["zq" * 400]) == math.inf
+
+
+def test_a_short_file_is_warned_of_before_its_scores(golden, tmp_path):
+    (tmp_path / "text").write_text("AND GOD SAID\n")
+    assert invoke("score", golden / "tdnn_lstm/exp", tmp_path / "text").output.startswith("Warning:")
 
 
 def test_suggestions_are_the_likeliest_words(golden, lm):

@@ -32,7 +32,7 @@ def outputs_word_by_word(scorer):
     for ids in SENTENCES:
         states = stepper.start()
         for index in (*ids, 2):
-            outputs.append(stepper.outputs(states)[0][0])
+            outputs.append(states.arrays[0][0])
             states = stepper.advance(states, np.array([index]))
     return np.array(outputs)
 
