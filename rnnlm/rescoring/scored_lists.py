@@ -4,13 +4,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import quoted
 from rnnlm.formats.nbest import Hypothesis
+from rnnlm.formats.symbols import BOS
 from rnnlm.formats.text_file import split_words
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis, RescoredList
 from rnnlm.rescoring.models import RescoringModel, is_unknown_to_all
@@ -24,6 +25,12 @@ _SILENCE = Hypothesis("", 0.0)  # stands in for the hypotheses of an empty list
 _MIN_LISTS_FOR_BALANCE = 20
 _MAX_IMBALANCE = 8
 _MIN_HYPOTHESES_FOR_PROGRESS = 10_000
+
+
+def _without_repeats(words: list[str]) -> list[str]:
+    """A word is left out where it has followed the same word before."""
+    pairs = dict.fromkeys(pairwise([BOS, *words]))
+    return [word for _, word in pairs]
 
 
 class ScoredLists:
@@ -82,10 +89,14 @@ class ScoredLists:
 
     @cached_property
     def unigram(self) -> Floats:
-        """Under the first model, and without the end of the sentence."""
+        """Under the first model, and without the end of the sentence.
+
+        Repeats do not count. Taking the unigram out would otherwise reward a recogniser's loop, "ha ha ha ...".
+        """
         words = list(self._word_counts)
         scores = dict(zip(words, self._first_model.unigram_scores(words).tolist()))
-        return np.array([sum(map(scores.__getitem__, sentence)) for sentence in self.sentences], np.float64)
+        sums = [sum(scores[word] for word in _without_repeats(sentence)) for sentence in self.sentences]
+        return np.array(sums, np.float64)
 
     def _recognisers_part(self, weights: Weights) -> Floats:
         return weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm

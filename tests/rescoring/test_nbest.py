@@ -163,6 +163,10 @@ def test_one_score_has_defaults_of_its_own_and_the_unigram_is_the_marginal(score
     assert total("--weight", 0.5) == pytest.approx(-4 + 0.5 * lm, abs=1e-4)
     assert total("--weight", 0, "--unigram-weight", 1) == pytest.approx(-4 - unigram, abs=0.1)
 
+    # More of a loop earns no more.
+    (loop,) = scored("u -4 a b b b b b\n", "--weight", 0, "--unigram-weight", 1, models=[arpa])
+    assert loop["hypotheses"][0]["total_score"] == pytest.approx(-4 - unigram, abs=0.1)
+
 
 def test_a_networks_unigram_follows_its_text_and_prices_unknown_words(scored, small_text, trained_original):
     words = (small_text / "mark.txt").read_text().replace("\n", " </s> ").split()
