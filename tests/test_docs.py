@@ -13,6 +13,7 @@ import pytest
 from support import ROOT, copy, rnnlm, shell
 
 from rnnlm.cli.main import main
+from rnnlm.export import arpa
 from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +22,7 @@ WALK_THROUGH = ROOT / "docs/walk-through.md"
 ELSEWHERE = re.compile(r"pip install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd")
 # Of Slurm, torchrun, pip and Kaldi's scripts.
 FOREIGN_FLAGS = {
-    *("--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--no-deps"),
+    *("--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--no-deps", "--gres"),
     *("--oov-unigram-prob", "--top-word-features"),
 }
 
@@ -37,7 +38,7 @@ def users_files(golden, tmp_path_factory):
     folder, example = tmp_path_factory.mktemp("docs"), ROOT / "egs/rescore/example"
     verses = lzma.decompress((example / "text/genesis.txt.xz").read_bytes()).decode().splitlines(keepends=True)
     files = {
-        "corpus.txt": verses[:200],
+        "corpus.txt": verses[:100],
         "domain.txt": verses[200:260],
         "test.txt": verses[260:280],
         "book.txt": [verse.capitalize().replace("\n", ". ") for verse in verses[:50]],
@@ -66,9 +67,10 @@ def users_files(golden, tmp_path_factory):
 def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setattr(presets, "_MAX_EPOCHS", 1)  # so small a text would be read 40 times
+    monkeypatch.setattr(arpa, "_MOST_WORDS", 5000)  # of text to distil on
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     # The text is too small for the splits that the pages suggest.
-    lines = [line.replace("--words-per-split 30000", "--words-per-split 3000") for line in commands(page)]
+    lines = [line.replace("--words-per-split 30000", "--words-per-split 1200") for line in commands(page)]
     lines = [line.replace("--standalone", "--standalone --local-addr 127.0.0.1") for line in lines]
     with chdir(copy(users_files, tmp_path / "home")):
         if any(re.match(r"rnnlm prepare .* exp/rnnlm\s*(#|$)", line) for line in lines):

@@ -12,8 +12,8 @@ def test_the_options_page_is_up_to_date():
     assert writer["PAGE"].read_text() == writer["page"](), "run utils/write_options_page.py"
 
 
-def test_the_api_pages_example_runs(trained, monkeypatch):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+def test_the_api_pages_example_runs(trained):
+    example = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
     names = {}
     exec(example.replace('"exp/rnnlm"', repr(str(trained))), names)
     assert names["total"] == pytest.approx(names["lm"].score("the market fell"), abs=1e-4)

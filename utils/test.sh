@@ -16,4 +16,6 @@ fi
 "$python" -m ruff format --check .
 "$python" -m mypy
 "$(dirname "$python")/lint-imports" --no-cache
+# The tests start hundreds of processes, which would each compile the package where Python may not cache bytecode.
+"$python" -m compileall -q rnnlm
 "$python" -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import kenlm
 import speech_folds
 from parts import Benchmark
 from tables import Figures, cells, markdown
@@ -23,6 +22,8 @@ def _export(benchmark: Benchmark, model: Path, arpa: Path, *options: object) -> 
 
 
 def _kenlm_perplexity(arpa: Path, text: Path) -> float:
+    import kenlm  # which the tests do without, as it takes minutes to compile
+
     model, lines = kenlm.Model(str(arpa)), text.read_text(encoding="utf-8").splitlines()
     return 10 ** (-sum(map(model.score, lines)) / sum(len(line.split()) + 1 for line in lines))
 

@@ -78,7 +78,8 @@ def test_the_recipe_ends_below_the_old_model_and_one_of_the_new_text_alone(golde
         f"RNNLM_NUM_EPOCHS=3 {ROOT}/egs/adapt/run.sh --old-text {old_text} --text {proverbs} --dir 'my exp'",
         cwd=tmp_path,
     )
-    fine_tuned, alone, old = map(float, re.search(r"of fine_tuned/held_out/dev.txt(.*)", output)[1].split())
+    runs = json.loads((tmp_path / "my exp/report.json").read_text())["runs"]
+    fine_tuned, alone, old = (run["tests"]["fine_tuned/held_out/dev.txt"]["perplexity"] for run in runs)
     assert fine_tuned < min(alone, old) and re.search(r"^new \d 1.0\nold 1 0\.", output, re.MULTILINE)
 
 

@@ -5,9 +5,9 @@ import json
 import math
 from collections import defaultdict
 
-import kenlm
 import numpy as np
 import pytest
+from kenlm_scorer import KenLmScorer
 from support import contents, copy, invoke, refusal, rnnlm, shell
 
 from rnnlm import load
@@ -27,9 +27,9 @@ def exported(*arguments):
 
 
 def kenlm_perplexity(path, text):
-    lines = text.read_text().splitlines()
-    model = kenlm.Model(str(path))
-    return 10 ** (-sum(map(model.score, lines)) / sum(len(line.split()) + 1 for line in lines))
+    model = KenLmScorer(path, text.read_text().split())
+    scores = [score for line in text.read_text().splitlines() for score in model.sentence_scores(line.split())]
+    return 10 ** -np.mean(scores)
 
 
 def listed_ngrams(path):
@@ -37,17 +37,13 @@ def listed_ngrams(path):
 
 
 def assert_proper(path):
-    ngrams, model = listed_ngrams(path), kenlm.Model(str(path))
+    ngrams = listed_ngrams(path)
     assert all(ngram[:-1] in ngrams and ngram[1:] in ngrams for ngram in ngrams if len(ngram) > 1)
     words = [ngram[0] for ngram in ngrams if len(ngram) == 1 and ngram != ("<s>",)]
+    model = KenLmScorer(path, [*words, "<s>"])
     contexts = sorted({ngram[:-1] for ngram in ngrams})
     for context in contexts[:: math.ceil(len(contexts) / 60)]:
-        state = kenlm.State()
-        model.NullContextWrite(state)
-        for word in context:
-            earlier, state = state, kenlm.State()
-            model.BaseScore(earlier, word, state)
-        assert sum(10 ** model.BaseScore(state, word, kenlm.State()) for word in words) == pytest.approx(1, abs=1e-4)
+        assert sum(10**score for score in model.scores_after(context, words)) == pytest.approx(1, abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +134,7 @@ def test_another_lm_brings_its_words_at_the_given_or_the_best_weight(golden, tra
     other.write_text(f"\\data\\\nngram 1=4\n\n\\1-grams:\n{unigrams}\n\\end\\\n")
     counting = ["--distil", "false", trained_original, out]
     assert "shares only 0 words" in invoke("export-arpa", "--mix", other, "--mix-weight", 0.2, *counting).stderr
-    assert 10 ** kenlm.Model(str(out)).score("zebra", bos=False, eos=False) == pytest.approx(0.1, rel=1e-4)
+    assert KenLmScorer(out, ["zebra"]).scores_after([], ["zebra"]) == pytest.approx([-1], abs=1e-4)
     assert ("<UNK>",) not in listed_ngrams(out)
     assert_proper(out)
 

@@ -2,9 +2,9 @@
 
 import math
 
-import kenlm
 import numpy as np
 import pytest
+from kenlm_scorer import KenLmScorer
 
 from rnnlm.formats.arpa import LN_10, Ngrams
 from rnnlm.ngram import kneser_ney as smoothing
@@ -82,8 +82,8 @@ def test_a_written_model_scores_in_kenlm_as_it_does_here(verses, of_lmplz, tmp_p
     model, text = prune(of_lmplz, size), verses[90:130]
     with (tmp_path / "lm.arpa").open("wb") as file:
         write_arpa(file, model)
-    peer = kenlm.Model(str(tmp_path / "lm.arpa"))
-    expected = [LN_10 * score for verse in text for score, _, _ in peer.full_scores(" ".join(verse))]
+    peer = KenLmScorer(tmp_path / "lm.arpa", [word for verse in text for word in verse])
+    expected = [LN_10 * score for verse in text for score in peer.sentence_scores(verse)]
     np.testing.assert_allclose(model.score_sentences(text), expected, atol=1e-4)
     one_by_one = []
     for verse in text:

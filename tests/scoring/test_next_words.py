@@ -5,9 +5,9 @@ import math
 import pickle
 import subprocess
 
-import kenlm
 import numpy as np
 import pytest
+from kenlm_scorer import KenLmScorer
 from support import RNNLM, copy, invoke, numbers, refusal
 from support import rnnlm as run
 
@@ -86,7 +86,7 @@ def test_a_plausible_name_costs_less_than_words_run_together(trained_original):
 
 def test_the_mixture_is_that_of_kenlms_scores_and_ours(trained_original, arpa, tmp_path):
     sentence = "and he said unto them"
-    theirs = np.array([10**score for score, _, _ in kenlm.Model(str(arpa)).full_scores(sentence)])
+    theirs = 10 ** np.array(KenLmScorer(arpa, sentence.split()).sentence_scores(sentence.split()))
     ours = np.exp(numbers(run("score", trained_original, "-", input=sentence)))
     expected = np.log(0.4 * theirs + 0.6 * ours)
     (tmp_path / "conf").write_text(f"ngram={arpa}\nngram_weight=0.4\n")

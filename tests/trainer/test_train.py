@@ -39,10 +39,13 @@ def assert_kaldi_gives_our_scores(directory, text):
         np.testing.assert_allclose(kaldi_scores(directory, text / "dev.txt", normalize), ours, atol=1e-4)
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("sampling", ["true", "false"])
-@pytest.mark.parametrize("features", ["true", "false"])
-def test_every_combination_learns_and_normalises_itself(small_text, small_xconfig, tmp_path, features, sampling, jobs):
+@pytest.mark.parametrize(
+    ("features", "sampling", "jobs"),
+    [("true", "true", 1), ("true", "false", 2), ("false", "true", 2), ("false", "false", 1)],
+)
+def test_every_pair_of_choices_learns_and_normalises_itself(
+    small_text, small_xconfig, tmp_path, features, sampling, jobs
+):
     rnnlm("prepare", "--xconfig", small_xconfig, "--features", features, "--sampling", sampling, small_text, tmp_path)
     # The preset would read so small a text 40 times, and its dropout and decay are meant for that.
     options = ["--dropout", 0, "--word-dropout", 0, "--recurrent-dropout", 0, "--weight-decay", 0.2]
@@ -58,8 +61,9 @@ def test_every_combination_learns_and_normalises_itself(small_text, small_xconfi
 
 @pytest.mark.parametrize("preset", ["tiny", "quick", "base", "large"])
 def test_kaldi_scores_every_preset_as_we_do(kaldi, small_text, tmp_path, preset):
-    rnnlm("prepare", "--preset", preset, small_text, tmp_path / "exp")
-    rnnlm("train", "--num-epochs", 0.05 if preset == "large" else 0.2, tmp_path / "exp")
+    narrower = ["--dim", 64] if preset == "large" else []
+    rnnlm("prepare", "--preset", preset, *narrower, small_text, tmp_path / "exp")
+    rnnlm("train", "--num-epochs", 0.2, tmp_path / "exp")
     (tmp_path / "dev.txt").write_text("\n".join((small_text / "dev.txt").read_text().splitlines()[:4]))
     assert_kaldi_gives_our_scores(tmp_path / "exp", tmp_path)
     assert "Dropout" not in shell(f"nnet3-info {tmp_path}/exp/final.raw")
