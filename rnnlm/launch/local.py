@@ -15,7 +15,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from rnnlm.launch.job import End, Job, Launcher
 from rnnlm.launch.memory import keep_freed_memory
-from rnnlm.launch.workers import single_worker
+from rnnlm.launch.workers import interrupt_postponed, single_worker
 
 _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 
@@ -54,7 +54,8 @@ class LocalLauncher(Launcher):
             return
         number = self._idle_worker()
         try:
-            self._running[job] = number, self._workers[number].submit(_run_in_worker, job)
+            with interrupt_postponed():  # the first job starts the process
+                self._running[job] = number, self._workers[number].submit(_run_in_worker, job)
         except RuntimeError:  # the worker died while it was idle
             self._end_worker(number)
             self._ended[job] = End.FAILED

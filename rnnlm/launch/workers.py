@@ -5,7 +5,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import joblib
@@ -39,3 +40,20 @@ def single_worker(environment: dict[str, str]) -> ProcessPoolExecutor:
     """A pool of one, with these variables added to its environment."""
     reading_end, _ = _pipe_to_workers()
     return ProcessPoolExecutor(1, initializer=_start_worker, initargs=(reading_end,), env=environment)
+
+
+@contextmanager
+def interrupt_postponed() -> Iterator[None]:
+    """Ctrl-C takes effect after the block. A worker that is left half started prints a traceback."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield  # The handler is not Python's, or this thread gets no signals.
+        return
+    was_interrupted = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: was_interrupted.set())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if was_interrupted.is_set():
+            signal.raise_signal(signal.SIGINT)

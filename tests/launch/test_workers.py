@@ -1,6 +1,7 @@
 """Local workers, with jobs that only say where they ran."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import torch
 from rnnlm.launch.job import Job
 from rnnlm.launch.local import LocalLauncher
 from rnnlm.launch.supervision import Supervisor
+from rnnlm.launch.workers import interrupt_postponed
 
 WHERE = """\
 import os
@@ -63,3 +65,14 @@ def test_workers_end_with_a_command_that_is_killed(without_posix, pool):
     command.kill()
     # The pipe stays open for as long as any worker lives. Left alone, joblib's wait five minutes for more work.
     assert command.communicate(timeout=60)[0] == b""
+
+
+def test_ctrl_c_waits_until_a_worker_has_been_started():
+    earlier, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    try:
+        with pytest.raises(KeyboardInterrupt), interrupt_postponed():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("started")
+        assert steps == ["started"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, earlier)
