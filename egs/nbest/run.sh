@@ -3,8 +3,8 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
 usage="Usage: $0 [options] TEXT DEV_NBEST DEV_REF TEST_NBEST
-Trains three models, for at least two epochs each, and an n-gram on TEXT, tunes their weights on the dev lists, and
-rescores the test lists. The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
+Trains three models and an n-gram on TEXT, tunes their weights on the dev lists, and rescores the test lists.
+The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
   --stage N            start from: 1 forward model, 2 n-gram, 3 backward model, 4 sub-word model, 5 tune, 6 rescore
   --preset NAME        tiny, quick (the default), base or large
@@ -35,29 +35,20 @@ list_options=(${costs:+--costs "$costs"} ${mean_scores:+--mean-scores "$mean_sco
 # The n-gram is mixed into the forward models word by word, and is also a model of its own. Tuning weighs both uses.
 models=("$dir/forward" "$dir/backward" "$dir/sub_words" "$dir/ngram.arpa")
 
-# The quicker presets read a large text only once. Here the error rate matters more than the time.
-train() {
-  local epochs=${RNNLM_NUM_EPOCHS:-}
-  if [ -z "$epochs" ] && grep -qx num_epochs=1 "$1/config/train.conf"; then
-    epochs=2
-  fi
-  "$root/steps/train.sh" ${epochs:+--num-epochs "$epochs"} -- "$1"
-}
-
 if [ "$stage" -le 1 ]; then
   "$root/steps/prepare.sh" "${text_options[@]}" -- "$text" "$dir/forward"
-  train "$dir/forward"
+  "$root/steps/train.sh" -- "$dir/forward"
 fi
 if [ "$stage" -le 2 ]; then
   "${rnnlm[@]}" export-arpa --distil false --order 4 -- "$dir/forward" "$dir/ngram.arpa"
 fi
 if [ "$stage" -le 3 ]; then
   "$root/steps/prepare.sh" "${text_options[@]}" --reverse true -- "$text" "$dir/backward"
-  train "$dir/backward"
+  "$root/steps/train.sh" -- "$dir/backward"
 fi
 if [ "$stage" -le 4 ]; then
   "$root/steps/prepare.sh" "${text_options[@]}" --units bpe --num-units "$num_units" -- "$text" "$dir/sub_words"
-  train "$dir/sub_words"
+  "$root/steps/train.sh" -- "$dir/sub_words"
 fi
 if [ "$stage" -le 5 ]; then
   "${rnnlm[@]}" rescore-nbest --ref "$dev_ref" --output-config "$dir/weights.conf" --ngram "$dir/ngram.arpa" \
