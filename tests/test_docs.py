@@ -18,8 +18,8 @@ from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WALK_THROUGH = ROOT / "docs/walk-through.md"
-# Left out: installing, the recipes, and what needs a cluster.
-ELSEWHERE = re.compile(r"pip install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd")
+# Left out: installing, and what has tests of its own: the recipes, clusters and torchrun.
+ELSEWHERE = re.compile(r"pip install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd|torchrun")
 # Of Slurm, torchrun, pip and Kaldi's scripts.
 FOREIGN_FLAGS = {
     *("--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--no-deps", "--gres"),
@@ -68,10 +68,8 @@ def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.setattr(presets, "_MAX_EPOCHS", 1)  # so small a text would be read 40 times
     monkeypatch.setattr(arpa, "_MOST_WORDS", 5000)  # of text to distil on
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     # The text is too small for the splits that the pages suggest.
     lines = [line.replace("--words-per-split 30000", "--words-per-split 1200") for line in commands(page)]
-    lines = [line.replace("--standalone", "--standalone --local-addr 127.0.0.1") for line in lines]
     with chdir(copy(users_files, tmp_path / "home")):
         if any(re.match(r"rnnlm prepare .* exp/rnnlm\s*(#|$)", line) for line in lines):
             shutil.rmtree("exp/rnnlm")

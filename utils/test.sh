@@ -4,6 +4,9 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cd "$root"
 
+# The tests start hundreds of processes, which should not each compile the same modules.
+unset PYTHONDONTWRITEBYTECODE
+
 extras=test
 . utils/setup.sh
 . utils/get_light_python.sh
@@ -14,8 +17,8 @@ fi
 
 "$python" -m ruff check .
 "$python" -m ruff format --check .
-"$python" -m mypy
-"$(dirname "$python")/lint-imports" --no-cache
-# The tests start hundreds of processes, which would each compile the package where Python may not cache bytecode.
-"$python" -m compileall -q rnnlm
+"$(dirname "$python")/lint-imports" --no-cache --no-logo
+"$python" -m mypy &
+mypy=$!
 "$python" -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal "$@"
+wait "$mypy"

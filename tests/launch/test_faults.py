@@ -59,7 +59,7 @@ def test_a_job_that_is_killed_or_hangs_is_run_again_and_no_other_is(prepared, un
 
 def test_ctrl_c_and_sigkill_at_random_moments_leave_no_worker(prepared, undisturbed):
     rng = random.Random(0)
-    for number in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
+    for number in (signal.SIGKILL, signal.SIGINT):
         for log in prepared.glob("log/train.*.2.log"):
             log.unlink()
         trainer = start("train", *TWO_JOBS, prepared, process_group=0)

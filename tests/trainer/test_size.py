@@ -24,15 +24,15 @@ def peak_megabytes(*arguments, out=os.devnull):
     return int(result.stderr.split()[-1]) / 1024
 
 
-def test_one_line_of_a_million_words_trains_and_scores(small_xconfig, tmp_path):
+def test_one_very_long_line_trains_and_scores(small_xconfig, tmp_path):
     text, model = tmp_path / "line.txt", tmp_path / "exp"
-    write_zipfian_text(text, 1_000_000, 500)
+    write_zipfian_text(text, 200_000, 2500)  # whose scores would take 2 GB at once
     text.write_text(text.read_text().replace("\n", " "))
     rnnlm("prepare", "--xconfig", small_xconfig, "--features", "false", text, model)
     assert peak_megabytes("train", "--num-epochs", 0.1, model) < CAP
     assert peak_megabytes("score", model, text, out=tmp_path / "scores") < CAP
     (scores,) = (tmp_path / "scores").read_text().splitlines()
-    assert len(scores.split()) == 1_000_001
+    assert len(scores.split()) == 200_001
 
 
 def test_a_large_vocabulary_is_trained_and_evaluated_in_blocks(small_xconfig, tmp_path):
