@@ -57,7 +57,7 @@ def users_files(golden, tmp_path_factory):
     copy(golden / "vosk-small-toy/model", folder / "vosk-model-small")
     (folder / "kaldi/egs/swbd/s5c").mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(presets, "_MAX_EPOCHS", 1)
+        patch.setattr(presets, "MAX_EPOCHS", 1)
         rnnlm("prepare", folder / "corpus.txt", folder / "exp/rnnlm")
         rnnlm("train", folder / "exp/rnnlm")
     return folder
@@ -66,7 +66,7 @@ def users_files(golden, tmp_path_factory):
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_work(page, users_files, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setattr(presets, "_MAX_EPOCHS", 1)  # so small a text would be read 40 times
+    monkeypatch.setattr(presets, "MAX_EPOCHS", 1)  # so small a text would be read dozens of times
     monkeypatch.setattr(arpa, "_MOST_WORDS", 5000)  # of text to distil on
     # The text is too small for the splits that the pages suggest.
     lines = [line.replace("--words-per-split 30000", "--words-per-split 1200") for line in commands(page)]

@@ -16,18 +16,29 @@ _MAX_CONSECUTIVE_MISFITS = 5
 
 
 def like_length_minibatches(
-    split: Split, pieces: Pieces, positions: int, special: SpecialIds, rng: np.random.Generator
+    split: Split,
+    pieces: Pieces,
+    positions: int,
+    special: SpecialIds,
+    rng: np.random.Generator,
+    length_step: int | None = None,
 ) -> Iterator[Minibatch]:
-    """One piece a row, so each starts from a fresh state as in scoring; like lengths leave little padding."""
+    """One piece a row, so each starts from a fresh state as in scoring; like lengths leave little padding.
+
+    With a `length_step`, lengths are padded to its multiples and no minibatch lacks rows, so there are few shapes.
+    """
     lengths = pieces.lengths
+    if length_step:
+        lengths = np.ceil(lengths / length_step).astype(np.int64) * length_step
     tie_breaks = rng.random(len(lengths))
     longest_first = np.argsort(-(lengths + tie_breaks), kind="stable")
     groups = like_length_groups(lengths, longest_first, positions)
     for index in rng.permutation(len(groups)):
         group = groups[index]
         rows, starts = np.arange(len(group)), np.zeros(len(group), np.int64)
-        shape = int(lengths[group[0]]), len(group)
-        yield lay_out(split, pieces.take(group), rows, starts, shape, special)
+        length = int(lengths[group[0]])
+        num_rows = max(1, positions // length) if length_step else len(group)
+        yield lay_out(split, pieces.take(group), rows, starts, (length, num_rows), special)
 
 
 def _fill_rows(waiting: deque[int], lengths: list[int], shape: tuple[int, int]) -> list[list[int]]:

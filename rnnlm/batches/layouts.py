@@ -1,5 +1,6 @@
-"""How a training method wants its text: the shape of its minibatches, and how many words are sampled for each."""
+"""How a training method wants its text: the shape of its minibatches, and the words that are sampled for each."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
@@ -8,16 +9,19 @@ import numpy as np
 from rnnlm.arrays import Ints
 from rnnlm.batches.batching import like_length_minibatches, packed_minibatches
 from rnnlm.batches.pieces import Minibatch, cut_pieces
-from rnnlm.batches.sampler import distinct
+from rnnlm.batches.sampler import Sampler, Samples, smoothed_unigram
+from rnnlm.batches.unigram_sampler import UnigramSampler
+from rnnlm.formats.sampling_lm import SamplingLm
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import Split
 
 _KALDI_ROWS = 128
+_NUM_FIXED_SHAPES = 8
 
 
 class Layout(ABC):
-    def __init__(self, options: TrainOptions, special: SpecialIds) -> None:
+    def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         self._options = options
         self._special = special
 
@@ -26,31 +30,36 @@ class Layout(ABC):
         """`passes` holds the numbers of the sentences to read in each pass over the split."""
 
     @abstractmethod
-    def sample_group_size(self, minibatch: Minibatch) -> int:
-        """How many consecutive positions share a set of samples."""
-
-    @abstractmethod
-    def sample_set_size(self, minibatch: Minibatch) -> int:
-        """How many words such a set has, its targets included."""
+    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
+        """None if every word is to be scored."""
 
 
 class LikeLengthLayout(Layout):
-    """One sentence in a row, and one set of samples for the whole minibatch."""
+    """One sentence in a row, and one set of samples for the whole minibatch, which need not have its targets."""
+
+    def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
+        super().__init__(options, special, sampling_lm)
+        self._sampler = None
+        if sampling_lm and 2 * options.num_samples < len(sampling_lm.unigram) - 1:
+            self._sampler = UnigramSampler(smoothed_unigram(sampling_lm, special), options.num_samples)
 
     def minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
+        options = self._options
+        length_step = math.ceil(options.chunk_length / _NUM_FIXED_SHAPES) if options.fixed_shapes else None
         for sentences in passes:
-            pieces = cut_pieces(split, sentences, self._options.chunk_length, rng)
-            yield from like_length_minibatches(split, pieces, self._options.minibatch_size, self._special, rng)
+            pieces = cut_pieces(split, sentences, options.chunk_length, rng)
+            yield from like_length_minibatches(split, pieces, options.minibatch_size, self._special, rng, length_step)
 
-    def sample_group_size(self, minibatch: Minibatch) -> int:
-        return len(minibatch.inputs)
-
-    def sample_set_size(self, minibatch: Minibatch) -> int:
-        return self._options.num_samples + len(distinct(minibatch.targets))
+    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
+        return self._sampler.sample(rng) if self._sampler else None
 
 
 class KaldiLayout(Layout):
     """Minibatches of a fixed shape with several sentences in a row, and a set of samples for every few positions."""
+
+    def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
+        super().__init__(options, special, sampling_lm)
+        self._sampler = Sampler(sampling_lm, special) if sampling_lm else None
 
     def minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
         length, size = self._options.chunk_length, self._options.minibatch_size
@@ -58,12 +67,12 @@ class KaldiLayout(Layout):
         pieces = cut_pieces(split, np.concatenate(passes), length, rng)
         return packed_minibatches(split, pieces, (length, num_rows), self._special)
 
-    def sample_group_size(self, minibatch: Minibatch) -> int:
-        return self._options.sample_group_size
-
-    def sample_set_size(self, minibatch: Minibatch) -> int:
-        most_targets = self._options.sample_group_size * minibatch.inputs.shape[1]
-        if self._options.num_samples > most_targets:
-            return self._options.num_samples
-        # Kaldi's count includes the targets, and Kaldi aborts if they leave no room. We make room.
-        return self._options.num_samples + most_targets
+    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
+        group_size, set_size = self._options.sample_group_size, self._options.num_samples
+        most_targets = group_size * minibatch.inputs.shape[1]
+        if set_size <= most_targets:
+            # Kaldi's count includes the targets, and Kaldi aborts if they leave no room. We make room.
+            set_size += most_targets
+        if self._sampler is None or set_size >= self._sampler.num_words:
+            return None
+        return self._sampler.sample(minibatch, group_size, set_size, rng)

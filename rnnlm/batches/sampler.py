@@ -32,7 +32,15 @@ def distinct(values: Ints) -> Ints:
     return values[np.diff(values, prepend=-1) != 0]
 
 
-def _scale_for(falling_masses: Floats, tail_mass: float, count: int) -> float:
+def smoothed_unigram(lm: SamplingLm, special: SpecialIds) -> Floats:
+    """[V], in which every id but 0 has a chance."""
+    unigram = lm.unigram.astype(np.float64) + _UNIFORM_MASS / (len(lm.unigram) - 1)
+    unigram[0] = 0
+    unigram[[special.bos, special.brk]] = _SPECIAL_SYMBOL_PROB
+    return unigram / unigram.sum()
+
+
+def scale_for(falling_masses: Floats, tail_mass: float, count: int) -> float:
     """The scale at which min(1, scale x mass), over these words and the tail's, sums to `count`."""
     mass_from_here_on = np.cumsum(falling_masses[::-1])[::-1][:count] + tail_mass
     # scales[k] is the answer if exactly the k largest masses are capped at 1.
@@ -68,10 +76,7 @@ class Sampler:
     def __init__(self, lm: SamplingLm, special: SpecialIds) -> None:
         self._lm = lm
         self._special = special
-        unigram = lm.unigram.astype(np.float64) + _UNIFORM_MASS / (len(lm.unigram) - 1)
-        unigram[0] = 0
-        unigram[[special.bos, special.brk]] = _SPECIAL_SYMBOL_PROB
-        self._unigram = unigram / unigram.sum()
+        self._unigram = smoothed_unigram(lm, special)
         self._cumulative = np.cumsum(self._unigram)
         self._by_falling_prob = np.argsort(-self._unigram, kind="stable")
         self._indexes: list[_StateIndex] = []  # for histories of 1, 2, ... words
@@ -146,7 +151,7 @@ class Sampler:
         tail_mass = proposal.unigram_mass * max(0.0, 1 - self._unigram[listed].sum())
         mass[np.searchsorted(listed, targets)] = np.inf
 
-        scale = _scale_for(np.sort(mass)[::-1][len(targets) :], tail_mass, size - len(targets))
+        scale = scale_for(np.sort(mass)[::-1][len(targets) :], tail_mass, size - len(targets))
         probs = np.minimum(1, scale * mass)
         is_certain = probs == 1
 

@@ -9,7 +9,7 @@ import numpy as np
 from rnnlm.arrays import Ints
 from rnnlm.batches.layouts import Layout
 from rnnlm.batches.pieces import Minibatch
-from rnnlm.batches.sampler import Sampler, Samples
+from rnnlm.batches.sampler import Samples
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_sampling_lm, load_vocabulary
@@ -40,8 +40,7 @@ class EgStream:
     def __init__(self, work: WorkDir, options: TrainOptions, shard: Shard, layout: type[Layout]) -> None:
         vocabulary = load_vocabulary(work)
         sampling_lm = load_sampling_lm(work) if options.num_samples else None
-        self._sampler = Sampler(sampling_lm, vocabulary.special) if sampling_lm else None
-        self._layout = layout(options, vocabulary.special)
+        self._layout = layout(options, vocabulary.special, sampling_lm)
         self._split = read_split(work.splits.split(shard.split), vocabulary)
         self._seed = options.seed, shard.split, round(shard.start * 2**20)
         self._passes = [
@@ -65,12 +64,4 @@ class EgStream:
     def __iter__(self) -> Iterator[Eg]:
         rng = np.random.default_rng([*self._seed, _FOR_MINIBATCHES])
         for minibatch in self._layout.minibatches(self._split, self._passes, rng):
-            yield Eg(minibatch, self._samples(minibatch, rng))
-
-    def _samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
-        if self._sampler is None:
-            return None
-        set_size = self._layout.sample_set_size(minibatch)
-        if set_size >= self._sampler.num_words:
-            return None
-        return self._sampler.sample(minibatch, self._layout.sample_group_size(minibatch), set_size, rng)
+            yield Eg(minibatch, self._layout.samples(minibatch, rng))

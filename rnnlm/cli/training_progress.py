@@ -101,7 +101,8 @@ class _Progress:
             jobs = [job for job in map(read_progress, iteration.logs) if job]
             if not jobs:
                 continue
-            passes = self._passes_done + float(stage.passes) * sum(job.words / job.total_words for job in jobs)
+            share_done = sum(job.words / job.total_words for job in jobs) / stage.num_jobs
+            passes = self._passes_done + _total_passes(stage) * share_done
             pace = self._pace(passes, self._words_done + sum(job.words for job in jobs))
             perplexity = f"{jobs[0].recent_perplexity:.1f} per {self._unit_name}"
             text = f"iteration {stage.number + 1}/{self._num_iterations}, perplexity {perplexity}, {pace}"

@@ -1,5 +1,6 @@
 """The options of preparing."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from rnnlm.options.text import TextOptions
 _STAGES, _MODEL, _VOCABULARY, _UNITS, _DATA = "Stages", "Model", "Vocabulary", "Units", "Splits and sampling"
 DEFAULT_NUM_UNITS = 500
 _OF_WORDS = ("vocab", "max_vocab", "min_count", "unk_word")
-_OF_NETWORK = ("preset", "dim", "xconfig", "features")
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_OF_NETWORK = ("preset", "dim", "num_epochs", "budget", "xconfig", "features")
 _OF_UNITS = ("tokens", "bpe_model", "units", "num_units")
 # For an option: what it fixes, and the options that therefore cannot stand beside it.
 _EXCLUSIONS = {
@@ -18,6 +20,7 @@ _EXCLUSIONS = {
     "vocab": ("vocabulary", ("max_vocab", "min_count")),
     "init_from": ("model", (*_OF_NETWORK, "config_dir", "max_vocab", "unk_word", *_OF_UNITS)),
     "xconfig": ("network", ("dim",)),
+    "budget": ("network and the epochs", ("preset", "dim", "num_epochs", "xconfig", "config_dir")),
     "tokens": ("units", (*_OF_WORDS, "units", "num_units")),
     "bpe_model": ("units", (*_OF_WORDS, "units", "num_units")),
 }
@@ -45,6 +48,15 @@ class PrepareOptions(TextOptions):
         _MODEL,
         at_least=8,
         at_most=8192,
+    )
+    num_epochs: float | None = option(
+        None, "Passes over the text, in place of the preset's. Its rates and dropout change to suit.", _MODEL, above=0
+    )
+    budget: str | None = option(
+        None,
+        "A time for prepare and train together, such as 90s, 10m or 2h. The network and the epochs are chosen to fit "
+        "it, from a short measurement of this machine.",
+        _MODEL,
     )
     config_dir: Path | None = option(
         None, "Kaldi's config folder: words.txt, oov.txt, data_weights.txt, xconfig, features.txt.", _MODEL
@@ -100,11 +112,14 @@ class PrepareOptions(TextOptions):
     )
     words_per_split: int | None = option(
         None,
-        "Words that a job reads in an iteration. By default a quarter of the text, at most 5000000; "
-        "5000000 for a config folder with no preset.",
+        "Words that a job reads in an iteration. By default a quarter of the text, at most 5000000, or for a GPU "
+        "25000000; 5000000 for a config folder with no preset.",
         _DATA,
         at_least=1,
         at_most=2**62,
+    )
+    for_gpu: bool | None = option(
+        None, "Give a large text the larger minibatches and splits that suit a GPU. By default, if there is one.", _DATA
     )
     sampling: bool = option(True, "Train on sampled words instead of the whole vocabulary.", _DATA)
     unigram_factor: float = option(100.0, "Larger values prune the sampling LM more.", _DATA, above=0)
@@ -115,6 +130,10 @@ class PrepareOptions(TextOptions):
             for other in others:
                 if getattr(self, name) is not None and getattr(self, other) is not None:
                     raise RnnlmError(f"{flag(name)} fixes the {what}; leave out {flag(other)}.")
+        if self.budget is not None and not self.budget_seconds:
+            raise RnnlmError(f"--budget cannot be {quoted(self.budget)}; give a time such as 90s, 10m or 2h.")
+        if self.num_epochs and not self.preset_name:
+            raise RnnlmError("--num-epochs changes a preset; add --preset, or give it to rnnlm train instead.")
         if self.num_units and self.units != "bpe":
             raise RnnlmError("--num-units is the number of BPE units to learn; add --units bpe.")
         if not self.has_word_units:
@@ -131,6 +150,12 @@ class PrepareOptions(TextOptions):
         if self.preset or self.config_dir or self.init_from:
             return self.preset
         return "quick"
+
+    @property
+    def budget_seconds(self) -> float:
+        """0 if no time is given."""
+        match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", self.budget or "")
+        return float(match[1]) * _SECONDS_IN[match[2]] if match else 0.0
 
     @property
     def has_word_units(self) -> bool:

@@ -5,11 +5,14 @@ The figures in the comments are dev perplexities on the Penn Treebank, at width 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from rnnlm.options.declaration import Settings, as_settings
 
-_MAX_EPOCHS = 40
+MAX_EPOCHS = 40
+_FEWEST_SAMPLES, _WORDS_PER_SAMPLE = 256, 10  # a small vocabulary needs fewer
+_WORDS_OF_A_SMALL_TEXT = 400_000
 
 
 def _clipped(value: float, low: float, high: float) -> float:
@@ -30,8 +33,15 @@ class Preset:
     epochs: float
     minibatch_size: int
     num_samples: int
-    dropout: float = 0.05  # for each doubling of the epochs beyond two
+    # How the epochs fall, and the minibatch grows, with the size of the text.
+    epoch_exponent: float = -0.6
+    minibatch_exponent: float = 0.5
+    short_run: int = 2  # the most epochs in which the network overfits nothing
+    dropout: float = 0.05  # for each doubling of the epochs beyond a short run
     hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
+    # From the options of `prepare`.
+    fixed_epochs: float | None = None
+    for_gpu: bool = False
 
     def xconfig(self) -> list[str]:
         lines = [
@@ -52,24 +62,40 @@ class Preset:
         lines.append(f"affine-layer name=prediction input=Append({seen}) dim={self.dim - 1} {_spread(width)}")
         return [*lines, "output name=output input=Append(prediction, Const(1, 1))"]
 
+    def with_dim(self, dim: int) -> Self:
+        """The layers keep their proportions to the embedding."""
+        factor = dim / self.dim
+        cell_dim, hidden_dim = round(self.cell_dim * factor), round(self.hidden_dim * factor)
+        return replace(self, dim=dim, cell_dim=cell_dim, hidden_dim=hidden_dim)
+
+    def _minibatch_size(self, millions: float) -> int:
+        """A GPU needs large minibatches to be busy, but only a large text can spare the steps."""
+        if self.for_gpu and millions > 1:
+            return int(_clipped(self.minibatch_size * millions**0.5, 200, 16 * self.minibatch_size))
+        return int(_clipped(self.minibatch_size * millions**self.minibatch_exponent, 200, 3 * self.minibatch_size))
+
     def settings(self, num_words: int, vocab_size: int) -> Settings:
         millions = num_words / 1e6
         # A small text is read more often, and a large one at least once.
-        epochs = round(min(_MAX_EPOCHS, max(1, self.epochs * millions**-0.6)))
-        # Nothing is overfitted in two epochs, and dropout of 0.1 then costs 4 points. It acts on the inputs of every
-        # matrix, so little is enough: on a quarter, 0.1 is 14 points better than 0.3.
-        dropout = _clipped(self.dropout * math.log2(epochs / 2), 0, 0.35)
-        minibatch_size = int(_clipped(self.minibatch_size * millions**0.5, 200, 3 * self.minibatch_size))
+        epochs = self.fixed_epochs or round(min(MAX_EPOCHS, max(1, self.epochs * millions**self.epoch_exponent)))
+        is_short_run = epochs <= self.short_run
+        # In a short run, dropout of 0.1 costs 4 points. It acts on the inputs of every matrix, so in a long one little
+        # is enough: on a quarter, 0.1 is 14 points better than 0.3.
+        dropout = _clipped(self.dropout * math.log2(epochs / self.short_run), 0, 0.35)
+        minibatch_size = self._minibatch_size(millions)
+        # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
+        weight_decay = 0.075 * millions**-0.25 if is_short_run else 0.07 * millions**-0.45
         return as_settings(
             {
                 "optimizer": "muon",
                 "num_epochs": epochs,
+                "max_iterations": 16 if num_words < _WORDS_OF_A_SMALL_TEXT else 0,
                 "average": "momentum",
-                "initial_effective_lrate": 0.02,
+                "initial_effective_lrate": 0.026 if is_short_run else 0.02,
                 "hold_fraction": 0.4,
                 # Over many epochs, a rate that stays high under a mean of the weights beats one that falls further:
                 # by 4 points on a quarter. Over one, the two are level.
-                "final_effective_lrate": 0.005 if epochs <= 2 else 0.01,
+                "final_effective_lrate": 0.005 if is_short_run else 0.01,
                 "average_fraction": _clipped(0.2 * epochs**0.4, 0.2, 0.6),
                 # Word vectors are what overfits first.
                 "embedding_lrate_factor": _clipped(0.4 * epochs**-0.35, 0.1, 0.4),
@@ -78,11 +104,10 @@ class Preset:
                 "embedding_decay": _clipped(18 * minibatch_size**0.5 / num_words, 0, 0.004) if epochs > 1 else 0,
                 "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
                 "minibatch_size": minibatch_size,
-                "num_samples": self.num_samples,
+                "num_samples": min(self.num_samples, max(_FEWEST_SAMPLES, vocab_size // _WORDS_PER_SAMPLE)),
                 "chunk_length": 64,
                 "adam_beta1": 0.85,
-                # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
-                "weight_decay": _clipped((0.15 if epochs <= 2 else 0.07) * millions**-0.45, 0.01, 0.3),
+                "weight_decay": _clipped(weight_decay, 0.01, 0.3),
                 "dropout": dropout,
                 "recurrent_dropout": _clipped(1.7 * dropout, 0, 0.5),
                 "word_dropout": _clipped(0.3 * dropout, 0, 1),
@@ -93,9 +118,23 @@ class Preset:
         )
 
 
+# These two are for speed, so a small text takes them less time. On 400 lines, that costs 3% for a quarter of the time.
+_QUICK = Preset(
+    dim=160,
+    cell_dim=160,
+    num_layers=1,
+    features=True,
+    epochs=2,
+    minibatch_size=1800,
+    num_samples=512,
+    epoch_exponent=-0.4,
+    minibatch_exponent=0.3,
+    short_run=5,
+)
+_TINY = replace(_QUICK.with_dim(80), features=False, epochs=1, minibatch_size=1500, num_samples=384)
 PRESETS = {
-    "tiny": Preset(80, 80, 1, features=False, epochs=1, minibatch_size=1500, num_samples=384),
-    "quick": Preset(160, 160, 1, features=True, epochs=2, minibatch_size=1800, num_samples=640),
+    "tiny": _TINY,
+    "quick": _QUICK,
     "base": Preset(256, 256, 1, True, epochs=8, minibatch_size=2000, num_samples=1024, dropout=0.065, hidden_dim=384),
     "large": Preset(640, 1024, 2, True, epochs=20, minibatch_size=4000, num_samples=4096, dropout=0.1, hidden_dim=1024),
 }
@@ -103,7 +142,9 @@ PRESETS = {
 
 def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, has_word_bias: bool) -> Settings:
     """`vector_spread` is the typical size of an element of the old word vectors. Kaldi's are a tenth of ours."""
-    settings = PRESETS["quick"].settings(num_words, vocab_size)
+    # An old model has more to unlearn, so a small text is read as often as the larger presets would read it.
+    preset = replace(PRESETS["quick"], epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
+    settings = preset.settings(num_words, vocab_size)
     own: dict[str, object] = {
         "initial_effective_lrate": 0.015,
         "final_effective_lrate": 0.005,

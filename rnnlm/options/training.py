@@ -53,6 +53,9 @@ class TrainOptions:
         NATURAL_GRADIENT, "The training method. Presets choose muon.", SCHEDULE, choices=tuple(OPTIMIZER_DEFAULTS)
     )
     num_epochs: float = option(100, "Passes over the text; fractions work.", SCHEDULE, above=0)
+    max_iterations: int = option(
+        0, "A lone job reads several splits in an iteration, if there would be more than this; 0 for any.", SCHEDULE
+    )
     num_jobs_initial: int = option(1, "Parallel jobs in the first iteration.", SCHEDULE, at_least=1)
     num_jobs_final: int = option(1, "Parallel jobs towards the end.", SCHEDULE, at_least=1)
     average: str = option(
@@ -76,7 +79,10 @@ class TrainOptions:
     minibatch_size: int = option(0, "Words in a minibatch, with padding; 0 means Kaldi's 128 rows.", EGS, below=10**7)
     chunk_length: int = option(32, "Longer sentences are cut into pieces of this size.", EGS, at_least=13, below=10**5)
     num_samples: int = option(
-        512, "Sampled words: besides the targets, or with them for natural gradient. 0 scores every word.", EGS
+        512,
+        "Words sampled for a minibatch, beside as many of the most frequent. For natural gradient, they are sampled "
+        "for a group and include its targets. 0 scores every word.",
+        EGS,
     )
 
     dropout: float = option(0.0, "Share of each weight matrix's inputs dropped in training.", ADAPTIVE, below=1)
@@ -97,6 +103,12 @@ class TrainOptions:
     )
     grad_clip: float = option(1.0, "Largest norm of the gradient per word; 0 for no limit.", ADAPTIVE)
     normalizer_penalty: float = option(0.5, "Weight of (ln Z)^2, which keeps raw scores normalised.", ADAPTIVE)
+    half_precision: bool = option(
+        True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", ADAPTIVE
+    )
+    fixed_shapes: bool = option(
+        False, "Give a step's tensors one of eight shapes, as CUDA graphs need. It is slower on a CPU.", ADAPTIVE
+    )
 
     sample_group_size: int = option(2, "Consecutive positions that share a set of samples.", KALDI, at_least=1)
     rnnlm_max_change: float = option(0.5, "Largest change of the network in a step; 0 for no limit.", KALDI)

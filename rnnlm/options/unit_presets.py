@@ -31,13 +31,13 @@ class UnitPreset(Preset):
             # It gains 2% on that of words, and raw scores stay within about 0.25 of exact ones.
             "normalizer_penalty": 0.2,
         }
-        if int(for_words["num_epochs"]) <= _MOST_EPOCHS_WITHOUT_OVERFITTING:
+        if float(for_words["num_epochs"]) <= _MOST_EPOCHS_WITHOUT_OVERFITTING:
             # Every unit is frequent, so none is learnt by heart. A higher rate gains 4%, and less decay 5% more.
             own |= {
                 "initial_effective_lrate": 0.045,
                 "hold_fraction": 0.2,
                 "embedding_lrate_factor": 0.5,
-                "weight_decay": round(float(for_words["weight_decay"]) / 6, 4),
+                "weight_decay": round(float(for_words["weight_decay"]) / 3, 4),
             }
         if num_words < _FEWEST_UNITS_FOR_DROPOUT:
             own |= {"dropout": 0, "recurrent_dropout": 0, "word_dropout": 0}

@@ -1,6 +1,7 @@
 """What the stages of preparing share."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -10,11 +11,12 @@ from pathlib import Path
 from rnnlm.adapting.described_model import DescribedModel, load_described_model
 from rnnlm.adapting.vocabulary_change import with_vocabulary
 from rnnlm.formats.symbols import EOS
-from rnnlm.options.declaration import as_settings
+from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.presets import PRESETS, Preset
 from rnnlm.options.text import TextOptions
 from rnnlm.options.unit_presets import preset_for_units
+from rnnlm.scoring.backend import has_cuda_device
 from rnnlm.text.corpus import TextFolder, find_corpora
 from rnnlm.text.counts import DataWeight, read_counts, read_data_weights, training_words
 from rnnlm.text.features import Feature, read_features
@@ -29,13 +31,6 @@ _log = logging.getLogger(__name__)
 OLD_CORPUS = "(old text)"
 
 
-def _with_dim(preset: Preset, dim: int) -> Preset:
-    """The layers keep their proportions to the embedding."""
-    factor = dim / preset.dim
-    cell_dim, hidden_dim = round(preset.cell_dim * factor), round(preset.hidden_dim * factor)
-    return replace(preset, dim=dim, cell_dim=cell_dim, hidden_dim=hidden_dim)
-
-
 @dataclass
 class Preparation:
     """What a stage makes is read back from the directory if that stage did not run, so any of them can be the first."""
@@ -44,6 +39,7 @@ class Preparation:
     work: WorkDir
     options: PrepareOptions
     keeps_its_models: bool  # which were trained on this same text, vocabulary and network
+    started: float = field(default_factory=time.monotonic)
     _splits: dict[int, Split] = field(default_factory=dict)
 
     @property
@@ -123,16 +119,27 @@ class Preparation:
     def tokenizer(self) -> Tokenizer:
         return self.as_asked(load_tokenizer(self.work.config))
 
-    @property
-    def preset(self) -> Preset | None:
-        name = self.options.preset_name
-        if name is None:
-            return None
+    @cached_property
+    def is_for_gpu(self) -> bool:
+        return has_cuda_device() if self.options.for_gpu is None else self.options.for_gpu
+
+    def preset_named(self, name: str) -> Preset:
         if self.tokenizer.has_word_units:
             preset = PRESETS[name]
         else:
             preset = preset_for_units(name, len(self.tokenizer.vocabulary))
-        return _with_dim(preset, self.options.dim) if self.options.dim else preset
+        return replace(preset, for_gpu=self.is_for_gpu)
+
+    @property
+    def preset(self) -> Preset | None:
+        """With a budget, it is the default one until stage 5 has chosen."""
+        options, choice = self.options, self.work.config.budget_conf
+        if options.budget and choice.exists():
+            options = parse_settings(PrepareOptions, read_settings_file(PrepareOptions, choice))
+        if options.preset_name is None:
+            return None
+        preset = replace(self.preset_named(options.preset_name), fixed_epochs=options.num_epochs)
+        return preset.with_dim(options.dim) if options.dim else preset
 
     @cached_property
     def epoch_size(self) -> int:

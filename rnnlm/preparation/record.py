@@ -25,8 +25,8 @@ _SOURCES_BY_STAGE = {
         *("--tokens", "--bpe-model", "--units", "--num-units", "--reverse"),
     ),
     3: ("--preset", "--features", "features.txt"),
-    4: ("--words-per-split",),
-    5: ("--dim", "--xconfig", "xconfig", "--seed"),
+    4: ("--words-per-split", "--for-gpu"),
+    5: ("--dim", "--num-epochs", "--budget", "--xconfig", "xconfig", "--seed"),
     6: ("--sampling", "--unigram-factor"),
 }
 

@@ -12,6 +12,7 @@ from rnnlm.text.splits import split_counts
 
 _log = logging.getLogger(__name__)
 _KALDI_WORDS_PER_SPLIT = 5_000_000
+_WORDS_PER_SPLIT_ON_A_GPU = 25_000_000  # so that a job takes longer than starting it does
 _SPLITS_OF_A_SMALL_TEXT = 4
 _FEWEST_UNITS_PER_SPLIT = 10_000  # or a few sentences would make many iterations of one step each
 
@@ -20,7 +21,8 @@ def _default_split_size(preparation: Preparation) -> int:
     if not (preparation.preset or preparation.old_model):
         return _KALDI_WORDS_PER_SPLIT
     num_lines = sum(preparation.counts[name][EOS] for name, weight in preparation.weights.items() if weight.repeats)
-    size = min(_KALDI_WORDS_PER_SPLIT, math.ceil(preparation.epoch_size / min(_SPLITS_OF_A_SMALL_TEXT, num_lines)))
+    largest = _WORDS_PER_SPLIT_ON_A_GPU if preparation.is_for_gpu else _KALDI_WORDS_PER_SPLIT
+    size = min(largest, math.ceil(preparation.epoch_size / min(_SPLITS_OF_A_SMALL_TEXT, num_lines)))
     return size if preparation.tokenizer.has_word_units else max(size, _FEWEST_UNITS_PER_SPLIT)
 
 

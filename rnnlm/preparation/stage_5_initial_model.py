@@ -15,6 +15,7 @@ from rnnlm.model.storage import Model
 from rnnlm.options.declaration import Settings, read_settings_file
 from rnnlm.options.presets import fine_tuning_settings
 from rnnlm.options.training import TrainOptions, overridden
+from rnnlm.preparation.budget import choose_for_budget
 from rnnlm.preparation.config_folder import copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
 from rnnlm.workdir.inputs import load_word_features
@@ -24,6 +25,10 @@ _WORDS_SAMPLED = 1000
 
 def write_initial_model(preparation: Preparation) -> None:
     work = preparation.work
+    if not preparation.options.budget:
+        work.config.budget_conf.unlink(missing_ok=True)
+    elif not (preparation.keeps_its_models and work.config.budget_conf.exists()):
+        choose_for_budget(preparation)
     if preparation.old_model:
         nnet, table = preparation.adapted_model.model.nnet, preparation.adapted_model.model.table
     else:

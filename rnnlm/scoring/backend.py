@@ -36,7 +36,7 @@ class Backend(Protocol):
         """[N, D] and [N] -> [N] how many words have a raw score above the threshold."""
 
 
-def _has_cuda_device() -> bool:
+def has_cuda_device() -> bool:
     """Asks NVIDIA's driver, because importing torch to ask it would take seconds."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -47,7 +47,7 @@ def _has_cuda_device() -> bool:
 
 
 def choose_backend(nnet: Nnet, vectors: Floats, use_gpu: bool) -> Backend:
-    if use_gpu and _has_cuda_device() and importlib.util.find_spec("torch"):
+    if use_gpu and has_cuda_device() and importlib.util.find_spec("torch"):
         from rnnlm.model.device import choose_device
         from rnnlm.scoring.torch_backend import TorchBackend
 

@@ -29,8 +29,10 @@ def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher,
     model = stage.number + 1
     has_state = work.optimizer_state(stage.number).name in run.start_checksums
     jobs = [
-        TrainingJob(stage.number, number, len(stage.shards), shard, stage.rate, stage.progress, has_state)
-        for number, shard in enumerate(stage.shards, 1)
+        TrainingJob(
+            stage.number, number, stage.num_jobs, stage.shards_of(number), stage.rate, stage.progress, has_state
+        )
+        for number in range(1, stage.num_jobs + 1)
     ]
     listener(IterationStarted(stage, [work.train_log(stage.number, job.number) for job in jobs]))
     results = _healthy(dispatcher.train(stage.settings, jobs, run.start_checksums))
@@ -87,9 +89,9 @@ def _merge(work: WorkDir, stage: Stage, healthy: list[TrainingResult], threads: 
         )
     jobs = [result.task.job for result in healthy]
     numbers = [job.number for job in jobs]
-    if len(jobs) < len(stage.shards):
+    if len(jobs) < stage.num_jobs:
         _log.warning("in iteration %d only jobs %s were averaged; the rest diverged.", stage.number, numbers)
     with job_settings(threads):
         merge_jobs(work, train_options(stage.settings), jobs)
-    if len(stage.shards) > 1:
+    if stage.num_jobs > 1:
         write_lines(work.average_log(stage.number + 1), [f"Averaged the models of jobs {numbers}."])

@@ -31,17 +31,23 @@ class Stage:
 
     number: int
     settings: Settings
-    shards: list[Shard]  # one for each job
-    passes: Fraction  # over its split, by each job
+    num_jobs: int
+    shards: list[Shard]  # one for each job, or several for a lone one
+    passes: Fraction  # over the split, in each shard
     progress: tuple[float, float]  # the share of the run that is done before it, and after
     rate: float  # each job's, at the start
+
+    def shards_of(self, job: int) -> list[Shard]:
+        """Jobs count from 1."""
+        return self.shards[job - 1 :: self.num_jobs]
 
 
 @dataclass(frozen=True)
 class _Outline:
     """What a schedule decides about an iteration."""
 
-    splits: list[int]  # one for each job
+    num_jobs: int
+    splits: list[int]
     passes: Fraction
     progress: tuple[float, float]
     rate_progress: float  # the share of the run at which its rate is read off the schedule
@@ -64,10 +70,12 @@ def _stages_after(earlier: list[Stage], settings: Settings, num_splits: int, num
             passes_read[shard.split] += stage.passes
 
     kaldi_outlines = _kaldi_schedule(options, num_splits, num_repeats)
-    if kaldi_outlines and len(kaldi_outlines) >= len(earlier):
+    has_joined_stages = any(len(stage.shards) > stage.num_jobs for stage in earlier)
+    if kaldi_outlines and len(kaldi_outlines) >= len(earlier) and not has_joined_stages:
         outlines = kaldi_outlines[len(earlier) :]
     else:
         outlines = list(_exact_schedule(options, num_repeats, passes_read))
+    outlines = _joined(outlines, options, num_splits, num_repeats)
 
     stages = []
     for number, outline in enumerate(outlines, start=len(earlier)):
@@ -77,8 +85,8 @@ def _stages_after(earlier: list[Stage], settings: Settings, num_splits: int, num
             passes_read[split] = start + outline.passes
             shards.append(Shard(split, float(start), float(passes_read[split])))
         before, after = outline.progress
-        rate = job_rate(options, outline.rate_progress, len(shards), after - before)
-        stages.append(Stage(number, settings, shards, outline.passes, outline.progress, rate))
+        rate = job_rate(options, outline.rate_progress, outline.num_jobs, after - before)
+        stages.append(Stage(number, settings, outline.num_jobs, shards, outline.passes, outline.progress, rate))
     return stages
 
 
@@ -122,7 +130,7 @@ def _kaldi_schedule(options: TrainOptions, num_splits: int, num_repeats: int) ->
         splits = [1 + (done + job) % num_splits for job in range(num_jobs)]
         progress = done / total, (done + num_jobs) / total
         rate_progress = _rate_progress(options, progress[0], done / splits_to_process, done + num_jobs == total)
-        outlines.append(_Outline(splits, Fraction(num_repeats), progress, rate_progress))
+        outlines.append(_Outline(num_jobs, splits, Fraction(num_repeats), progress, rate_progress))
         done += num_jobs
     return outlines
 
@@ -145,4 +153,23 @@ def _exact_schedule(options: TrainOptions, num_repeats: int, passes_read: Passes
         before = float(done / total)
         done += num_jobs * passes
         rate_progress = _rate_progress(options, before, before, done == total)
-        yield _Outline([split for _, split in taken], passes, (before, float(done / total)), rate_progress)
+        splits = [split for _, split in taken]
+        yield _Outline(num_jobs, splits, passes, (before, float(done / total)), rate_progress)
+
+
+def _joined(outlines: list[_Outline], options: TrainOptions, num_splits: int, num_repeats: int) -> list[_Outline]:
+    """On a small text, writing and evaluating a model after every split would take longer than training it."""
+    is_lone_job = options.num_jobs_initial == options.num_jobs_final == 1
+    if not (options.max_iterations and is_lone_job):
+        return outlines
+    size = math.ceil(options.num_epochs * num_splits / num_repeats / options.max_iterations)
+    joined: list[_Outline] = []
+    for outline in outlines:
+        if joined and len(joined[-1].splits) < size and joined[-1].passes == outline.passes:
+            last = joined.pop()
+            joined.append(
+                replace(last, splits=last.splits + outline.splits, progress=(last.progress[0], outline.progress[1]))
+            )
+        else:
+            joined.append(outline)
+    return joined

@@ -26,7 +26,8 @@ class StageStatus:
 
 @dataclass(frozen=True)
 class IterationStatus(StageStatus):
-    splits: list[int]  # one for each job
+    num_jobs: int
+    splits: list[int]  # one for each job, or several for a lone one
     passes: float
     learning_rate: float
     metrics: Metrics | None  # of its model, once that is made
@@ -82,6 +83,7 @@ def _iteration_status(work: WorkDir, run: Run, stage: Stage, is_trained: bool) -
         stage=stage.number,
         state=_state(is_done, is_skipped=is_trained or run.stops_before(stage.number)),
         makes=work.network(stage.number + 1).name,
+        num_jobs=stage.num_jobs,
         splits=[shard.split for shard in stage.shards],
         passes=float(stage.passes),
         learning_rate=stage.rate,

@@ -43,7 +43,7 @@ def _iteration_cells(iteration: IterationStatus, has_word_units: bool) -> list[s
     splits = [str(split) for split in iteration.splits]
     if len(splits) > _MAX_SPLITS_LISTED:
         splits = [splits[0], "...", splits[-1]]
-    cells = [*_stage_cells(iteration), str(len(iteration.splits)), ",".join(splits)]
+    cells = [*_stage_cells(iteration), str(iteration.num_jobs), ",".join(splits)]
     cells += [f"{iteration.passes:.3g}", f"{iteration.learning_rate:.3g}"]
     metrics = iteration.metrics
     if metrics:

@@ -74,7 +74,8 @@ def _train(work: WorkDir, task: TrainingTask, log: TextIO) -> TrainingResult | N
     job, group = task.job, ProcessGroup.current(task.grad_accum)
     turn = int(os.environ.get("LOCAL_RANK", "0")) if group.size > 1 else job.number - 1
     device = _device(task, turn, log)
-    _write_line(log, f"Split {job.shard.split}, passes {job.shard.start:g} to {job.shard.end:g}, rate {job.rate:g}")
+    for shard in job.shards:
+        _write_line(log, f"Split {shard.split}, passes {shard.start:g} to {shard.end:g}, rate {job.rate:g}")
     if group.size > 1:
         _write_line(log, f"Each minibatch is shared by {group.size} processes.")
     options = train_options(task.settings)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.operations import Training
 from rnnlm.training.batch import Batch
 from rnnlm.training.learner import Learner
-from rnnlm.training.objective import Loss, loss_gradients
+from rnnlm.training.objective import Loss
 from rnnlm.training.optimizers.precision import HalfPrecision
 
 
@@ -51,14 +52,14 @@ def _backpropagate_part(
     network: Network, vectors: Tensor, batch: Batch, loss: Loss, training: Training, half: HalfPrecision | None
 ) -> tuple[Tensor, Tensor]:
     """The gradient of the [W, D] `vectors`, and the sums."""
-    inputs = vectors[batch.inputs].requires_grad_()
+    inputs = functional.embedding(batch.inputs, vectors).requires_grad_()
     if half:
         with torch.autocast(vectors.device.type, half.dtype):
             outputs = network(inputs, training)
     else:
         outputs = network(inputs, training)
     outputs = outputs.flatten(0, 1).float()
-    gradients = loss_gradients(outputs.detach(), vectors, batch, loss)
+    gradients = loss.gradients(outputs.detach(), vectors, batch)
     if half:
         gradients.outputs.mul_(half.loss_scale)
         gradients.words.mul_(half.loss_scale)

@@ -36,7 +36,9 @@ class Batch:
 
 
 class BatchMaker:
-    def __init__(self, embedding: Embedding) -> None:
+    def __init__(self, embedding: Embedding, all_words: bool = False) -> None:
+        """With `all_words`, every batch looks up the whole vocabulary, so that W and R never change."""
+        self._all_words = all_words
         self._embedding = embedding
         self._vocab_size = len(embedding.table if embedding.features is None else embedding.features)
         self._position_of_word = np.zeros(self._vocab_size, np.int64)
@@ -48,8 +50,11 @@ class BatchMaker:
     def __call__(self, eg: Eg) -> Batch:
         minibatch, device = eg.minibatch, self._embedding.table.device
         inputs, targets = minibatch.inputs, minibatch.targets.ravel()
-        if eg.samples:
-            words = distinct(np.append(inputs, eg.samples.words))
+        if eg.samples and self._all_words:
+            lookup, samples = self._whole_vocabulary, to_device(eg.samples.words, device)
+            inverse_probs = eg.samples.inverse_probs
+        elif eg.samples:
+            words = distinct(np.concatenate([inputs.ravel(), targets, eg.samples.words.ravel()]))
             self._position_of_word[words] = np.arange(len(words))
             lookup = self._embedding.lookup(words)
             inputs, targets = self._position_of_word[inputs], self._position_of_word[targets]

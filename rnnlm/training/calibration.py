@@ -15,7 +15,7 @@ from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
 from rnnlm.training.batch import BatchMaker
-from rnnlm.training.objective import SoftmaxLoss, loss_gradients
+from rnnlm.training.softmax_loss import SoftmaxLoss
 
 _NUM_MINIBATCHES = 6  # enough for the mean to within about 0.01
 
@@ -60,7 +60,7 @@ def calibrate(model: Model, egs: EgStream) -> float:
         for batch in map(BatchMaker(embedding), islice(egs, _NUM_MINIBATCHES)):
             vectors = embedding.vectors(batch.lookup)
             outputs = network(vectors[batch.inputs]).flatten(0, 1)
-            _, _, minus_log_normalizers = loss_gradients(outputs, vectors, batch, SoftmaxLoss(0.0)).sums
+            _, _, minus_log_normalizers = SoftmaxLoss(0.0).gradients(outputs, vectors, batch).sums
             total += float(minus_log_normalizers)
             weight += batch.total_weight
     shift = total / weight

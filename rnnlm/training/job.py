@@ -1,8 +1,9 @@
-"""One training job: from a model and a shard of a split to a new model. A pure function of files and options."""
+"""One training job: from a model and shards of the splits to a new model. A pure function of files and options."""
 
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 
 import torch
 
@@ -36,20 +37,22 @@ def run_training_job(
     model, state = _starting_point(work, options, job)
     if job.iteration == 0:
         method_class.adapt_initial_model(model, options)
-    egs = EgStream(work, options, job.shard, method_class.layout)
-    learner = Learner.of(model, device, egs.dropout_seed, group)
+    streams = [EgStream(work, options, shard, method_class.layout) for shard in job.shards]
+    num_words = sum(stream.num_words for stream in streams)
+    learner = Learner.of(model, device, streams[0].dropout_seed, group)
     method = method_class(learner, options, state, job.num_jobs)
     average = WeightAverage(learner.weights, state, job, method.average_fraction)
     momentum = OuterMomentum(learner.weights, state, outer_momentum(options, job.num_jobs, job.share_of_run))
-    tracker, batch_norm = ObjectiveTracker(egs.num_words, device, log), BatchNormStatistics()
+    tracker, batch_norm = ObjectiveTracker(num_words, device, log), BatchNormStatistics()
 
-    with closing(prefetched(map(BatchMaker(learner.embedding), egs))) as batches:
+    make_batch = BatchMaker(learner.embedding, all_words=options.fixed_shapes and not options.is_kaldi_method)
+    with closing(prefetched(map(make_batch, chain(*streams)))) as batches:
         for batch in batches:
-            progress = job.progress_after(tracker.words + batch.num_words / 2, egs.num_words)
+            progress = job.progress_after(tracker.words + batch.num_words / 2, num_words)
             sums = method.step(batch, method.rate(job, progress))
             tracker.add(batch, sums)
             batch_norm.add(method.training.batch_moments)
-            average.add_snapshot_if_due(tracker.words, egs.num_words)
+            average.add_snapshot_if_due(tracker.words, num_words)
             if tracker.should_give_up():
                 break
     log(tracker.total().overall_line())

@@ -29,6 +29,6 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) ->
     state = _merged_state(work, names)
     method_class = METHODS[options.optimizer]
     if method_class.needs_calibration(options, len(jobs)):
-        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shard, method_class.layout))
+        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shards[0], method_class.layout))
     write_state(work.optimizer_state(number), state)
     save_model(work, number, model)

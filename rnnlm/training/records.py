@@ -13,7 +13,7 @@ class TrainingJob:
     iteration: int
     number: int  # from 1
     num_jobs: int
-    shard: Shard
+    shards: list[Shard]  # read in turn
     rate: float  # the learning rate at its start
     progress: tuple[float, float]  # the share of the run that is done before it, and after
     has_state: bool  # whether the model that it starts from has an optimiser state that belongs to it

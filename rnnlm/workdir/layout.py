@@ -41,6 +41,7 @@ class ConfigDir:
         self.features = path / "features.txt"
         self.xconfig = path / "xconfig"
         self.train_conf = path / "train.conf"
+        self.budget_conf = path / "budget.conf"
         self.text_conf = path / "text.conf"  # how text is to be read, if not just as it stands
         self.rare_words = path / "rare_words.txt"  # for the letter model that prices unknown words
         # Of a model whose units are not words.

@@ -76,6 +76,20 @@ def test_shards_share_out_a_pass_and_every_pass_is_shuffled_anew(prepared, layou
     assert read(0, 1).dropout_seed != read(0, 1, split=2).dropout_seed
 
 
+def test_fixed_shapes_are_few_and_still_hold_every_word_once(prepared):
+    def read(fixed_shapes):
+        settings = {"optimizer": "muon", "minibatch_size": "128", "num_samples": "20", "fixed_shapes": fixed_shapes}
+        return list(EgStream(WorkDir(prepared), train_options(settings), Shard(1, 0, 2), LikeLengthLayout))
+
+    def shapes(egs):
+        return {(eg.minibatch.inputs.shape, eg.samples.words.shape) for eg in egs}
+
+    fixed, free = read("true"), read("false")
+    assert shapes(fixed) <= {((length, 128 // length), (1, 40)) for length in range(4, 33, 4)}
+    assert len(shapes(free)) > 8
+    assert sorted(targets_of(fixed)) == sorted(targets_of(free))
+
+
 def test_more_targets_than_samples_does_not_abort(prepared):
     egs = list(EgStream(WorkDir(prepared), train_options({"num_samples": "8"}), Shard(1, 0, 1), KaldiLayout))
     assert egs[0].samples.words.shape == (16, 256 + 8)

@@ -19,7 +19,7 @@ def text(path):
 @pytest.fixture
 def recipes_config(script, monkeypatch):
     """The files of exp/config, after the recipe has written them."""
-    monkeypatch.setattr(presets, "_MAX_EPOCHS", 1)
+    monkeypatch.setattr(presets, "MAX_EPOCHS", 1)
     copy("lstm_words/config", Path("exp/config"))
     Path("exp/config/features.txt").write_text("0\tconstant\t0.01\n")
     return contents(Path("exp/config"))
@@ -45,7 +45,7 @@ def test_the_recipe_trains_the_preset_and_kaldi_takes_the_result(kaldi, script, 
     script(PREPARE.format("--preset quick"))
     script(TRAIN.replace("run.pl", "./run.pl"))
     conf = text("exp/config/train.conf").splitlines()
-    assert {"optimizer=muon", "num_epochs=1", "initial_effective_lrate=0.02", "chunk_length=64"} <= set(conf)
+    assert {"optimizer=muon", "num_epochs=1", "initial_effective_lrate=0.026", "chunk_length=64"} <= set(conf)
     assert "plain-lstm-layer" in text("exp/config/xconfig") and "\tword\t" in text("exp/config/features.txt")
     sentences = Path("lstm_words/sentences.txt").absolute()
     ours = numbers(rnnlm("score", "--normalize", "false", "exp", sentences))

@@ -38,7 +38,7 @@ def assert_same_model(directory, reference):
 @pytest.mark.parametrize("method", METHODS)
 def test_two_processes_and_gradient_accumulation_give_one_process_s_model(prepared, tmp_path, method):
     shared, in_parts = copy(prepared, tmp_path / "shared"), copy(prepared, tmp_path / "parts")
-    options = f"{SHORT} {METHODS[method]}"
+    options = f"{SHORT} {METHODS[method]} --half-precision false"  # whose rounding would hide a small mistake
     rnnlm("train", *options.split(), prepared)
     rnnlm("train", *options.split(), "--grad-accum", 3, in_parts)
     assert_same_model(in_parts, prepared)

@@ -57,7 +57,7 @@ def test_each_back_end_gives_what_plain_sums_over_numpys_outputs_give(golden, na
 
 
 def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_numpy(golden, monkeypatch):
-    monkeypatch.setattr(backend, "_has_cuda_device", lambda: True)
+    monkeypatch.setattr(backend, "has_cuda_device", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     model, tokenizer = load_final_model(golden / "lstm_words/exp")
     assert isinstance(Scorer(model, tokenizer.vocabulary.special, use_gpu=True).backend, NumpyBackend)

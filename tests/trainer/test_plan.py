@@ -63,3 +63,25 @@ def test_added_epochs_follow_the_finished_stages(before, after):
     longer = make_plan([Segment(0, {"num_epochs": before}), Segment(len(first), {"num_epochs": after})], 4, 1)
     assert longer[: len(first)] == first
     assert passes(longer) == 4 * Fraction(after)
+
+
+@pytest.mark.parametrize(("epochs", "num_iterations"), [("4", 16), ("5", 10), ("32", 16), ("5.1", 11)])
+def test_joined_iterations_read_the_same_shards_at_the_same_rates(epochs, num_iterations):
+    settings = {"optimizer": "muon", "num_epochs": epochs}
+    apart = make_plan([Segment(0, settings)], 4, 1)
+    joined = make_plan([Segment(0, settings | {"max_iterations": "16"})], 4, 1)
+    assert len(joined) == num_iterations
+    assert [shard for stage in joined for shard in stage.shards_of(1)] == [stage.shards[0] for stage in apart]
+    starts = {stage.shards[0]: (stage.progress[0], stage.rate) for stage in apart}
+    assert all((stage.progress[0], stage.rate) == starts[stage.shards[0]] for stage in joined)
+    assert joined[-1].progress[1] == 1
+
+
+def test_epochs_added_to_joined_iterations_are_read_once_and_parallel_jobs_are_never_joined():
+    settings = {"optimizer": "muon", "num_epochs": "8", "max_iterations": "16"}
+    longer = make_plan([Segment(0, settings), Segment(16, settings | {"num_epochs": "12"})], 4, 1)
+    assert passes(longer) == 48 and {shard.end for shard in longer[-1].shards} == {12}
+    parallel = make_plan(
+        [Segment(0, settings | {"num_epochs": "32", "num_jobs_initial": "2", "num_jobs_final": "2"})], 4, 1
+    )
+    assert len(parallel) == 64

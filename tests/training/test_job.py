@@ -35,7 +35,7 @@ def living_tensors():
 @pytest.mark.parametrize("optimizer", OPTIMIZER_DEFAULTS)
 def test_a_job_leaves_no_tensor_behind_so_memory_is_flat_over_iterations(with_kaldi_lstms, optimizer):
     options = train_options({"optimizer": optimizer, "minibatch_size": "128", "chunk_length": "16"})
-    job = TrainingJob(0, 1, 1, Shard(1, 0, 0.1), 0.001, (0, 0.1), False)
+    job = TrainingJob(0, 1, 1, [Shard(1, 0, 0.1)], 0.001, (0, 0.1), False)
     counts = []
     for _ in range(2):
         result = run_training_job(with_kaldi_lstms, options, job, torch.device("cpu"), ProcessGroup(), print)

@@ -16,13 +16,13 @@ from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
 from rnnlm.training.learner import Learner
 from rnnlm.training.method import Method
-from rnnlm.training.objective import SoftmaxLoss
 from rnnlm.training.optimizers.kaldi_start import adapt_kaldi_start
 from rnnlm.training.optimizers.muon import orthogonalized
 from rnnlm.training.optimizers.precision import HalfPrecision, half_type
 from rnnlm.training.optimizers.row_adam import RowAdam
 from rnnlm.training.optimizers.state import OptimizerState
 from rnnlm.training.records import TrainingJob
+from rnnlm.training.softmax_loss import SoftmaxLoss
 
 _EPSILON = 1e-10
 _VECTOR_RATE_UNDER_MUON = 0.15  # Adam's rate for biases and scales, over Muon's
@@ -72,9 +72,11 @@ class AdaptiveMethod(Method):
         self.training = Training(
             learner.generator, device, options.dropout, options.word_dropout, options.recurrent_dropout
         )
-        dtype = half_type(device)
+        dtype = half_type(device) if options.half_precision else None
         self._half = HalfPrecision(dtype, state, device) if dtype else None
-        self._loss = SoftmaxLoss(options.normalizer_penalty)
+        # float16 lacks the range for scores and for Muon.
+        self._product_type = torch.bfloat16 if dtype is torch.bfloat16 else torch.float32
+        self._loss = SoftmaxLoss(options.normalizer_penalty, self._product_type)
         self._row_adam = RowAdam(learner.embedding, options, state, network.graph.has_word_bias)
         self._parameters = _trained_parameters(network)
 
@@ -147,7 +149,7 @@ class AdaptiveMethod(Method):
         nesterov = gradient.lerp_(momentum, self._options.adam_beta1)
         widths = parameter.block_widths
         for block, direction in zip(parameter.weight.split(widths, 1), nesterov.split(widths, 1)):
-            block.sub_(orthogonalized(direction), alpha=rate)
+            block.sub_(orthogonalized(direction, self._product_type), alpha=rate)
 
     def _adam_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: float) -> None:
         squares = self._state.moment(f"{parameter.name}/squares", parameter.weight)

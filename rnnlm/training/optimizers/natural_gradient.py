@@ -10,9 +10,9 @@ from rnnlm.model.storage import Model
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
+from rnnlm.training.kaldi_loss import KaldiLoss
 from rnnlm.training.learner import Learner
 from rnnlm.training.method import Method
-from rnnlm.training.objective import KaldiLoss
 from rnnlm.training.optimizers.preconditioner import Preconditioner
 from rnnlm.training.optimizers.state import OptimizerState
 from rnnlm.training.records import TrainingJob

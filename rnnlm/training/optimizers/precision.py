@@ -1,4 +1,4 @@
-"""Half precision for the network's passes on a GPU. Weights, scores and optimisers stay in float32."""
+"""Half precision for the matrix products, where the hardware has it. Weights and optimiser state stay in float32."""
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ _HIGHEST_SCALE = 16.0  # the loss is a sum over words, so each word's derivative
 
 def half_type(device: torch.device) -> torch.dtype | None:
     if device.type != "cuda":
-        return None
+        return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
 
 

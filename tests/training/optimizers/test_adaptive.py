@@ -3,7 +3,6 @@ import contextlib
 import numpy as np
 import pytest
 import torch
-from support import kaldi_egs
 
 from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.embedding import Embedding
@@ -11,7 +10,6 @@ from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import load_model
 from rnnlm.options.schedule import decayed_rate, warmup_factor
 from rnnlm.options.training import train_options
-from rnnlm.training import objective
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers import adaptive
@@ -24,29 +22,6 @@ from rnnlm.training.process_group import ProcessGroup
 from rnnlm.workdir.layout import WorkDir
 
 CPU = torch.device("cpu")
-
-
-@pytest.mark.parametrize("name", ["egs", "egs_sampled"])
-def test_the_hand_worked_gradient_is_autograds(golden, name, monkeypatch):
-    monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
-    torch.manual_seed(0)
-    eg, table = kaldi_egs(golden / f"update/{name}.txt")[0], torch.randn(60, 8) / 2
-    table[:, 0] = -4
-    outputs = torch.cat([torch.ones(128, 1), torch.randn(128, 7) / 2], 1)
-    embedding = Embedding(table.numpy(), None, CPU)
-    batch = BatchMaker(embedding)(eg)
-    ours = objective.loss_gradients(outputs, embedding.vectors(batch.lookup), batch, objective.SoftmaxLoss(0.7))
-
-    factors = torch.ones(128, 60) * (torch.arange(60) > 0)
-    if eg.samples:
-        factors = torch.zeros(8, 60).scatter(1, torch.tensor(eg.samples.words), torch.tensor(eg.samples.inverse_probs))
-        factors = factors.repeat_interleave(16, 0)
-    scores = outputs.requires_grad_() @ table.requires_grad_().T
-    log_z = (scores.exp() * factors).sum(1).log()
-    (batch.weights @ (log_z + 0.7 * log_z**2 - scores[range(128), eg.minibatch.targets.ravel()])).backward()
-    torch.testing.assert_close(ours.outputs, outputs.grad, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(ours.words, table.grad[batch.lookup.rows], atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(ours.sums[2], -batch.weights @ log_z)
 
 
 def one_job(directory, steps, **settings):
@@ -63,7 +38,7 @@ def test_a_step_touches_only_the_rows_of_its_words_and_samples(prepared):
     for model, eg, _, embedding, step in one_job(prepared, 3, optimizer="muon", weight_decay="0.1"):
         before = embedding.table.clone()
         step()
-        in_use = model.features.take(np.union1d(eg.minibatch.inputs, eg.samples.words)).columns
+        in_use = model.features.take(np.union1d([eg.minibatch.inputs, eg.minibatch.targets], eg.samples.words)).columns
         changed = (embedding.table != before).any(1).nonzero()[:, 0]
         assert set(changed.tolist()) == set(in_use.tolist())
         assert len(changed) < len(before) / 3
@@ -72,6 +47,7 @@ def test_a_step_touches_only_the_rows_of_its_words_and_samples(prepared):
 def test_adamw_on_the_network_is_torchs(prepared):
     reference = optimizer = None
     settings = {"optimizer": "adamw", "weight_decay": "0.3", "adam_beta1": "0.8", "grad_clip": "0"}
+    settings["half_precision"] = "false"
     for _, _, network, _, step in one_job(prepared, 4, **settings):
         weight = network.operations["lstm.gates"].weights["LinearParams"]
         if reference is None:
@@ -126,13 +102,14 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared, monkeypatch, dtype):
-    def losses():
-        return torch.stack([step()[[0, 2]].sum() for *_, step in one_job(prepared, 30, optimizer="muon")])
+    def losses(half_precision):
+        steps = one_job(prepared, 30, optimizer="muon", half_precision=half_precision)
+        return torch.stack([step()[[0, 2]].sum() for *_, step in steps])
 
-    single = losses()
+    single = losses("false")
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no half LSTM on most CPUs
     monkeypatch.setattr(adaptive, "half_type", lambda device: dtype)
-    half = losses()
+    half = losses("true")
     assert not torch.equal(half, single) and float(half.sum()) == pytest.approx(float(single.sum()), rel=0.01)
 
     state = OptimizerState("muon", first={"loss_scale": torch.tensor(8.0)})

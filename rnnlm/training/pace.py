@@ -1,0 +1,50 @@
+"""How quickly this machine trains a model, from a few real steps."""
+
+import time
+from itertools import islice
+
+import numpy as np
+
+from rnnlm.arrays import Floats
+from rnnlm.batches.stream import Eg
+from rnnlm.formats.sampling_lm import SamplingLm
+from rnnlm.formats.symbols import SpecialIds
+from rnnlm.model.device import choose_device, training_settings
+from rnnlm.model.storage import Model
+from rnnlm.options.training import TrainOptions
+from rnnlm.text.splits import Split
+from rnnlm.training.batch import BatchMaker
+from rnnlm.training.learner import Learner
+from rnnlm.training.optimizers.adaptive import AdaptiveMethod
+from rnnlm.training.optimizers.state import OptimizerState
+from rnnlm.training.process_group import ProcessGroup
+
+_NUM_MINIBATCHES = 6
+
+
+def words_per_second(
+    model: Model, options: TrainOptions, text: Split, unigram: Floats, special: SpecialIds, seconds: float
+) -> float:
+    """Measured for at least `seconds`, on a GPU if there is one. The model is spoilt."""
+    device, rng = choose_device(may_use_gpu=True), np.random.default_rng(0)
+    learner = Learner.of(model, device, 0, ProcessGroup())
+    method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
+    layout = method.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
+    make_batch = BatchMaker(learner.embedding)
+    minibatches = list(islice(layout.minibatches(text, [np.arange(len(text))], rng), _NUM_MINIBATCHES))
+
+    def train_on_each() -> int:
+        words = 0
+        for minibatch in minibatches:
+            batch = make_batch(Eg(minibatch, layout.samples(minibatch, rng)))
+            sums = method.step(batch, options.final_effective_lrate)
+            words += batch.num_words
+        sums.cpu()  # waits for a GPU
+        return words
+
+    with training_settings(device, deterministic=False):
+        train_on_each()  # The first step of each shape is slow.
+        started, words = time.perf_counter(), train_on_each()
+        while time.perf_counter() - started < seconds:
+            words += train_on_each()
+        return words / (time.perf_counter() - started)
