@@ -46,7 +46,7 @@ def measure(benchmark: Benchmark) -> Figures:
         figures["start"] += lap()
         figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
         state = OptimizerState(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
-        jobs = [TrainingJob(0, number, _JOBS, shard, 0, (0, 1), False) for number in range(1, _JOBS + 1)]
+        jobs = [TrainingJob(0, number, _JOBS, [shard], 0, (0, 1), False) for number in range(1, _JOBS + 1)]
         written: dict[str, str] = {}
         for name in (job_model(1, job.number) for job in jobs):
             write_state(work.optimizer_state(name), state)

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PARTS = {
     "training": "training_time",
     "linked": "linked",
+    "budget": "budget",
     "method": "kaldi_method",
     "scoring": "scoring_speed",
     "decoding": "decoding",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -111,6 +112,17 @@ def steady_speed(
     finally:
         _stop(process)
     return (max(reports) - min(reports)) / (max(reports.values()) - min(reports.values())), int(peak[0]) / 1024
+
+
+def lmplz_command(order: int, text: Path, arpa: Path) -> Command:
+    if shutil.which("lmplz") is None:
+        sys.exit("KenLM's lmplz is not on PATH; docs/benchmarks.md says how to build it.")
+    return ["lmplz", "-o", order, "-S", "1G", "-T", f"{text.parent}/", "--text", text, "--arpa", arpa]
+
+
+def seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:
+    """At the first of the curve's points that is so good."""
+    return next((seconds for seconds, reached in curve if reached <= perplexity), None)
 
 
 def spread(values: Sequence[float]) -> dict[str, float]:

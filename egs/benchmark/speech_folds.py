@@ -8,12 +8,11 @@ held-out results together, so no utterance is judged with weights that were tune
 import json
 import lzma
 import shutil
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import timed
+from measuring import lmplz_command, timed
 from parts import Benchmark
 from tables import Figures, cells, markdown
 
@@ -120,11 +119,8 @@ def plain_text(benchmark: Benchmark, name: str, parts: Sequence[str]) -> Path:
 
 def kenlm_rows(benchmark: Benchmark, text: Path, model: Path, dev: DevSet) -> tuple[Path, dict[str, Figures]]:
     """KenLM's unpruned 4-gram of a plain text, and its figures."""
-    if shutil.which("lmplz") is None:
-        sys.exit("KenLM's lmplz is not on PATH; docs/benchmarks.md says how to build it.")
     arpa = text.with_suffix(".arpa")
-    command = ["lmplz", "-o", 4, "-S", "1G", "-T", f"{text.parent}/", "--text", text, "--arpa", arpa]
-    seconds = timed(command, benchmark.log).seconds
+    seconds = timed(lmplz_command(4, text, arpa), benchmark.log).seconds
     as_usual = two_fold_of_ngram(benchmark, f"kenlm_usual_{text.stem}", arpa, model, dev, _USUAL_WEIGHTS_ONLY)
     as_ours = two_fold_of_ngram(benchmark, f"kenlm_{text.stem}", arpa, model, dev)
     return arpa, {KENLM_AS_USUAL: as_usual, KENLM: as_ours | {"training_seconds": seconds}}

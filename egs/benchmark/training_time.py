@@ -1,13 +1,19 @@
-"""Time to a good model on the Penn Treebank: the presets against Kaldi's recipe."""
+"""Time to a good model on the Penn Treebank: the presets against Kaldi's recipe, KenLM and a plain LSTM."""
 
 import math
+import shutil
 import statistics
 from pathlib import Path
 
 import kaldi_recipe as kaldi
-from measuring import flops_per_word, matmul_limit, spread, timed
+import training_peers
+from measuring import flops_per_word, matmul_limit, seconds_to_reach, spread, timed
 from parts import Benchmark
-from tables import Figures, markdown, with_range
+from tables import Figures, cells, markdown, with_range
+
+from rnnlm.workdir.layout import WorkDir
+
+_GOOD_PERPLEXITY = 106
 
 
 def _kaldi_curve(benchmark: Benchmark, speed: float) -> list[list[float]]:
@@ -42,13 +48,31 @@ def measure(benchmark: Benchmark) -> Figures:
         }
     curve = _kaldi_curve(benchmark, statistics.median(speeds))
     kaldis = {"is_full": benchmark.full, "threads": threads, "words_per_second": spread(speeds), "curve": curve}
-    return {"matmul_limit": limit, "kaldi": kaldis, "presets": presets}
+    peers = {"a plain PyTorch LSTM": training_peers.plain_lstm(WorkDir(benchmark.out / benchmark.presets[0]))}
+    if shutil.which("lmplz"):
+        peers["KenLM's 5-gram"] = training_peers.kenlm_5gram(benchmark)
+    return {"matmul_limit": limit, "kaldi": kaldis, "peers": peers, "presets": presets}
+
+
+def _against_the_lstm(figures: Figures) -> str:
+    lstm = figures["peers"]["a plain PyTorch LSTM"]
+    good = max(_GOOD_PERPLEXITY, lstm["dev"])
+    ours = [one["seconds"]["median"] for one in figures["presets"].values() if one["dev"] <= good]
+    theirs = seconds_to_reach(good, lstm["curve"])
+    if not (ours and theirs):
+        return ""
+    return f" The plain LSTM reached dev {good:.0f} after {theirs:.0f} s, or {theirs / min(ours):.1f} times our time."
 
 
 def table(figures: Figures) -> str:
     kaldi = figures["kaldi"]
     kaldi_seconds, kaldi_dev = kaldi["curve"][-1]
     rows = [["Kaldi's recipe", f"{kaldi_dev:.1f}", "", f"{kaldi_seconds:,.0f}", "1", "", "", ""]]
+    for name, one in figures["peers"].items():
+        seconds = one["curve"][-1][0]
+        rows.append(
+            [name, *cells(one, dev=".1f", test=".1f"), f"{seconds:.1f}", f"{kaldi_seconds / seconds:.1f}", "", "", ""]
+        )
     for name, one in figures["presets"].items():
         rows.append([f"`{name}`", f"{one['dev']:.1f}", f"{one['test']:.1f}", with_range(one["seconds"], ".1f")])
         rows[-1] += [f"{kaldi_seconds / one['seconds']['median']:.1f}", f"{one['megabytes']:,.0f}"]
@@ -60,23 +84,25 @@ def table(figures: Figures) -> str:
     return (
         markdown("model | dev | test | seconds | times sooner | peak MB | rms of ln Z | share of the limit", rows)
         + f"\n\nKaldi {how}. On {kaldi['threads']} threads, its best, it read {with_range(kaldi['words_per_second'])} "
-        f"words/s. The matmul limit was {figures['matmul_limit'] / 1e9:.0f} GFLOP/s."
+        f"words/s. The matmul limit was {figures['matmul_limit'] / 1e9:.0f} GFLOP/s." + _against_the_lstm(figures)
     )
 
 
 def plot(figures: Figures, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    figure = Figure(figsize=(9, 4), layout="constrained")
     axes = figure.subplots()
     kaldi = figures["kaldi"]
     label = "Kaldi" if kaldi["is_full"] else "Kaldi (published perplexities,\nmeasured speed)"
     axes.plot(*zip(*kaldi["curve"]), "o-", color="0.35", label=label)
     axes.axhline(kaldi["curve"][-1][1], color="0.35", linewidth=0.8, linestyle=":")
+    for (name, one), marker in zip(figures["peers"].items(), ("s--", "D")):
+        axes.plot(*zip(*one["curve"]), marker, color="0.6", markersize=4, label=name)
     for name, one in figures["presets"].items():
         axes.plot(*zip(*one["curve"]), ".-", label=f"rnnlm-kit {name}")
     axes.set(xscale="log", xlabel="wall time (s)", ylabel="dev perplexity", title="Penn Treebank", ylim=(None, 240))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize=9, loc="upper center", bbox_to_anchor=(0.58, 1.02))
+    figure.legend(frameon=False, fontsize=9, loc="outside right upper")
     figure.savefig(path, dpi=110)

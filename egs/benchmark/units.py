@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from measuring import timed
+from measuring import seconds_to_reach, timed
 from parts import Benchmark
 from speech_folds import dev_set, plain_text, speech_file, two_fold
 from tables import Figures, cells, markdown
@@ -50,11 +50,6 @@ def _trained_briefly(benchmark: Benchmark, text: Path) -> tuple[Path, Figures]:
     seconds = preparing["seconds"] + training.seconds
     dev = json.loads(work.final_record.read_bytes())["dev_perplexity"]
     return work.path, {"seconds": seconds, "curve": [[seconds, dev]]}
-
-
-def _seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:
-    """At the end of the first iteration whose model is that good."""
-    return next((seconds for seconds, reached in curve if reached <= perplexity), None)
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:
@@ -95,7 +90,7 @@ def _against_the_peer(benchmark: Benchmark) -> dict[str, Figures]:
         dev = benchmark.perplexity(directory, text / "dev.txt")
         rows[label] = {"seconds": figures["seconds"], "dev": dev["unit_perplexity"]}
         peer_per_word = peer["dev"] ** (dev["units"] / dev["words"])  # as our curves are
-        seconds = _seconds_to_reach(peer_per_word, figures["curve"])
+        seconds = seconds_to_reach(peer_per_word, figures["curve"])
         if seconds is not None:
             rows[label] |= {"seconds_to_peer": seconds, "times_sooner": peer["seconds"] / seconds}
 
