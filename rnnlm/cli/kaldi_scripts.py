@@ -58,11 +58,13 @@ def _command(function: Callable[..., Any], script: str) -> click.Command:
     return CONFIG_AS_DEFAULTS(command) if script.endswith(".sh") else command
 
 
-def _train_rnnlm(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
+def _train_rnnlm(
+    config: Path | None, as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None
+) -> None:
     """`rnnlm train`, without the recipe's options that a linked preset replaces."""
     settings = training_settings(WorkDir(directory), given_settings(TrainOptions, config, values))
     assert training.train.callback
-    training.train.callback(config=None, tests=tests, directory=directory, **settings)
+    training.train.callback(config=None, as_json=as_json, tests=tests, directory=directory, **settings)
 
 
 SCRIPTS: dict[str, Callable[..., Any]] = {

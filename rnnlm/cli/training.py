@@ -24,8 +24,9 @@ _TESTS = click.option(
 @click.command(cls=Command, epilog="Example: rnnlm train --test test.txt exp/rnnlm")
 @CONFIG
 @_TESTS
+@JSON
 @click.argument("directory", metavar="DIR", type=PATH)
-def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
+def train(config: Path | None, as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
     """Train the model in DIR, or continue from where it stopped.
 
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
@@ -46,7 +47,7 @@ def train(config: Path | None, tests: tuple[Path, ...], directory: Path, **value
         launcher = stack.enter_context(closing(torchrun.TorchrunLauncher())) if rank == 0 else None
         script_defaults = context.obj or {}  # of a linked train_rnnlm.sh
         given = script_defaults | environment_settings() | given_settings(TrainOptions, config, values)
-        printer = stack.enter_context(closing(TrainingPrinter(context.command_path)))
+        printer = stack.enter_context(closing(TrainingPrinter(context.command_path, as_json)))
         stages.train(WorkDir(directory), given, printer, tests, launcher)
     if not script_defaults and given.get("dry_run") != "true":  # A recipe goes on by itself.
         _say_what_is_next(WorkDir(directory))

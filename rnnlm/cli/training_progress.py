@@ -1,5 +1,6 @@
 """What `train` prints. Standard output has the lines of Kaldi's trainer, and standard error the progress."""
 
+import logging
 import sys
 import threading
 import time
@@ -11,16 +12,21 @@ from rnnlm.formats.job_log import read_progress
 from rnnlm.report.text import kaldi_report_lines
 from rnnlm.trainer.events import Event, IterationFinished, IterationStarted, Planned, PlanShown, Reported
 from rnnlm.trainer.plan import Stage
+from rnnlm.workdir.records import record_as_json
 
+_log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_LINES = 30
 
 
 class TrainingPrinter:
-    """The trainer's listener. `program` starts the lines that Kaldi's trainer starts with its own name."""
+    """The trainer's listener. `program` starts the lines that Kaldi's trainer starts with its own name.
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    With `as_json`, standard output has only the report, or the plan of a dry run.
+    """
+
+    def __init__(self, program: str, as_json: bool = False) -> None:
+        self._program, self._as_json = program, as_json
         self._plan = Planned(0, [], has_word_units=True)
         self._progress: _Progress | None = None
 
@@ -35,7 +41,15 @@ class TrainingPrinter:
             self.close()
             if isinstance(event, Planned):
                 self._plan = event
-            print_lines(self._lines_of(event))
+            print_lines(self._json_of(event) if self._as_json else self._lines_of(event))
+
+    def _json_of(self, event: Event) -> list[str]:
+        if isinstance(event, Reported):
+            return [record_as_json(event.report)]
+        if isinstance(event, PlanShown):
+            return [record_as_json(event.status)]
+        _log.info("%s: %s", self._program, event)
+        return []
 
     def _lines_of(self, event: Event) -> list[str]:
         if isinstance(event, Reported):

@@ -43,3 +43,9 @@ def test_a_missing_package_is_to_be_installed_from_the_clone(command, module, ad
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delattr(module, raising=False)
     assert refusal(*command).endswith(f"in your clone of rnnlm-kit, run: {advice}")
+
+
+def test_train_prints_only_its_report_or_its_plan_as_json(prepared):
+    assert len(json.loads(rnnlm("train", "--json", "--dry-run", prepared))["iterations"]) == 8
+    printed = json.loads(rnnlm("train", "--json", "--num-epochs", 0.5, prepared))
+    assert printed == json.loads((prepared / "report.json").read_text())
