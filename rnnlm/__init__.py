@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from rnnlm.rescoring.hypotheses import RescoredHypothesis
     from rnnlm.rescoring.rescorer import Rescorer
     from rnnlm.rescoring.tuning import Tuning
-    from rnnlm.scoring.language_model import LanguageModel, Lexicon, State, WordScore
+    from rnnlm.scoring.language_model import Context, LanguageModel, Lexicon, State, WordScore
 
 __all__ = [
+    "Context",
     "LanguageModel",
     "Lexicon",
     "RescoredHypothesis",
@@ -36,6 +37,7 @@ _PathLike = str | os.PathLike[str]
 
 # Imported on first use, so that `import rnnlm` and `rnnlm --help` stay quick.
 _MODULE_OF_CLASS = {
+    "Context": "rnnlm.scoring.language_model",
     "LanguageModel": "rnnlm.scoring.language_model",
     "Lexicon": "rnnlm.scoring.language_model",
     "RescoredHypothesis": "rnnlm.rescoring.hypotheses",

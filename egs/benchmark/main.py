@@ -28,6 +28,7 @@ PARTS = {
     "speech": "speech",
     "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
+    "context": "running_text",
     "units": "units",
     "distilling": "distilling",
     "texts": "other_texts",

@@ -94,7 +94,8 @@ def two_fold(
         tuning = ["--ref", tuned_on.references, "--output-config", config]
         report = benchmark.rnnlm("rescore-nbest", "--json", *options, *tuning, *models, tuned_on.nbest, output).output
         weights.append(json.loads(report)["weights"])
-        seconds += benchmark.rnnlm("rescore-nbest", "--config", config, *models, held_out.nbest, output).seconds
+        applying = ["--config", config, *options, *models, held_out.nbest, output]
+        seconds += benchmark.rnnlm("rescore-nbest", *applying).seconds
         outputs.append(output)
     return judged(benchmark, dev, name, outputs, *wer_options) | {"weights": weights, "rescoring_seconds": seconds}
 

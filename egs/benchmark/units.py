@@ -1,4 +1,4 @@
-"""Models of 500 BPE units on `novels_2m`, against a plain PyTorch LSTM (`units_peer`) and against words.
+"""Models of BPE units on `novels_2m`, against a plain PyTorch LSTM (`units_peer`) and against words.
 
 The peer trains for a fixed time on the ids that `prepare` wrote, and both sides are scored on the same held-out lines.
 Our times include learning the units, start-up and evaluation. The peer's is its training loop alone.
@@ -45,11 +45,7 @@ def _trained(benchmark: Benchmark, text: Path, preset: str) -> tuple[Path, Figur
 
 def _trained_briefly(benchmark: Benchmark, text: Path) -> tuple[Path, Figures]:
     """A short run ends with a low rate, so its model is better than a long run's after the same time."""
-    work, preparing = benchmark.prepare("units_short", "--preset", "tiny", *_BPE, text)
-    training = benchmark.rnnlm("train", "--use-gpu", "false", "--num-epochs", _SHORT_RUN, work.path)
-    seconds = preparing["seconds"] + training.seconds
-    dev = json.loads(work.final_record.read_bytes())["dev_perplexity"]
-    return work.path, {"seconds": seconds, "curve": [[seconds, dev]]}
+    return benchmark.out / "units_short", benchmark.train(text, "units_short", "--num-epochs", _SHORT_RUN, *_BPE)
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:
@@ -79,7 +75,7 @@ def _step_times(files: dict[str, Path]) -> dict[str, float]:
 def _against_the_peer(benchmark: Benchmark) -> dict[str, Figures]:
     text, peer_file = _text_folder(benchmark), benchmark.out / "units_peer.onnx"
     trained = {f"`{name}`": _trained(benchmark, text, name) for name in _PRESETS}
-    trained[f"`tiny` with `--num-epochs {_SHORT_RUN}`"] = _trained_briefly(benchmark, text)
+    trained[f"`quick` with `--num-epochs {_SHORT_RUN}`"] = _trained_briefly(benchmark, text)
     command = [sys.executable, Path(__file__).with_name("units_peer.py"), benchmark.out / "units_tiny"]
     peer = json.loads(timed([*command, _PEER_SECONDS, peer_file], benchmark.log).output)
 
@@ -102,8 +98,18 @@ def _against_the_peer(benchmark: Benchmark) -> dict[str, Figures]:
 
 def _against_words(benchmark: Benchmark) -> Figures:
     dev, rows = dev_set(benchmark), {}
-    benchmark.trained(speech_file(benchmark, "text/novels_2m.txt.xz"), "speech_quick")
-    for label, name in (("words", "speech_quick"), ("500 BPE units", "units_quick")):
+    text = speech_file(benchmark, "text/novels_2m.txt.xz")
+    benchmark.trained(text, "speech_quick")
+    same_time = f"{benchmark.training_figures('speech_quick')['seconds']:.0f}s"
+    benchmark.train(text, "units_default", "--units", "bpe")
+    benchmark.train(text, "units_same_time", "--units", "bpe", "--budget", same_time)
+    names = {
+        "words": "speech_quick",
+        "`--units bpe`, which gives 8,000": "units_default",
+        "the same, with the words' time as `--budget`": "units_same_time",
+        "500 BPE units": "units_quick",
+    }
+    for label, name in names.items():
         rows[label] = two_fold(benchmark, name, [benchmark.out / name], dev=dev)
         rows[label]["training_seconds"] = benchmark.training_figures(name)["seconds"]
     return {"first_pass": dev.first_pass_wer, "rows": rows}
@@ -132,6 +138,6 @@ def table(figures: Figures) -> str:
     wer_rows = [["none: the first pass", f"{figures['words']['first_pass']:.2f}", "", "", ""]]
     for label, row in figures["words"]["rows"].items():
         times = cells(row, training_seconds=".0f", rescoring_seconds=".1f")
-        wer_rows.append([f"`quick` on {label}", f"{row['wer']:.2f}", f"{row['wer'] / of_words - 1:+.1%}", *times])
-    wer_header = "rescored by | WER | against words | training, s | rescoring, s"
+        wer_rows.append([label, f"{row['wer']:.2f}", f"{row['wer'] / of_words - 1:+.1%}", *times])
+    wer_header = "rescored by a model of | WER | against words | training, s | rescoring, s"
     return f"{markdown(peer_header, peer_rows)}\n\n{markdown(wer_header, wer_rows)}"

@@ -8,7 +8,7 @@ The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
   --stage N            start from: 1 forward model, 2 n-gram, 3 backward model, 4 sub-word model, 5 tune, 6 rescore
   --preset NAME        tiny, quick (the default), base or large
-  --num-units N        of the sub-word model; by default 4000
+  --num-units N        of the sub-word model; by default as the size of TEXT suggests
   --clean-text true    TEXT is prose, with capitals and punctuation
   --costs true         lower scores are better
   --mean-scores true   scores are means over a hypothesis's tokens, as Whisper's are
@@ -18,7 +18,7 @@ The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
 Any option of rnnlm train can be set in the environment, as in RNNLM_NUM_EPOCHS=4 $0 ..."
 options="stage preset num_units clean_text costs mean_scores score_columns test_ref dir"
-stage=0 preset=quick num_units=4000 clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
+stage=0 preset=quick num_units='' clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
 dir=$root/egs/nbest/exp
 . "$root/utils/parse_options.sh"
 [ $# -eq 4 ] || { echo "$usage" >&2; exit 2; }
@@ -47,7 +47,8 @@ if [ "$stage" -le 3 ]; then
   "$root/steps/train.sh" -- "$dir/backward"
 fi
 if [ "$stage" -le 4 ]; then
-  "$root/steps/prepare.sh" "${text_options[@]}" --units bpe --num-units "$num_units" -- "$text" "$dir/sub_words"
+  "$root/steps/prepare.sh" "${text_options[@]}" --units bpe ${num_units:+--num-units "$num_units"} \
+    -- "$text" "$dir/sub_words"
   "$root/steps/train.sh" -- "$dir/sub_words"
 fi
 if [ "$stage" -le 5 ]; then

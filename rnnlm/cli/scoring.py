@@ -12,13 +12,14 @@ import click
 
 from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, MODELS, PATH, Command, print_lines, with_options
 from rnnlm.options.declaration import as_settings, declared_options, parse_settings
-from rnnlm.options.scoring import DeviceOptions, ScoreOptions, check_ngram_settings
+from rnnlm.options.scoring import ContextOptions, DeviceOptions, ScoreOptions, check_companions
 from rnnlm.options.text import TextOptions
 
 if TYPE_CHECKING:
     from rnnlm.scoring.interpolation import ComparisonFigures
     from rnnlm.scoring.mixed_model import MixedModel
     from rnnlm.scoring.perplexity import PerplexityFigures
+    from rnnlm.scoring.running_text import RunningText
     from rnnlm.scoring.text_input import EncodedLine
 
 Item = TypeVar("Item")
@@ -27,7 +28,7 @@ _SECONDS_BEFORE_PROGRESS = 3
 
 
 @dataclass(frozen=True)
-class _AllOptions(ScoreOptions, TextOptions, DeviceOptions):
+class _AllOptions(ScoreOptions, ContextOptions, TextOptions, DeviceOptions):
     """Those that say how models are loaded."""
 
 
@@ -39,11 +40,19 @@ def _load(paths: Sequence[Path], values: dict[str, str | None]) -> "MixedModel":
     keep_freed_memory()  # which is for a command to do, not for a library
     given = as_settings(values)
     options = parse_settings(_AllOptions, given)
-    check_ngram_settings(given)
+    check_companions(given)
     reading = {name: text for name, text in given.items() if name in declared_options(TextOptions)}
     models = [TextScorer(path, options.use_gpu, reading=reading) for path in paths]
     first, *others = sorted(models, key=lambda model: model.tokenizer.reverse)  # An n-gram needs a forward one first.
     return MixedModel.of(first, options, others)
+
+
+def _running_text(mixed: "MixedModel", values: dict[str, str | None]) -> "RunningText | None":
+    """None without `--context true`."""
+    from rnnlm.scoring.running_text import RunningText
+
+    options = parse_settings(_AllOptions, as_settings(values))
+    return RunningText(mixed, options.cache_weight) if options.context else None
 
 
 def _with_progress(batches: Iterable[list[Item]], unit: str) -> Iterator[list[Item]]:
@@ -86,6 +95,7 @@ def _comparison_line(figures: "ComparisonFigures") -> str:
 
 @with_options(DeviceOptions)
 @with_options(TextOptions)
+@with_options(ContextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: rnnlm perplexity --arpa lm.arpa.gz exp/rnnlm test.txt")
 @CONFIG_AS_DEFAULTS
@@ -97,11 +107,11 @@ def perplexity(as_json: bool, arpa: Path | None, models: tuple[Path, ...], file:
     """Print the exact perplexity of FILE under MODEL, or under several mixed.
 
     Each sentence starts from a fresh state, </s> counts as a word, and unknown words count as the unknown word.
-    Blank lines are skipped. FILE may be - for standard input.
+    Blank lines are skipped; with --context true they end a document. FILE may be - for standard input.
     """
     from rnnlm.scoring.interpolation import NgramComparison
     from rnnlm.scoring.perplexity import Evaluation
-    from rnnlm.scoring.text_input import read_encoded_sentences
+    from rnnlm.scoring.text_input import read_encoded_documents, read_encoded_sentences
     from rnnlm.workdir.records import finite
 
     if arpa and len(models) > 1:
@@ -110,8 +120,13 @@ def perplexity(as_json: bool, arpa: Path | None, models: tuple[Path, ...], file:
     tokenizer = mixed.model.tokenizer
     comparison = NgramComparison(arpa, tokenizer) if arpa else None
     total = Evaluation()
-    for sentences in _with_progress(read_encoded_sentences(file, tokenizer), "sentences"):
-        scores, evaluation = mixed.evaluate_sentences(sentences)
+    running = _running_text(mixed, values)
+    batches = read_encoded_documents(file, tokenizer) if running else read_encoded_sentences(file, tokenizer)
+    for sentences in _with_progress(batches, "sentences"):
+        if running and not sentences:
+            running.context = None
+            continue
+        scores, evaluation = (running or mixed).evaluate_sentences(sentences)
         total += evaluation
         if comparison:
             comparison.add(sentences, scores)
@@ -125,6 +140,7 @@ def perplexity(as_json: bool, arpa: Path | None, models: tuple[Path, ...], file:
 
 @with_options(DeviceOptions)
 @with_options(TextOptions)
+@with_options(ContextOptions)
 @with_options(ScoreOptions)
 @click.command(cls=Command, epilog="Example: echo 'the market fell' | rnnlm score exp/rnnlm -")
 @CONFIG_AS_DEFAULTS
@@ -148,9 +164,10 @@ def score(as_json: bool, normalize: str, models: tuple[Path, ...], file: Path, *
     from rnnlm.scoring.text_input import read_encoded_lines
 
     mixed = _load(models, values)
+    scorer = _running_text(mixed, values) or mixed
     format_line = _score_json if as_json else _score_line
     for lines in _with_progress(read_encoded_lines(file, mixed.model.tokenizer), "lines"):
-        scores_of_lines = mixed.scores_of_lines([line.sentences for line in lines], normalize == "true")
+        scores_of_lines = scorer.scores_of_lines([line.sentences for line in lines], normalize == "true")
         print_lines(format_line(line, scores.tolist()) for line, scores in zip(lines, scores_of_lines))
 
 

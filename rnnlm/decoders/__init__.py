@@ -10,26 +10,38 @@ if TYPE_CHECKING:
 
     from rnnlm.decoders.flashlight_lm import FlashlightLm
     from rnnlm.decoders.pyctcdecode_lm import PyctcdecodeLm
+    from rnnlm.scoring.hotwords import HotwordSource
     from rnnlm.scoring.language_model import LanguageModel
 
 __all__ = ["for_flashlight", "for_pyctcdecode"]
 
 
 def for_pyctcdecode(
-    lm: "LanguageModel", *, alpha: float = 0.7, beta: float = 1.0, order: int = 4, normalize: bool = False
+    lm: "LanguageModel",
+    *,
+    alpha: float = 0.7,
+    beta: float = 1.0,
+    order: int = 4,
+    normalize: bool = False,
+    hotwords: "HotwordSource | None" = None,
 ) -> "PyctcdecodeLm":
     """The `language_model` of a `BeamSearchDecoderCTC`, which adds `alpha * ln P + beta` for each word.
 
     Where the decoder prunes histories, it keeps the best of those that end in the same `order - 1` words.
+    `hotwords` is a file of words or phrases to favour, or a list of its lines.
     """
     with needs_extra("pyctcdecode"):
         from rnnlm.decoders.pyctcdecode_lm import PyctcdecodeLm
 
-    return PyctcdecodeLm(lm, alpha, beta, order, normalize)
+    return PyctcdecodeLm(lm, alpha, beta, order, normalize, hotwords)
 
 
 def for_flashlight(
-    lm: "LanguageModel", words: "Iterable[str] | Dictionary", *, normalize: bool = False
+    lm: "LanguageModel",
+    words: "Iterable[str] | Dictionary",
+    *,
+    normalize: bool = False,
+    hotwords: "HotwordSource | None" = None,
 ) -> "FlashlightLm":
     """The `lm` of flashlight-text's `LexiconDecoder`, or of torchaudio's `ctc_decoder`. Its scores are log10.
 
@@ -38,4 +50,4 @@ def for_flashlight(
     with needs_extra("flashlight"):
         from rnnlm.decoders.flashlight_lm import FlashlightLm
 
-    return FlashlightLm(lm, words, normalize)
+    return FlashlightLm(lm, words, normalize, hotwords)

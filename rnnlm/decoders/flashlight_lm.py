@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from flashlight.lib.text.decoder import LM, LMState
 from flashlight.lib.text.dictionary import Dictionary
 
-from rnnlm.decoders.word_by_word import WordByWord
+from rnnlm.decoders.word_by_word import DecoderState, WordByWord
 from rnnlm.errors import RnnlmError
+from rnnlm.scoring.hotwords import HotwordSource
 from rnnlm.scoring.language_model import LanguageModel
-from rnnlm.scoring.next_words import State
 
 _LOG10_E = math.log10(math.e)
 _END_INDEX = -1
@@ -18,14 +18,16 @@ _END_INDEX = -1
 class FlashlightLm(LM):  # type: ignore[misc]
     """It serves one utterance at a time: `start` forgets the states of the one before."""
 
-    def __init__(self, lm: LanguageModel, words: Iterable[str] | Dictionary, normalize: bool) -> None:
+    def __init__(
+        self, lm: LanguageModel, words: Iterable[str] | Dictionary, normalize: bool, hotwords: HotwordSource | None
+    ) -> None:
         LM.__init__(self)
         if isinstance(words, str):
             raise TypeError("expected several words, not one string")
         if isinstance(words, Dictionary):
             words = [words.get_entry(index) for index in range(words.index_size())]
-        self._model, self._words = WordByWord(lm, normalize), list(words)
-        self._states: dict[LMState, State] = {}
+        self._model, self._words = WordByWord(lm, normalize, hotwords), list(words)
+        self._states: dict[LMState, DecoderState] = {}
         self._steps: dict[tuple[LMState, int], tuple[LMState, float]] = {}
 
     def start(self, start_with_nothing: bool) -> LMState:

@@ -10,6 +10,7 @@ from collections import defaultdict
 import numpy as np
 
 from rnnlm.formats.symbols import EOS
+from rnnlm.scoring.hotwords import ORDINARY_WORD_SCORE, Hotwords
 from rnnlm.scoring.language_model import LanguageModel
 from rnnlm.text.tokenizer import Tokenizer
 
@@ -37,13 +38,15 @@ def _frequencies_by_rank(words: list[str]) -> dict[str, float]:
 
 
 class LookAhead:
-    def __init__(self, lm: LanguageModel, tokenizer: Tokenizer) -> None:
+    def __init__(self, lm: LanguageModel, tokenizer: Tokenizer, hotwords: Hotwords | None) -> None:
         self._tokenizer = tokenizer
         self._probs: defaultdict[str, float] = defaultdict(float)  # that a word starts so
         # A model of smaller units would take minutes to score all its words in each context.
         frequencies = (
             _frequencies_by_model(lm) if tokenizer.has_word_units else _frequencies_by_rank(tokenizer.known_words)
         )
+        for word in hotwords.words if hotwords else ():
+            frequencies[word] = frequencies.get(word, 0.0) + math.exp(ORDINARY_WORD_SCORE)
         for word, prob in frequencies.items():
             for length in range(1, len(word) + 1):
                 self._probs[word[:length]] += prob

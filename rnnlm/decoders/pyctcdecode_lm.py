@@ -3,18 +3,20 @@
 from pyctcdecode.language_model import AbstractLanguageModel
 
 from rnnlm.decoders.look_ahead import LookAhead
-from rnnlm.decoders.word_by_word import WordByWord
+from rnnlm.decoders.word_by_word import DecoderState, WordByWord
+from rnnlm.scoring.hotwords import HotwordSource
 from rnnlm.scoring.language_model import LanguageModel
-from rnnlm.scoring.next_words import State
 
 
 class PyctcdecodeLm(AbstractLanguageModel):  # type: ignore[misc]
-    def __init__(self, lm: LanguageModel, alpha: float, beta: float, order: int, normalize: bool) -> None:
+    def __init__(
+        self, lm: LanguageModel, alpha: float, beta: float, order: int, normalize: bool, hotwords: HotwordSource | None
+    ) -> None:
         if order < 2:
             raise ValueError("expected an order of at least 2")
         self.alpha, self.beta, self._order = alpha, beta, order
-        self._model = WordByWord(lm, normalize)
-        self._look_ahead = LookAhead(lm, self._model.tokenizer)
+        self._model = WordByWord(lm, normalize, hotwords)
+        self._look_ahead = LookAhead(lm, self._model.tokenizer, self._model.hotwords)
 
     @property
     def order(self) -> int:
@@ -25,14 +27,14 @@ class PyctcdecodeLm(AbstractLanguageModel):  # type: ignore[misc]
         self.alpha = params.get("alpha", self.alpha)
         self.beta = params.get("beta", self.beta)
 
-    def get_start_state(self) -> State:
+    def get_start_state(self) -> DecoderState:
         return self._model.start
 
     def score_partial_token(self, partial_token: str) -> float:
         """It only steers the pruning: the word's real score takes its place when the word ends."""
         return self.alpha * self._look_ahead.score(partial_token) + self.beta
 
-    def score(self, prev_state: State, word: str, is_last_word: bool = False) -> tuple[float, State]:
+    def score(self, prev_state: DecoderState, word: str, is_last_word: bool = False) -> tuple[float, DecoderState]:
         score, state = 0.0, prev_state
         if word:  # the last one is empty if the utterance ends in a space
             log_prob, state = self._model.step(state, word)

@@ -9,7 +9,6 @@ from rnnlm.options.declaration import declared_options, flag, option
 from rnnlm.options.text import TextOptions
 
 _STAGES, _MODEL, _VOCABULARY, _UNITS, _DATA = "Stages", "Model", "Vocabulary", "Units", "Splits and sampling"
-DEFAULT_NUM_UNITS = 500
 _OF_WORDS = ("vocab", "max_vocab", "min_count", "unk_word")
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _OF_NETWORK = ("preset", "dim", "num_epochs", "budget", "xconfig", "features")
@@ -73,6 +72,9 @@ class PrepareOptions(TextOptions):
         None, "Build word vectors from letter features too. By default as the preset or config folder says.", _MODEL
     )
     reverse: bool = option(False, "Make a backward model, which reads each sentence from its end.", _MODEL)
+    context: bool = option(
+        False, "Train on running text: lines in their order, with a blank line or a new file between documents.", _MODEL
+    )
     seed: int = option(0, "Seed for the initial model.", _MODEL)
 
     vocab: Path | None = option(None, "A decoder's words.txt, whose ids are kept, or a Vosk model.", _VOCABULARY)
@@ -101,7 +103,11 @@ class PrepareOptions(TextOptions):
         choices=("words", "bpe", "chars"),
     )
     num_units: int | None = option(
-        None, f"With --units bpe: how many. By default {DEFAULT_NUM_UNITS}.", _UNITS, at_least=2, at_most=1_000_000
+        None,
+        "With --units bpe: how many. By default 500 to 8,000, by the size of the text.",
+        _UNITS,
+        at_least=2,
+        at_most=1_000_000,
     )
 
     data_weights: Path | None = option(
@@ -134,6 +140,8 @@ class PrepareOptions(TextOptions):
             raise RnnlmError(f"--budget cannot be {quoted(self.budget)}; give a time such as 90s, 10m or 2h.")
         if self.num_epochs and not self.preset_name:
             raise RnnlmError("--num-epochs changes a preset; add --preset, or give it to rnnlm train instead.")
+        if self.context and self.reverse:
+            raise RnnlmError("a backward model cannot read on from what came before; leave out --context.")
         if self.num_units and self.units != "bpe":
             raise RnnlmError("--num-units is the number of BPE units to learn; add --units bpe.")
         if not self.has_word_units:

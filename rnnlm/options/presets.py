@@ -19,6 +19,11 @@ def _clipped(value: float, low: float, high: float) -> float:
     return float(f"{min(high, max(low, value)):.2g}")
 
 
+def stretch_length(has_word_units: bool) -> int:
+    """How many ids of running text are read from one fresh state, in training."""
+    return 96 if has_word_units else 192
+
+
 def _spread(num_inputs: int) -> str:
     return f"param-stddev={(3 * num_inputs) ** -0.5:.2g} bias-stddev=0"
 

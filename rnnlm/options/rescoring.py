@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.options.declaration import Options, Settings, option, parse_settings, read_settings_file
-from rnnlm.options.scoring import DeviceOptions, NgramOptions, check_ngram_settings
+from rnnlm.options.scoring import ContextOptions, DeviceOptions, NgramOptions, check_companions
 
 _SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists", "Tuning"
 MAX_PENALTY = 1000
@@ -53,6 +53,9 @@ class RescoringOptions(DeviceOptions, NgramOptions):
         at_least=-MAX_PENALTY,
         at_most=MAX_PENALTY,
     )
+    hotwords: Path | None = option(
+        None, "Words or phrases to favour, one a line, each perhaps with a weight such as :3.5.", _SCORES
+    )
     normalize: bool = option(False, "Use exact log-probabilities in place of raw scores; slower.", _SCORES)
     reverse: bool | None = option(None, "The model reads backwards. By default as it was prepared.", _SCORES)
     old_lm: Path | None = option(None, "The lattices' LM, as G.fst, G.carpa or ARPA, if not LANG's.", _FILES)
@@ -80,7 +83,7 @@ class LatticeOptions(RescoringOptions):
 
 
 @dataclass(frozen=True)
-class NbestOptions(RescoringOptions):
+class NbestOptions(ContextOptions, RescoringOptions):
     score_columns: int | None = option(
         None,
         "2 for an acoustic and an LM score, 1 for one score. By default as the lines have; 1 for JSON.",
@@ -93,6 +96,8 @@ class NbestOptions(RescoringOptions):
     ranked_ids: bool | None = option(
         None, "Ids are UTTERANCE-RANK. By default so if every line has such an id of its own.", _LISTS
     )
+    segments: Path | None = option(None, "Kaldi's segments: each utterance's recording and time.", "Context")
+    utt2spk: Path | None = option(None, "Or Kaldi's utt2spk: a speaker's utterances count as a recording.", "Context")
     n: int = option(100, "Hypotheses taken from each lattice.", _LISTS, at_least=1, at_most=100_000)
     ref: Path | None = option(None, "References, on which all the weights are tuned.", _TUNING)
     output_config: Path | None = option(None, "Where the tuned weights are saved. By default OUT.conf.", _TUNING)
@@ -111,5 +116,5 @@ class WerOptions:
 def rescoring_options(options_class: type[Options], config: Path | None, given: Settings) -> Options:
     """What is given overrides the file."""
     from_file = {} if config is None else read_settings_file(options_class, config)
-    check_ngram_settings(from_file | given)
+    check_companions(from_file | given)
     return parse_settings(options_class, from_file | given)

@@ -13,8 +13,8 @@ from rnnlm.options.presets import PRESETS, Preset
 _USUAL_VOCAB_SIZE = 500
 _NARROWEST_EMBEDDING = 32
 _WIDTH_STEP = 16  # which suits the CPU's vector instructions
-# Sampling pays only when there are many more units than a minibatch's samples and targets.
-_MOST_UNITS_PER_SAMPLE = 3
+# Among so many units most are rare, as words are, so they need sampling and the lower rates.
+_FEWEST_UNITS_LIKE_WORDS = 2000
 _MOST_EPOCHS_WITHOUT_OVERFITTING = 2
 # A shorter text has nothing general to teach. It is a list of the sentences that the model should prefer.
 _FEWEST_UNITS_FOR_DROPOUT = 2000
@@ -60,10 +60,9 @@ _UNIT_PRESETS = {
 
 
 def preset_for_units(name: str, vocab_size: int) -> Preset:
-    """More units get a wider embedding, up to that of words, and thousands of them are sampled as words are."""
+    """More units get a wider embedding, up to that of words, and thousands of them are treated as words are."""
+    if vocab_size >= _FEWEST_UNITS_LIKE_WORDS:
+        return replace(PRESETS[name], features=False)
     preset = _UNIT_PRESETS[name]
     dim = _WIDTH_STEP * round(preset.dim * (vocab_size / _USUAL_VOCAB_SIZE) ** 0.25 / _WIDTH_STEP)
-    preset = replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), PRESETS[name].dim))
-    if vocab_size <= _MOST_UNITS_PER_SAMPLE * preset.num_samples:
-        return replace(preset, num_samples=0)
-    return preset
+    return replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), PRESETS[name].dim), num_samples=0)

@@ -63,9 +63,9 @@ class Preparation:
         return given
 
     def as_asked(self, tokenizer: Tokenizer) -> Tokenizer:
-        """With the direction and the text options that the new model is to have."""
+        """With the direction, the context and the text options that the new model is to have."""
         reverse = self.old_model.tokenizer.reverse if self.old_model else self.options.reverse
-        return replace(tokenizer, reverse=reverse, style=self.style)
+        return replace(tokenizer, reverse=reverse, style=self.style, running_text=self.options.context)
 
     @property
     def xconfig(self) -> Path | None:

@@ -31,7 +31,7 @@ def validate(preparation: Preparation) -> None:
         warn_of_form(path, read_sentences(path, style), has_word_units)
         warn_of_language(path, style)
     if not source.is_dir():
-        hold_out(source, style, preparation.work.held_out)
+        hold_out(source, style, preparation.work.held_out, options.context)
     if preparation.given_config:
         check_config(preparation.given_config, preparation.text)
     _ = preparation.given_weights  # Reading them checks them.
@@ -43,6 +43,8 @@ def _check_old_model(preparation: Preparation) -> None:
         return
     if options.reverse and not old.tokenizer.reverse:
         raise RnnlmError(f"{options.init_from}: this model reads forwards; leave out --reverse.")
+    if options.context and old.tokenizer.reverse:
+        raise RnnlmError(f"{options.init_from}: this model reads backwards; leave out --context.")
     if not old.tokenizer.has_word_units and (options.vocab or options.min_count):
         raise RnnlmError(
             f"{options.init_from}: this model spells words in smaller units, and needs no new ones; "

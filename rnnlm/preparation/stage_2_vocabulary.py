@@ -7,7 +7,6 @@ from pathlib import Path
 from rnnlm.adapting.vocabulary_change import tokenizer_for
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS, usual_unknown_word
-from rnnlm.options.preparing import DEFAULT_NUM_UNITS
 from rnnlm.preparation.config_folder import check_config, copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
 from rnnlm.preparation.stage_4_splits import choose_split_counts
@@ -64,7 +63,7 @@ def _chosen_tokenizer(preparation: Preparation) -> Tokenizer:
     if options.tokens or options.bpe_model:
         return unit_choice.given_units(options.tokens, options.bpe_model)
     if options.units == "bpe":
-        return unit_choice.learn_bpe(counts, options.num_units or DEFAULT_NUM_UNITS)
+        return unit_choice.learn_bpe(counts, options.num_units or unit_choice.usual_num_units(counts.total()))
     if options.units == "chars":
         return unit_choice.learn_characters(counts)
     unknown = options.unk_word or usual_unknown_word(counts) or _UNKNOWN

@@ -6,6 +6,7 @@ import math
 from rnnlm.errors import counted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS
+from rnnlm.options.presets import stretch_length
 from rnnlm.preparation.context import Preparation
 from rnnlm.text import split_writer
 from rnnlm.text.splits import split_counts
@@ -39,7 +40,10 @@ def choose_split_counts(preparation: Preparation) -> tuple[int, int]:
 def write_splits(preparation: Preparation) -> None:
     splits, tokenizer = preparation.work.splits, preparation.tokenizer
     num_splits, num_repeats = choose_split_counts(preparation)
-    split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits)
+    stretch = 0
+    if tokenizer.running_text:  # A very short text still has to fill every split.
+        stretch = max(1, min(stretch_length(tokenizer.has_word_units), preparation.epoch_size // (4 * num_splits)))
+    split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits, stretch)
     write_lines(splits.num_repeats, [str(num_repeats)])
     ids = "words" if tokenizer.has_word_units else "units"
     _log.info("There are %s %s in %s.", f"{preparation.epoch_size:,}", ids, counted(num_splits, "split"))

@@ -12,8 +12,8 @@ from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.model.storage import Model
-from rnnlm.options.declaration import Settings, read_settings_file
-from rnnlm.options.presets import fine_tuning_settings
+from rnnlm.options.declaration import Settings, as_settings, read_settings_file
+from rnnlm.options.presets import fine_tuning_settings, stretch_length
 from rnnlm.options.training import TrainOptions, overridden
 from rnnlm.preparation.budget import choose_for_budget
 from rnnlm.preparation.config_folder import copy_text, is_same_file
@@ -61,7 +61,10 @@ def _new_model(preparation: Preparation) -> tuple[Nnet, Floats]:
 def _write_train_conf(preparation: Preparation) -> None:
     config, target = preparation.given_config, preparation.work.config.train_conf
     given = config.train_conf if config and config.train_conf.exists() else None
-    if tuned := _tuned_settings(preparation):
+    tuned, tokenizer = _tuned_settings(preparation), preparation.tokenizer
+    if tokenizer.running_text:
+        tuned = (tuned or {}) | as_settings({"chunk_length": stretch_length(tokenizer.has_word_units)})
+    if tuned:
         if given and not is_same_file(given, target):
             tuned = overridden(tuned, read_settings_file(TrainOptions, given))
         write_settings(target, tuned)

@@ -100,7 +100,8 @@ def _description(model: TextScorer) -> ModelDescription:
 
 def _ngram_baseline(sample: TextSample, dev: Split, log_probs: Floats, tokenizer: Tokenizer) -> NgramBaseline:
     """`log_probs` are the model's."""
-    scores = held_out_scores(sample.text, dev, tokenizer.vocabulary)
+    eos = tokenizer.vocabulary.special.eos
+    scores = held_out_scores(sample.text.by_sentence(eos), dev.by_sentence(eos), tokenizer.vocabulary)
     mixed = np.log(NGRAM_WEIGHT * np.exp(scores) + (1 - NGRAM_WEIGHT) * np.exp(log_probs))
     num_words = tokenizer.count_words(dev.targets)
     return NgramBaseline(

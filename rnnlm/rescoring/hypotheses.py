@@ -42,6 +42,7 @@ class Hypotheses:
     are_costs: bool = False
     are_means: bool = False  # over a hypothesis's tokens
     from_lattices: bool = False  # whose words are symbols, and are not cleaned as text is
+    recordings: list[list[int]] | None = None  # for context: the numbers of the lists of each, in order
 
 
 @dataclass(frozen=True, slots=True)

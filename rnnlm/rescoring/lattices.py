@@ -17,12 +17,13 @@ from rnnlm.formats.lattices import Lattice
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
 from rnnlm.rescoring.lattice_batch import LatticeBatch, RescoredLattice
-from rnnlm.rescoring.models import RescoringModel, is_unknown_to_all, load_models
+from rnnlm.rescoring.models import RescoringModel, hotwords_for, is_unknown_to_all, load_models
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm
 from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import SortedLattice, reversed_lattice, sort_lattice
 from rnnlm.rescoring.search import Search
 from rnnlm.rescoring.weights import Weights, weights_of
+from rnnlm.scoring.hotwords import HotwordStepper
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.tokenizer import Tokenizer
@@ -131,6 +132,13 @@ class _LatticeRescorer:
             for model, share in zip(models, weights.model_shares)
             if share > 0
         ]
+        if (hotwords := hotwords_for(models, options)) and weights.weight > 0:
+            # The first pass adds the bonuses for all, so that it does not prune what they would save.
+            first = self._passes[0]
+            in_models_case = [models[0].tokenizer.match_case(word) for word in words]
+            phrases = hotwords.reversed() if first.is_backward else hotwords
+            stepper = HotwordStepper(first.stepper, in_models_case, phrases, weights.weight / first.weight)
+            self._passes[0] = replace(first, stepper=stepper)
 
     def _with_word_costs(self, graph: SortedLattice) -> SortedLattice:
         lattice = graph.lattice

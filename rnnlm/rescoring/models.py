@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,15 @@ from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, u
 from rnnlm.ngram.arpa import read_arpa
 from rnnlm.ngram.model import ABSENT, NgramModel
 from rnnlm.options.rescoring import RescoringOptions
-from rnnlm.rescoring.unigram import unigram_of_network, unigram_of_ngram
+from rnnlm.rescoring.unigram import (
+    contexts_for_spelt_words,
+    unigram_of_network,
+    unigram_of_ngram,
+    unigram_of_spelt_words,
+)
+from rnnlm.scoring.cache import CacheCounts
+from rnnlm.scoring.context import ContextScorer, ScoresInContext
+from rnnlm.scoring.hotwords import Hotwords, load_hotwords
 from rnnlm.scoring.mixture import mix, ngram_lacks, ngram_word_scores, ngram_word_stepper, warn_of_other_words
 from rnnlm.scoring.stepper import Stepper
 from rnnlm.scoring.text_scorer import TextScorer
@@ -39,12 +47,21 @@ class SentenceScores:
 
     model: WordScores
     ngram: WordScores | None = None
+    cache: CacheCounts | None = None
+    cache_weight: float = 0.0
 
     def totals(self, ngram_weight: float | None) -> Floats:
         scores = self.model.scores
         if self.ngram is not None and ngram_weight is not None:
             scores = mix(scores, self.ngram.scores, ngram_weight)
+        if self.cache is not None:
+            scores = self.cache.mixed(scores, self.cache_weight)
         return np.add.reduceat(made_finite(scores), self.model.offsets[:-1], dtype=np.float64)
+
+
+class Utterance(NamedTuple):
+    rows: range  # of its hypotheses, among all the sentences
+    first_pass: int  # the one of those that the recogniser chose, counted from their start
 
 
 class RescoringModel(Protocol):
@@ -63,6 +80,11 @@ class RescoringModel(Protocol):
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         """Of sentences in the tokenizer's form."""
+
+    def score_in_context(
+        self, sentences: list[list[str]], recordings: list[list[Utterance]], cache_weight: float
+    ) -> SentenceScores:
+        """The same, after the recogniser's choices for the earlier utterances of each recording."""
 
     def stepper(self, words: list[str]) -> Stepper:
         """Over a recogniser's word ids, which are positions in `words`."""
@@ -106,11 +128,25 @@ class _NeuralModel:
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         scores = self.scorer.score_words(sentences, self.options.normalize, self.options.unk_penalty)
+        return SentenceScores(scores, self._ngram_scores(sentences))
+
+    def score_in_context(
+        self, sentences: list[list[str]], recordings: list[list[Utterance]], cache_weight: float
+    ) -> SentenceScores:
+        encoded = [self.tokenizer.encode(words, "a hypothesis") for words in sentences]
+        scorer, by_first_row = ContextScorer(self.scorer.on_cpu(), self.options.normalize, spell_unknown=True), {}
+        for utterances in recordings:
+            context = scorer.start
+            for rows, first_pass in utterances:
+                by_first_row[rows.start], context = scorer.score(context, encoded[rows.start : rows.stop], first_pass)
+        scores = ScoresInContext.joined([by_first_row[row] for row in sorted(by_first_row)])
+        priced = self.scorer.priced(encoded, scores.by_word, self.options.unk_penalty)
+        return SentenceScores(priced, self._ngram_scores(sentences), scores.cache_counts, cache_weight)
+
+    def _ngram_scores(self, sentences: list[list[str]]) -> WordScores | None:
         if self.ngram is None:
-            return SentenceScores(scores)
-        return SentenceScores(
-            scores, ngram_word_scores(self.ngram, self.tokenizer, sentences, self.options.unk_penalty)
-        )
+            return None
+        return ngram_word_scores(self.ngram, self.tokenizer, sentences, self.options.unk_penalty)
 
     def stepper(self, words: list[str]) -> Stepper:
         options = self.options
@@ -120,7 +156,13 @@ class _NeuralModel:
     def _unigram(self) -> Floats:
         return unigram_of_network(self.scorer.scorer)
 
+    @cached_property
+    def _unigram_contexts(self) -> list[str]:
+        return contexts_for_spelt_words(self.tokenizer)
+
     def unigram_scores(self, words: list[str]) -> Floats:
+        if self._unigram_contexts:
+            return unigram_of_spelt_words(self.scorer, words, self._unigram_contexts, self.options.unk_penalty)
         scores = np.array([self._unigram[self.tokenizer.word_ids(word, "a hypothesis")].sum() for word in words])
         return _with_prices(scores, words, self.tokenizer.knows, self.tokenizer, self.options.unk_penalty)
 
@@ -138,6 +180,12 @@ class _NgramOnItsOwn:
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         return SentenceScores(ngram_word_scores(self.ngram, self.tokenizer, sentences, self.unk_penalty))
+
+    def score_in_context(
+        self, sentences: list[list[str]], recordings: list[list[Utterance]], cache_weight: float
+    ) -> SentenceScores:
+        """An n-gram remembers nothing."""
+        return self.score(sentences)
 
     def stepper(self, words: list[str]) -> Stepper:
         return ngram_word_stepper(self.ngram, self.tokenizer, words, self.unk_penalty)
@@ -206,6 +254,18 @@ def load_models(paths: Sequence[Path], options: RescoringOptions) -> list[Rescor
         return _NgramOnItsOwn(ngram, neural[0].tokenizer if neural else _tokenizer_of(ngram), options.unk_penalty)
 
     return [model_at(path) for path in paths]
+
+
+def hotwords_for(models: Sequence[RescoringModel], options: RescoringOptions) -> Hotwords | None:
+    """In the first model's form of text, and raised from where that model has them."""
+    if options.hotwords is None:
+        return None
+    model = models[0]
+
+    def word_scores(sentences: list[list[str]]) -> list[Floats]:
+        return [made_finite(scores) for scores in model.score(sentences).model.by_sentence()]
+
+    return load_hotwords(options.hotwords, model.tokenizer.normalize, word_scores)
 
 
 def is_unknown_to_all(models: Sequence[RescoringModel], word: str) -> bool:

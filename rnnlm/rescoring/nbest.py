@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, counted
@@ -12,8 +12,9 @@ from rnnlm.options.declaration import Settings, as_settings
 from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_symbols
 from rnnlm.rescoring.hypotheses import Hypotheses, read_hypotheses, write_all, write_best
-from rnnlm.rescoring.models import load_models
+from rnnlm.rescoring.models import hotwords_for, load_models
 from rnnlm.rescoring.old_lm import old_lm_files
+from rnnlm.rescoring.recordings import find_recordings
 from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
 from rnnlm.rescoring.scored_lists import ScoredLists
 from rnnlm.rescoring.tuning import Tuning, tune
@@ -46,7 +47,7 @@ def _weights_path(out: Path, options: NbestOptions) -> Path | None:
 
 
 def _input_files(model_paths: Sequence[Path], source: Path, options: NbestOptions) -> list[Path | None]:
-    files = [source, options.ref, options.ngram, options.old_lm]
+    files = [source, options.ref, options.ngram, options.old_lm, options.hotwords, options.segments, options.utt2spk]
     for path in model_paths:
         files += model_files(path)
     if source.is_dir():
@@ -64,6 +65,8 @@ def _saved_settings(weights: Weights, hypotheses: Hypotheses, options: NbestOpti
         "unk_penalty": options.unk_penalty,
         "reverse": options.reverse,
     }
+    if options.context:
+        others |= {"context": True, "cache_weight": options.cache_weight}
     if not hypotheses.from_lattices:
         others["score_columns"] = 2 if hypotheses.has_lm_score else 1
         others["costs"] = hypotheses.are_costs
@@ -114,7 +117,10 @@ def rescore_nbest(
         utterances = [nbest.utterance for nbest in hypotheses.lists]
         check_utterances(hypotheses.source, utterances, references, if_missing="left out")
     weights = weights_of(options, len(model_paths), hypotheses.has_lm_score)
-    lists = ScoredLists(hypotheses, load_models(model_paths, options))
+    if options.context:
+        hypotheses = replace(hypotheses, recordings=find_recordings(hypotheses, options))
+    models = load_models(model_paths, options)
+    lists = ScoredLists(hypotheses, models, hotwords_for(models, options), options.cache_weight)
     lists.warn_of_unknown_words()
 
     result = None

@@ -11,14 +11,25 @@ from rnnlm.options.declaration import as_settings
 from rnnlm.options.rescoring import NbestOptions, rescoring_options
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis
 from rnnlm.rescoring.list_mistakes import warn_of_score_signs
-from rnnlm.rescoring.models import load_models
+from rnnlm.rescoring.models import hotwords_for, load_models
 from rnnlm.rescoring.nbest import tune_on_texts
 from rnnlm.rescoring.scored_lists import ScoredLists
 from rnnlm.rescoring.tuning import Tuning
 from rnnlm.rescoring.weights import weights_of
 
 GivenList = Iterable[Mapping[str, object] | Sequence[object]]
-_OPTIONS_FOR_FILES = ("ref", "output_config", "output_nbest", "ranked_ids", "lang", "old_lm", "backoff", "n")
+_OPTIONS_FOR_FILES = (
+    "ref",
+    "output_config",
+    "output_nbest",
+    "ranked_ids",
+    "lang",
+    "old_lm",
+    "backoff",
+    "n",
+    "segments",
+    "utt2spk",
+)
 
 
 class Rescorer:
@@ -42,6 +53,7 @@ class Rescorer:
         self._has_lm_score = self._options.score_columns == 2
         self._weights = weights_of(self._options, len(models), self._has_lm_score)
         self._models = load_models([Path(model) for model in models], self._options)
+        self._hotwords = hotwords_for(self._models, self._options)
         self._has_checked_lists = False
 
     def _as_list(self, number: int, given: GivenList) -> NbestList:
@@ -63,8 +75,9 @@ class Rescorer:
             self._has_lm_score,
             are_costs=bool(self._options.costs),
             are_means=self._options.mean_scores,
+            recordings=[list(range(len(lists)))] if self._options.context else None,
         )
-        scored = ScoredLists(hypotheses, self._models)
+        scored = ScoredLists(hypotheses, self._models, self._hotwords, self._options.cache_weight)
         if not self._has_checked_lists:  # only the first, since a program may call for every utterance
             self._has_checked_lists = True
             warn_of_score_signs(hypotheses.source, hypotheses.lists, self._options.costs)
@@ -76,7 +89,7 @@ class Rescorer:
         return self.rescore_batch([hypotheses])[0]
 
     def rescore_batch(self, lists: Iterable[GivenList]) -> list[list[RescoredHypothesis]]:
-        """The same for many utterances, which is quicker than one at a time."""
+        """The same for many utterances, which is quicker. With `context=True` they are one recording, in order."""
         lists = list(lists)
         if not lists:
             return []

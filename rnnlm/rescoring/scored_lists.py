@@ -13,9 +13,11 @@ from rnnlm.errors import quoted
 from rnnlm.formats.nbest import Hypothesis
 from rnnlm.formats.symbols import BOS
 from rnnlm.formats.text_file import split_words
+from rnnlm.options.rescoring import ACWT
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis, RescoredList
-from rnnlm.rescoring.models import RescoringModel, is_unknown_to_all
+from rnnlm.rescoring.models import RescoringModel, Utterance, is_unknown_to_all
 from rnnlm.rescoring.weights import Weights
+from rnnlm.scoring.hotwords import Hotwords
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import unwrapped
 from rnnlm.text.tokenizer import Tokenizer
@@ -36,7 +38,9 @@ def _without_repeats(words: list[str]) -> list[str]:
 class ScoredLists:
     """Arrays over the H hypotheses of all the lists. All scores are natural logarithms, and higher is better."""
 
-    def __init__(self, hypotheses: Hypotheses, models: Sequence[RescoringModel]) -> None:
+    def __init__(
+        self, hypotheses: Hypotheses, models: Sequence[RescoringModel], hotwords: Hotwords | None, cache_weight: float
+    ) -> None:
         self.hypotheses, self._first_model = hypotheses, models[0]
         lists = [nbest.hypotheses or [_SILENCE] for nbest in hypotheses.lists]
         self._sizes = np.array([len(nbest) for nbest in lists], np.int64)
@@ -54,12 +58,23 @@ class ScoredLists:
         self.acoustic = scale * np.array([one.score for one in flat])
         self.old_lm = scale * np.array([one.lm_score or 0.0 for one in flat])
         self.graph = np.array([one.graph_score or 0.0 for one in flat])
+        self._bonuses = np.array([hotwords.total(words) if hotwords else 0.0 for words in self.sentences])
         self._model_scores = []
         for number, model in enumerate(models, 1):
             if len(flat) >= _MIN_HYPOTHESES_FOR_PROGRESS:
                 _log.info("Scoring %s hypotheses with model %d of %d.", f"{len(flat):,}", number, len(models))
             sentences = self.sentences if number == 1 else [self._words_for(model.tokenizer, one.text) for one in flat]
-            self._model_scores.append(model.score(sentences))
+            if hypotheses.recordings is None:
+                self._model_scores.append(model.score(sentences))
+            else:
+                recordings = [list(map(self._utterance, numbers)) for numbers in hypotheses.recordings]
+                self._model_scores.append(model.score_in_context(sentences, recordings, cache_weight))
+
+    def _utterance(self, number: int) -> Utterance:
+        """The context is what the recogniser chose, so that no score depends on the weights."""
+        rows = range(self.offsets[number], self.offsets[number + 1])
+        acwt = ACWT if self.hypotheses.has_lm_score else 1
+        return Utterance(rows, int(np.argmax(acwt * self.acoustic[rows] + self.old_lm[rows] + self.graph[rows])))
 
     def _words_for(self, tokenizer: Tokenizer, text: str) -> list[str]:
         if self.hypotheses.from_lattices:
@@ -84,8 +99,8 @@ class ScoredLists:
         return scale
 
     def model_scores(self, ngram_weight: float | None) -> Floats:
-        """[H, models]."""
-        return np.column_stack([scores.totals(ngram_weight) for scores in self._model_scores])
+        """[H, models]. Each model has the hot words' bonuses in its scores."""
+        return np.column_stack([scores.totals(ngram_weight) + self._bonuses for scores in self._model_scores])
 
     @cached_property
     def unigram(self) -> Floats:

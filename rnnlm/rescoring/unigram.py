@@ -14,11 +14,18 @@ from rnnlm.ngram.model import NgramModel
 from rnnlm.ngram.usage import expected_usage
 from rnnlm.scoring.sampling import sampled_steps
 from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.word_map import WordStepper, map_words
+from rnnlm.text.mistakes import look_unsegmented
+from rnnlm.text.tokenizer import Tokenizer
 
 # Each context gives the probability of every word, so a few thousand do as well as the training text's counts.
 _SAMPLED_TEXTS = 64
 _IDS_IN_A_TEXT = 32
 _LEAST_PROBABILITY = 1e-12
+_CONTEXTS_OF_A_SPELT_WORD = 12
+_FREQUENT_WORDS = 2000
+_WORDS_AT_ONCE = 2048
 
 
 def unigram_of_network(scorer: Scorer) -> Floats:
@@ -26,6 +33,35 @@ def unigram_of_network(scorer: Scorer) -> Floats:
     steps = islice(sampled_steps(scorer, _SAMPLED_TEXTS, np.random.default_rng(0)), _IDS_IN_A_TEXT)
     probabilities = np.mean([step.mean_probabilities() for step in steps], axis=0, dtype=np.float64)
     return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+
+
+def contexts_for_spelt_words(tokenizer: Tokenizer) -> list[str]:
+    """Typical words of a model of smaller units, or none if its words are whole phrases, as in Chinese."""
+    frequent = tokenizer.known_words[:_FREQUENT_WORDS]
+    if tokenizer.has_word_units or not frequent or look_unsegmented(frequent):
+        return []
+    # By Zipf's law, ranks that rise geometrically stand for equal shares of the text.
+    ranks = np.geomspace(1, len(frequent), _CONTEXTS_OF_A_SPELT_WORD).round().astype(int)
+    return [frequent[rank - 1] for rank in ranks]
+
+
+def unigram_of_spelt_words(
+    model: TextScorer, words: list[str], contexts: list[str], unk_penalty: float | None
+) -> Floats:
+    """[N] the log of each word's mean probability after one of the `contexts`.
+
+    The sum of its units' unigrams will not do. It leaves in the model's errors of spelling, which this one cancels.
+    """
+    word_map = map_words([*contexts, *words], model.tokenizer, unk_penalty)
+    stepper = WordStepper(model.stepper(normalize=False), word_map)
+    rows = np.arange(len(contexts))
+    states = stepper.advance(stepper.start().take(np.zeros_like(rows)), rows)
+    means = np.zeros(len(words))
+    for start in range(0, len(words), _WORDS_AT_ONCE):
+        some = np.arange(start, min(len(words), start + _WORDS_AT_ONCE))
+        scores = stepper.scores(states, np.repeat(rows, len(some)), np.tile(len(contexts) + some, len(rows)))
+        means[some] = np.logaddexp.reduce(scores.reshape(len(rows), -1)) - np.log(len(rows))
+    return means - word_map.costs.of(len(contexts) + np.arange(len(words)))
 
 
 def unigram_of_ngram(model: NgramModel) -> Floats:

@@ -20,7 +20,7 @@ from rnnlm.options.rescoring import (
 )
 
 _HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
-_HOW_LISTS_ARE_READ = ("score_columns", "costs", "mean_scores")  # which tuning on a list file saves too
+_ONLY_FOR_LISTS = ("score_columns", "costs", "mean_scores", "context", "cache_weight")  # which tuning saves too
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def settings_for_lattices(config: Path) -> Settings:
             f"{config}: these weights are for lists with one score, but lattices have an acoustic and an LM score; "
             "tune on a decode folder, with rescore-nbest --ref and --lang."
         )
-    return {name: text for name, text in settings.items() if name not in _HOW_LISTS_ARE_READ}
+    return {name: text for name, text in settings.items() if name not in _ONLY_FOR_LISTS}
 
 
 def is_weights_file(path: Path) -> bool:

@@ -15,14 +15,16 @@ from rnnlm.errors import RnnlmError
 from rnnlm.formats.job_log import perplexity_of
 from rnnlm.formats.symbols import EOS
 from rnnlm.options.declaration import as_settings, parse_settings
-from rnnlm.options.scoring import ScoreOptions
+from rnnlm.options.scoring import CACHE_WEIGHT, ScoreOptions
+from rnnlm.scoring.context import Context
 from rnnlm.scoring.mixed_model import MixedModel
 from rnnlm.scoring.next_words import Lexicon, NextWordScorer, State
+from rnnlm.scoring.running_text import RunningText
 from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import unwrapped
 
-__all__ = ["LanguageModel", "Lexicon", "State", "WordScore"]
+__all__ = ["Context", "LanguageModel", "Lexicon", "State", "WordScore"]
 
 Sentence = str | Sequence[str]
 _WHERE = "the sentence"
@@ -85,6 +87,21 @@ class LanguageModel:
 
     def score_batch(self, sentences: Iterable[Sentence], *, normalize: bool = True) -> list[float]:
         return [float(scores.sum()) for scores in self._scores_of_lines(self._lines(sentences), normalize)]
+
+    def score_in_context(
+        self,
+        sentence: Sentence,
+        context: Context | None = None,
+        *,
+        normalize: bool = True,
+        cache_weight: float = CACHE_WEIGHT,
+    ) -> tuple[float, Context]:
+        """The sentence's score after what was said before, and the context for the next. None starts a document."""
+        running = RunningText(self.mixed, cache_weight, context)
+        line = [self._tokenizer.encode(words, _WHERE) for words in self._sentences(sentence)]
+        (scores,) = running.scores_of_lines([line], normalize)
+        assert running.context
+        return float(scores.sum()), running.context
 
     def word_scores(self, sentence: Sentence, *, normalize: bool = True) -> list[WordScore]:
         """Each word, then `</s>`."""

@@ -21,6 +21,11 @@ def _in_equal_shares(scores: list[Floats]) -> Floats:
     return np.logaddexp.reduce(scores) - np.log(len(scores))
 
 
+def by_line(scores: WordScores, lines: Sequence[list[Encoded]]) -> list[Floats]:
+    sentences_so_far = np.cumsum([len(line) for line in lines], dtype=np.int64)
+    return np.split(scores.scores, scores.offsets[sentences_so_far])[:-1]
+
+
 @dataclass(frozen=True)
 class MixedModel:
     """Without `spell_unknown`, the words outside the vocabulary of `model` are one class.
@@ -64,7 +69,8 @@ class MixedModel:
             return priced
         return np.where(is_priced, priced, ngram_word_scores(ngram, self.model.tokenizer, text, unk_penalty=0).scores)
 
-    def _mixed(self, sentences: Sequence[Encoded], of_model: WordScores, normalize: bool) -> WordScores:
+    def mixed(self, sentences: Sequence[Encoded], of_model: WordScores, normalize: bool) -> WordScores:
+        """From the scores of `model`, in which unknown words are not yet priced."""
         if self.spell_unknown:
             of_model = self.model.priced(sentences, of_model)
         text, is_priced = [sentence.words for sentence in sentences], of_model.is_known | self.spell_unknown
@@ -84,12 +90,10 @@ class MixedModel:
     def scores_of_lines(self, lines: Sequence[list[Encoded]], normalize: bool) -> list[Floats]:
         """For each line, the score of every word and `</s>` of its sentences."""
         sentences = [sentence for line in lines for sentence in line]
-        scores = self._mixed(sentences, self.model.word_scores(sentences, normalize), normalize)
-        sentences_so_far = np.cumsum([len(line) for line in lines], dtype=np.int64)
-        return np.split(scores.scores, scores.offsets[sentences_so_far])[:-1]
+        return by_line(self.mixed(sentences, self.model.word_scores(sentences, normalize), normalize), lines)
 
     def evaluate_sentences(self, sentences: Sequence[Encoded]) -> tuple[WordScores, Evaluation]:
         """The scores of `model` alone, and the evaluation of the whole."""
         of_model, evaluation = self.model.evaluate_sentences(sentences)
-        log_prob = float(self._mixed(sentences, of_model, normalize=True).scores.sum())
+        log_prob = float(self.mixed(sentences, of_model, normalize=True).scores.sum())
         return of_model, replace(evaluation, log_prob=log_prob)

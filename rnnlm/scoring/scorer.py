@@ -1,8 +1,8 @@
 """Exact scores of whole sentences of ids, in bounded memory."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from itertools import accumulate
 
 import numpy as np
@@ -33,6 +33,10 @@ class Scores:
     @property
     def normalized(self) -> Floats:
         return self.raw - self.log_normalizers
+
+    @staticmethod
+    def joined(parts: Sequence["Scores"]) -> "Scores":
+        return Scores(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(Scores)))
 
 
 def _first_with_same_history(text: Split) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -58,6 +58,21 @@ def read_encoded_lines(path: Path, tokenizer: Tokenizer) -> Iterator[list[Encode
         yield from _in_batches(batch)
 
 
+def read_encoded_documents(path: Path, tokenizer: Tokenizer) -> Iterator[list[Encoded]]:
+    """Batches of sentences in their order, with an empty batch wherever blank lines end a document."""
+    has_text = False
+    for batch in read_encoded_sentences(path, tokenizer, keep_blank=True):
+        for has_words, run in groupby(batch, lambda sentence: bool(sentence.words)):
+            has_text |= has_words
+            yield list(run) if has_words else []
+    if not has_text:
+        raise _no_text(path)
+
+
+def _no_text(path: Path) -> RnnlmError:
+    return RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")
+
+
 def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = False) -> Iterator[list[Encoded]]:
     """No batch is empty, and there is at least one."""
     has_text = False
@@ -68,4 +83,4 @@ def read_encoded_sentences(path: Path, tokenizer: Tokenizer, keep_blank: bool = 
             has_text = True
             yield from _in_batches(batch)
     if not has_text:
-        raise RnnlmError(f"{source_name(path)}: there is no text in it; give one sentence a line.")
+        raise _no_text(path)

@@ -16,7 +16,7 @@ from rnnlm.options.text import TextOptions
 from rnnlm.scoring.mixture import MixtureStepper, ngram_word_stepper, require_forward
 from rnnlm.scoring.network_stepper import NetworkStepper
 from rnnlm.scoring.perplexity import Evaluation, evaluation_of
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.scorer import Scorer, Scores
 from rnnlm.scoring.stepper import Stepper, scores_sharing_prefixes
 from rnnlm.scoring.text_input import read_encoded_sentences
 from rnnlm.scoring.unknown_words import PricedStepper, unknown_word_costs
@@ -77,7 +77,7 @@ class TextScorer:
         """For hypotheses in the model's form of text. Common beginnings are read once, and unknown words are priced."""
         encoded = [self.tokenizer.encode(words, "a hypothesis") for words in sentences]
         as_read = scores_sharing_prefixes(self.stepper(normalize), [sentence.ids for sentence in encoded])
-        return self.priced(encoded, self._by_word(encoded, as_read), unk_penalty)
+        return self.priced(encoded, self.by_word(encoded, as_read), unk_penalty)
 
     def priced(self, sentences: Sequence[Encoded], scores: WordScores, unk_penalty: float | None = None) -> WordScores:
         """From the score of the unknown word to that of each word that it stands for."""
@@ -86,7 +86,8 @@ class TextScorer:
         costs[~scores.is_known] = unknown_word_costs(words, self.tokenizer, unk_penalty)
         return replace(scores, scores=scores.scores - costs)
 
-    def _by_word(self, sentences: Sequence[Encoded], as_read: list[Floats]) -> WordScores:
+    def by_word(self, sentences: Sequence[Encoded], as_read: list[Floats]) -> WordScores:
+        """From the scores of each sentence's ids."""
         offsets = offsets_of([len(sentence.words) + 1 for sentence in sentences]).astype(np.int64)
         scores, is_known = np.zeros(offsets[-1]), np.ones(offsets[-1], bool)
         for sentence, values, start in zip(sentences, as_read, offsets.tolist()):
@@ -105,13 +106,16 @@ class TextScorer:
 
     def word_scores(self, sentences: Sequence[Encoded], normalize: bool) -> WordScores:
         """A word that the model lacks has the score of the unknown word."""
-        return self._by_word(sentences, self.scores_as_read([sentence.ids for sentence in sentences], normalize))
+        return self.by_word(sentences, self.scores_as_read([sentence.ids for sentence in sentences], normalize))
 
     def evaluate_sentences(self, sentences: Sequence[Encoded]) -> tuple[WordScores, Evaluation]:
         """The normalised `word_scores`, and their sums."""
         text = self._as_split([sentence.ids for sentence in sentences])
-        scores = self.scorer.score(text, normalize=True)
-        by_word = self._by_word(sentences, np.split(scores.normalized, text.offsets[1:-1]))
+        return self.evaluate_scores(sentences, self.scorer.score(text, normalize=True))
+
+    def evaluate_scores(self, sentences: Sequence[Encoded], scores: Scores) -> tuple[WordScores, Evaluation]:
+        text = self._as_split([sentence.ids for sentence in sentences])
+        by_word = self.by_word(sentences, np.split(scores.normalized, text.offsets[1:-1]))
         oovs = int(np.count_nonzero(~by_word.is_known))
         return by_word, evaluation_of(text, scores, oovs, words=len(by_word.scores))
 

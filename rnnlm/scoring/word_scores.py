@@ -1,11 +1,12 @@
 """The scores of many sentences, word by word."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rnnlm.arrays import Floats, Ints
+from rnnlm.arrays import Floats, Ints, offsets_of
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class WordScores:
     def totals(self) -> Floats:
         """[N]."""
         return np.add.reduceat(self.scores, self.offsets[:-1], dtype=np.float64)
+
+    @staticmethod
+    def joined(parts: Sequence["WordScores"]) -> "WordScores":
+        return WordScores(
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.is_known for part in parts]),
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        )
 
     def by_sentence(self) -> list[Floats]:
         return np.split(self.scores, self.offsets[1:])[:-1]

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.atomic import atomic_file
@@ -15,11 +16,24 @@ from rnnlm.text.sentences import sentences
 
 _SPACING = 20  # of the sentences that are held out
 _MAX_DEV_WORDS = 100_000  # enough to compare models to a few tenths of a per cent
+_LONGEST_STRETCH, _FEWEST_STRETCHES = 50, 4  # of running text in dev; the length is in sentences
 _LONG_LINE = 1000  # words
 
 
-def _plain_text(style: TextOptions, block: Block) -> bytes:
-    return "".join(f"{' '.join(words)}\n" for _, words in sentences(block, style)).encode()
+def _plain_lines(style: TextOptions, keep_blank: bool, block: Block) -> list[bytes]:
+    return [f"{' '.join(words)}\n".encode() for _, words in sentences(block, style, keep_blank)]
+
+
+def _divide(lines: Iterable[bytes], spacing: int, stretch: int, train: BinaryIO, dev: BinaryIO) -> None:
+    """Of every `spacing` stretches of so many sentences, the last goes to dev."""
+    target, num_sentences = train, 0
+    for line in lines:
+        if not line.isspace():
+            previous, target = target, dev if num_sentences // stretch % spacing == spacing - 1 else train
+            if target is not previous and stretch > 1:
+                previous.write(b"\n")  # What follows there does not go on from here.
+            num_sentences += 1
+        target.write(line)
 
 
 def _cut_up(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -29,16 +43,17 @@ def _cut_up(lines: Iterable[bytes]) -> Iterator[bytes]:
             yield b" ".join(words[start : start + _LONG_LINE]) + b"\n"
 
 
-def hold_out(path: Path, style: TextOptions, folder: Path) -> None:
-    """Dev is evenly spaced sentences, so it covers every part of the text. Any other corpus in `folder` is deleted."""
+def hold_out(path: Path, style: TextOptions, folder: Path, is_running_text: bool = False) -> None:
+    """Dev is evenly spaced sentences, or stretches of running text. Any other corpus in `folder` is deleted."""
     train_path, dev_path = folder / f"{corpus_name(path)}.txt", folder / f"{DEV}.txt"
     # The spacing depends on the size of the whole text, which waits in this file so that it is cleaned only once.
     with tempfile.TemporaryFile(dir=folder.parent) as plain:
         num_sentences = num_words = 0
-        for text in map_blocks(partial(_plain_text, style), path, style.encoding):
+        for some in map_blocks(partial(_plain_lines, style, is_running_text), path, style.encoding):
+            text, num_filled = b"".join(some), len(some) - some.count(b"\n")
             plain.write(text)
-            num_sentences += text.count(b"\n")
-            num_words += text.count(b"\n") + text.count(b" ")
+            num_sentences += num_filled
+            num_words += num_filled + text.count(b" ")
         plain.seek(0)
 
         lines: Iterable[bytes] = plain
@@ -50,10 +65,9 @@ def hold_out(path: Path, style: TextOptions, folder: Path) -> None:
             raise RnnlmError(f"{path}: a dev set cannot be held out of one sentence; put one sentence on each line.")
 
         spacing = min(num_sentences, round(max(_SPACING, num_words / _MAX_DEV_WORDS)))
+        stretch = min(_LONGEST_STRETCH, max(1, num_sentences // spacing // _FEWEST_STRETCHES)) if is_running_text else 1
         with atomic_file(train_path) as train, atomic_file(dev_path) as dev:
-            for number, line in enumerate(lines, 1):
-                target = dev if number % spacing == 0 else train
-                target.write(line)
+            _divide(lines, spacing, stretch, train, dev)
     for earlier in corpus_files(folder):
         if not (earlier.samefile(train_path) or earlier.samefile(dev_path)):
             earlier.unlink()

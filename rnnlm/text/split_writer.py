@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.atomic import atomic_path, write_lines
+from rnnlm.formats.symbols import EOS
 from rnnlm.formats.text_file import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import TextFolder
@@ -38,23 +39,44 @@ def _printed_ids(tokenizer_folder: Path) -> _PrintedIds:
     return _PrintedIds(load_tokenizer(ConfigDir(tokenizer_folder)))
 
 
-def _lines_of_block(tokenizer_folder: Path, style: TextOptions, weight: str, block: Block) -> list[str]:
+def _in_stretches(sentences_as_ids: list[str], end: str, max_ids: int) -> list[str]:
+    """Running text, joined by `</s>` as Kaldi joins the turns of a dialogue. An empty sentence ends a document."""
+    stretches: list[list[str]] = []
+    room = 0
+    for ids in sentences_as_ids:
+        size = ids.count(" ") + 2
+        if not ids:
+            room = 0
+        elif size <= room:
+            stretches[-1].append(ids)
+            room -= size
+        else:
+            stretches.append([ids])
+            room = max_ids - size
+    return [f" {end} ".join(stretch) for stretch in stretches]
+
+
+def _lines_of_block(tokenizer_folder: Path, style: TextOptions, weight: str, stretch: int, block: Block) -> list[str]:
     printed = _printed_ids(tokenizer_folder)
     tokenizer, lines = printed.tokenizer, []
-    for number, words in sentences(block, style):
+    for number, words in sentences(block, style, keep_blank=stretch > 0):
         try:
             ids = " ".join(map(printed.__getitem__, tokenizer.in_reading_order(words)))
         except RnnlmError:
             tokenizer.encode(words, place(block.source, number))  # which fails too, and names the line
             raise
-        lines.append(f"{weight} {ids}\n")
-    return lines
+        lines.append(ids)
+    if stretch:
+        lines = _in_stretches(lines, printed[EOS], stretch)
+    return [f"{weight} {ids}\n" for ids in lines]
 
 
-def _deal(source: Path, style: TextOptions, weight: str, tokenizer_folder: Path, targets: list[Path], turn: int) -> int:
+def _deal(
+    source: Path, style: TextOptions, weight: str, stretch: int, tokenizer_folder: Path, targets: list[Path], turn: int
+) -> int:
     """Add a line to each target in turn, from number `turn` on. Returns the number of lines."""
     num_lines = 0
-    to_lines = functools.partial(_lines_of_block, tokenizer_folder, style, weight)
+    to_lines = functools.partial(_lines_of_block, tokenizer_folder, style, weight, stretch)
     for lines in map_blocks(to_lines, source, style.encoding):
         for index in range(min(len(targets), len(lines))):
             # Opened for each block, since there may be more splits than a process may have files open.
@@ -81,9 +103,17 @@ def check_splits_are_ours(out: SplitDir) -> None:
 
 
 def write_splits(
-    text: TextFolder, weights: dict[str, DataWeight], tokenizer: Tokenizer, num_splits: int, out: SplitDir
+    text: TextFolder,
+    weights: dict[str, DataWeight],
+    tokenizer: Tokenizer,
+    num_splits: int,
+    out: SplitDir,
+    stretch: int = 0,
 ) -> None:
-    """Also writes the dev text and `info/num_splits`, and deletes any further splits that were written earlier."""
+    """Also writes the dev text and `info/num_splits`, and deletes any further splits that were written earlier.
+
+    With a `stretch`, a line has as many sentences of running text as fit into so many ids.
+    """
     check_splits_are_ours(out)
     with ExitStack() as stack:
         # Workers load the tokenizer once, where they would otherwise be sent it with every block.
@@ -97,13 +127,13 @@ def write_splits(
             path, num_lines = text.corpora[name], 0
             for copy in range(weight.repeats):
                 start = turn + copy * num_splits // weight.repeats
-                num_lines = _deal(path, text.style_of(path), str(weight.weight), folder, splits, start)
+                num_lines = _deal(path, text.style_of(path), str(weight.weight), stretch, folder, splits, start)
             # After a small corpus the next goes on where it stopped, or many such would all fall in the first splits.
             if num_lines < _LINES_THAT_SPREAD_EVENLY * num_splits:
                 turn += num_lines
         if not all(split.exists() for split in splits):
             raise too_few_lines(num_splits)
-        _deal(text.dev, text.style, "1", folder, [stack.enter_context(atomic_path(out.dev))], 0)
+        _deal(text.dev, text.style, "1", stretch, folder, [stack.enter_context(atomic_path(out.dev))], 0)
         # Before the splits take their names, so that a kill leaves none that is not counted.
         write_lines(out.num_splits, [str(max(num_splits, _num_earlier_splits(out)))])
     for number, path in out.numbered_files():

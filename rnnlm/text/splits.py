@@ -52,6 +52,11 @@ class Split:
         previous[self.offsets[:-1]] = bos
         return previous
 
+    def by_sentence(self, eos: int) -> "Split":
+        """With lines of running text cut after every `</s>`."""
+        offsets = np.append(0, np.flatnonzero(self.targets == eos) + 1)
+        return Split(self.weights[np.searchsorted(self.offsets, offsets[:-1], "right") - 1], offsets, self.targets)
+
     def take(self, sentences: Ints) -> "Split":
         lengths = self.lengths[sentences]
         targets = self.targets[concatenated_ranges(self.offsets[sentences], lengths)]

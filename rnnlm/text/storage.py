@@ -25,6 +25,7 @@ class _TextConf(TextOptions):
     """What `text.conf` may hold."""
 
     reverse: bool = option(False, "The model reads each sentence from its end.", "Model")
+    running_text: bool = option(False, "The model was trained with --context true.", "Model")
     has_units: bool = option(False, "words.txt lists units smaller than words.", "Model")
     has_table: bool = option(False, "A recogniser's tokens.txt fixed the units.", "Model")
     has_bpe_model: bool = option(False, "bpe.model splits the words.", "Model")
@@ -70,6 +71,7 @@ def _save_text_conf(path: Path, tokenizer: Tokenizer) -> None:
     style, units = tokenizer.style, tokenizer.units
     values: dict[str, object] = {
         "reverse": tokenizer.reverse,
+        "running_text": tokenizer.running_text,
         "lowercase": style.lowercase,
         "uppercase": style.uppercase,
         "clean_text": style.clean_text,
@@ -99,6 +101,7 @@ def load_tokenizer(config: ConfigDir) -> Tokenizer:
         _load_units(config, conf, vocabulary) if conf.has_units else None,
         _read_words(config.rare_words) if config.rare_words.exists() else (),
         _read_words(config.known_words) if config.known_words.exists() else (),
+        conf.running_text,
     )
 
 

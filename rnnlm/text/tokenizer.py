@@ -41,6 +41,7 @@ class Tokenizer:
     units: Units | None = None  # None if each word is one id
     rare_words: Sequence[str] = ()  # of the training text, if they were recorded
     frequent_words: Sequence[str] = ()  # likewise, and only beside `units`
+    running_text: bool = False  # whether the model was trained with its state kept from sentence to sentence
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.unknown not in self.vocabulary.ids:

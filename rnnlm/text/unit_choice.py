@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
 
 _MAX_WORDS_FOR_LEARNING = 500_000
+_FEWEST_USUAL_UNITS, _MOST_USUAL_UNITS, _WORDS_FOR_A_UNIT = 500, 8000, 200
 _MAX_TAGS = 20
 _WORDS_TRIED = 20
 _UNUSED_PIECE = "<no piece>"  # the unknown piece of a model that we learn, so that <unk> can be a word of its text
@@ -100,6 +101,11 @@ def _characters(words: list[str]) -> list[str]:
 def learn_characters(counts: Counter[str]) -> Tokenizer:
     tags, words = _tags_and_other_words(counts)
     return _tokenizer([*_characters(words), *tags, *HEX_UNITS])
+
+
+def usual_num_units(num_words: int) -> int:
+    """Longer pieces make a better model in the same time, as long as the text has enough examples of each."""
+    return min(max(num_words // _WORDS_FOR_A_UNIT, _FEWEST_USUAL_UNITS), _MOST_USUAL_UNITS)
 
 
 def learn_bpe(counts: Counter[str], num_units: int) -> Tokenizer:

@@ -29,8 +29,8 @@ def command(*arguments, text):
     return CliRunner().invoke(main, arguments, input=text, catch_exceptions=False).stdout
 
 
-def decoded(lm):
-    decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS), rnnlm.decoders.for_pyctcdecode(lm))
+def decoded(lm, **options):
+    decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS), rnnlm.decoders.for_pyctcdecode(lm, **options))
     misspelt = emissions("AND|HE|SAJD|UNTO|THEM", "AND|HE|SAID|UNTO|THEM")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         in_pool = decoder.decode_batch(pool, [misspelt])
@@ -54,6 +54,7 @@ report = {
     "best": command("rescore-nbest", slim, nbest, "-", text=""),
     "without_lm": BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS)).decode(emissions("SAJD", "SAID")),
     "plain": decoded(rnnlm.load(slim)),
+    "hot": decoded(rnnlm.load(slim), hotwords=["sajd :12"]),
     "letters": decoded(rnnlm.load(of_letters)),
     "mixed": decoded(rnnlm.load(slim, ngram=arpa)),
 }

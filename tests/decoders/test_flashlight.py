@@ -15,8 +15,8 @@ WORDS = ["AND", "HE", "SAID", "SAJD", "UNTO", "THEM", "ZEBRA", "<unk>"]
 LM_WEIGHT = 2.0  # torchaudio's default
 
 
-def best_hypothesis(lm, heard, also_heard):
-    plug_in, trie = rnnlm.decoders.for_flashlight(lm, Dictionary(WORDS)), Trie(len(TOKENS), 1)
+def best_hypothesis(lm, heard, also_heard, hotwords=None):
+    plug_in, trie = rnnlm.decoders.for_flashlight(lm, Dictionary(WORDS), hotwords=hotwords), Trie(len(TOKENS), 1)
     start = plug_in.start(False)
     for index, word in enumerate(WORDS[:-1]):
         trie.insert([TOKENS.index(token) for token in f"{word}|"], index, plug_in.score(start, index)[1])
@@ -39,6 +39,11 @@ def test_the_decoder_mends_a_word_and_gets_the_sentences_score_in_log10(slim, ar
     text, score = best_hypothesis(lm, "AND|HE|SAJD|UNTO|ZEBRA|", "AND|HE|SAID|UNTO|ZEBRA|")
     assert text == "AND HE SAID UNTO ZEBRA"
     assert score == pytest.approx(lm.score(text.lower(), normalize=False) / math.log(10), abs=1e-3)
+
+
+def test_a_hot_phrase_keeps_an_unknown_word_from_being_mended(slim):
+    text, _ = best_hypothesis(rnnlm.load(slim), "AND|HE|SAJD|UNTO|", "AND|HE|SAID|UNTO|", ["he sajd :12"])
+    assert text == "AND HE SAJD UNTO"
 
 
 def test_a_backward_model_is_refused(slim, tmp_path):

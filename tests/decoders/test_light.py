@@ -51,6 +51,10 @@ def test_pyctcdecode_mends_a_misspelt_word_with_the_default_weights(report, name
     assert report[name]["in_pool"] == [report[name]["text"]] == ["AND HE SAID UNTO THEM"]
 
 
+def test_pyctcdecode_keeps_a_hot_word_that_the_model_has_never_seen(report):
+    assert report["hot"]["text"] == "AND HE SAJD UNTO THEM"
+
+
 @pytest.mark.parametrize("name", ["plain", "mixed", "letters"])
 def test_pyctcdecode_gets_the_weighted_score_of_the_sentence(report, slim, of_letters, arpa, name):
     lm = rnnlm.load(

@@ -214,6 +214,14 @@ def test_a_sub_word_model_gives_each_path_the_score_of_its_words(rescore, sub_wo
         assert graph + old == pytest.approx(-lm.score([words[index - 1] for index in ids], normalize=False), abs=1e-3)
 
 
+def test_a_sub_word_models_unigram_is_the_mean_probability_after_typical_words(sub_word_model):
+    lm, rescorer = rnnlm.load(sub_word_model), rnnlm.Rescorer(sub_word_model, weight=0, unigram_weight=1)
+    contexts = [lm.words[round(len(lm.words) ** (step / 11)) - 1] for step in range(12)]
+    for word in ("and", "zebras"):
+        probs = [math.exp(lm.word_scores([context, word], normalize=False)[1].score) for context in contexts]
+        assert -rescorer.rescore([(word, 0)])[0].total_score == pytest.approx(math.log(sum(probs) / 12), abs=1e-3)
+
+
 def test_weights_for_a_mixture_give_every_path_its_total_in_the_nbest_list(
     golden, backward_model, sub_word_model, tmp_path
 ):

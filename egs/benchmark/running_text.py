@@ -1,0 +1,61 @@
+"""What context gains: perplexity on the Penn Treebank, and the WER of real speech, with chapters as recordings."""
+
+import json
+
+from parts import Benchmark
+from speech_folds import dev_set, speech_file, two_fold
+from tables import Figures, cells, markdown
+
+from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.keyed_text import read_transcripts
+
+_CONTEXT = "--context", "true"
+_WAYS_TO_SCORE = {"fresh": (), "no_cache": (*_CONTEXT, "--cache-weight", 0), "context": _CONTEXT}
+
+
+def _perplexities(benchmark: Benchmark, name: str, *prepare_options: str) -> Figures:
+    model = benchmark.trained(benchmark.data / "text", name, *prepare_options).path
+
+    def perplexity(text: str, *options: object) -> float:
+        report = benchmark.rnnlm("perplexity", "--json", *options, model, benchmark.data / text).output
+        return json.loads(report)["perplexity"]
+
+    figures = {way: perplexity("text/dev.txt", *options) for way, options in _WAYS_TO_SCORE.items()}
+    return figures | {"test": perplexity("test.txt", *_CONTEXT), "seconds": benchmark.training_figures(name)["seconds"]}
+
+
+def _error_rates(benchmark: Benchmark) -> dict[str, Figures]:
+    dev, text = dev_set(benchmark), speech_file(benchmark, "text/novels_2m.txt.xz")
+    chapters = dev.folder / "utt2chapter"
+    write_lines(chapters, (f"{key} {key.rpartition('-')[0]}" for key in read_transcripts(dev.references)))
+    plain = benchmark.trained(text, "speech_quick").path
+    running = benchmark.trained(text, "speech_context", *_CONTEXT).path
+    in_context = *_CONTEXT, "--utt2spk", chapters
+    return {
+        "`quick`, each utterance alone": two_fold(benchmark, "alone", [plain], dev=dev),
+        "`quick`, with the cache": two_fold(benchmark, "cache", [plain], *in_context, dev=dev),
+        "`quick --context true`, with its state and the cache": two_fold(
+            benchmark, "context", [running], *in_context, dev=dev
+        ),
+    }
+
+
+def measure(benchmark: Benchmark) -> Figures:
+    rows = {}
+    for preset in benchmark.presets:
+        rows[f"`{preset}`"] = _perplexities(benchmark, preset, "--preset", preset)
+        rows[f"`{preset} --context true`"] = _perplexities(
+            benchmark, f"{preset}_context", "--preset", preset, *_CONTEXT
+        )
+    return {"perplexity": rows, "wer": _error_rates(benchmark) if benchmark.speech else {}}
+
+
+def table(figures: Figures) -> str:
+    layouts = dict.fromkeys([*_WAYS_TO_SCORE, "test"], ".1f")
+    rows = [[name, *cells(row, **layouts, seconds=".0f")] for name, row in figures["perplexity"].items()]
+    header = "trained as | dev, each sentence alone | in context, no cache | in context | test, in context | seconds"
+    tables = [markdown(header, rows)]
+    if figures["wer"]:
+        rows = [[name, *cells(row, wer=".2f", rescoring_seconds=".1f")] for name, row in figures["wer"].items()]
+        tables.append(markdown("rescored by | WER | rescoring, s", rows))
+    return "\n\n".join(tables)

@@ -1,0 +1,47 @@
+"""A list of hot words: a word or a phrase on each line, and perhaps a weight, as `:3.5` or after a tab."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.nbest import NUMBER
+from rnnlm.formats.text_file import read_lines, source_name, split_words
+
+DEFAULT_WEIGHT = 2.0
+_MAX_WEIGHT = 1000
+_MAX_WORDS = 50
+_WEIGHTED = re.compile(rf"(?P<text>.*?)(\s:\s*|\t)(?P<weight>{NUMBER.pattern})")
+
+
+class Hotword(NamedTuple):
+    text: str
+    weight: float
+    where: str
+
+
+def _parse_line(line: str, where: str) -> Hotword:
+    words = split_words(line)
+    if len(words) > _MAX_WORDS:
+        raise RnnlmError(f"{where}: it has over {_MAX_WORDS} words; give one short phrase on each line.")
+    if weighted := _WEIGHTED.fullmatch(line):
+        if abs(float(weighted["weight"])) > _MAX_WEIGHT:
+            raise RnnlmError(f"{where}: the weight is over {_MAX_WEIGHT}; 10 is already a strong one.")
+        return Hotword(weighted["text"], float(weighted["weight"]), where)
+    if words[-1].startswith(":"):
+        raise RnnlmError(f"{where}: {quoted(words[-1])} is not a weight; write one such as :3.5, after a blank.")
+    if len(words) > 1 and NUMBER.fullmatch(words[-1]):
+        raise RnnlmError(
+            f"{where}: {quoted(words[-1])} could be a weight or a word; "
+            f"write :{words[-1]} for a weight, or add :{DEFAULT_WEIGHT:g} after it."
+        )
+    return Hotword(line, DEFAULT_WEIGHT, where)
+
+
+def parse_hotwords(source: str, lines: Iterable[tuple[int, str]]) -> list[Hotword]:
+    return [_parse_line(line.strip(), place(source, number)) for number, line in lines if line.strip()]
+
+
+def read_hotwords(path: Path) -> list[Hotword]:
+    return parse_hotwords(source_name(path), read_lines(path))
