@@ -33,6 +33,8 @@ class TrainingPrinter:
     def __call__(self, event: Event) -> None:
         if isinstance(event, IterationStarted):
             self._progress = self._progress or _Progress(self._plan)
+            if not (self._progress.is_bar or self._as_json):
+                print_lines([str(event)])
             self._progress.start(event)
         elif isinstance(event, IterationFinished):
             assert self._progress
@@ -77,10 +79,10 @@ class _Progress:
         self._passes_in_all = sum(map(_total_passes, plan.stages_ahead))
         self._passes_done, self._words_done = 0.0, 0
         self._started_at = self._printed_at = time.monotonic()
-        self._is_bar = sys.stderr.isatty()
+        self.is_bar = sys.stderr.isatty()
         self._bar = tqdm(
             total=self._passes_in_all,
-            disable=not self._is_bar,
+            disable=not self.is_bar,
             leave=False,
             bar_format="{percentage:3.0f}%|{bar}| {desc}",
         )
@@ -88,8 +90,6 @@ class _Progress:
         self._follower: threading.Thread | None = None
 
     def start(self, iteration: IterationStarted) -> None:
-        if not self._is_bar:
-            print_lines([str(iteration)])
         self._stop.clear()
         self._follower = threading.Thread(target=self._follow, args=[iteration], daemon=True)
         self._follower.start()
@@ -122,7 +122,7 @@ class _Progress:
             text = f"iteration {stage.number + 1}/{self._num_iterations}, perplexity {perplexity}, {pace}"
             self._bar.n = min(passes, self._passes_in_all)
             self._bar.set_description_str(text)
-            if not self._is_bar and time.monotonic() > self._printed_at + _SECONDS_BETWEEN_LINES:
+            if not self.is_bar and time.monotonic() > self._printed_at + _SECONDS_BETWEEN_LINES:
                 self._print(f"{passes / self._passes_in_all:.0%} {text}")
 
     def _pace(self, passes: float, words: int) -> str:

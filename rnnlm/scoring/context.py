@@ -1,5 +1,6 @@
 """Scoring a sentence after what was said before it, in the same document or recording."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -84,8 +85,15 @@ class ContextScorer:
         return ScoresInContext(by_word, cache_counts, by_id)
 
     def _log_normalizers(self, outputs: Floats) -> Floats:
-        blocks = np.split(outputs, range(_POSITIONS_AT_ONCE, len(outputs), _POSITIONS_AT_ONCE))
-        return np.concatenate(list(self._scorer.backend.map(self._scorer.log_normalizers, blocks)))
+        logs = np.empty(len(outputs), np.float32)
+
+        def normalize(rows: Ints) -> int:
+            logs[rows] = self._scorer.log_normalizers(outputs[rows])
+            return len(rows)
+
+        blocks = np.array_split(np.arange(len(outputs)), math.ceil(len(outputs) / _POSITIONS_AT_ONCE))
+        list(self._scorer.backend.map(normalize, blocks))
+        return logs
 
     def _read(self, context: Context, rivals: Sequence[Encoded], said: int) -> tuple[Floats, CacheCounts, Context]:
         """The [N, D] outputs before the rivals' ids, what the cache has of their words, and the new context."""

@@ -216,7 +216,8 @@ def test_a_sub_word_model_gives_each_path_the_score_of_its_words(rescore, sub_wo
 
 def test_a_sub_word_models_unigram_is_the_mean_probability_after_typical_words(sub_word_model):
     lm, rescorer = rnnlm.load(sub_word_model), rnnlm.Rescorer(sub_word_model, weight=0, unigram_weight=1)
-    contexts = [lm.words[round(len(lm.words) ** (step / 11)) - 1] for step in range(12)]
+    _, *by_frequency = lm.words
+    contexts = [by_frequency[round(len(by_frequency) ** (step / 11)) - 1] for step in range(12)]
     for word in ("and", "zebras"):
         probs = [math.exp(lm.word_scores([context, word], normalize=False)[1].score) for context in contexts]
         assert -rescorer.rescore([(word, 0)])[0].total_score == pytest.approx(math.log(sum(probs) / 12), abs=1e-3)
