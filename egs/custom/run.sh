@@ -16,11 +16,11 @@ These are passed on to rnnlm prepare, whose --help describes them:
   --dim N           the preset's width
   --vocab WORDS     your decoder's words.txt, whose ids are kept, or a Vosk model
   --tokens FILE, --bpe-model FILE, --units bpe|chars, --num-units N
-  --lowercase, --uppercase, --clean-text, --utt-ids, each true or false
+  --lowercase, --uppercase, --clean-text, --utt-ids, --context, each true or false
   --language CODE, --encoding NAME
 
 Any option of rnnlm train can be set in the environment, as in RNNLM_NUM_EPOCHS=4 $0 TEXT"
-of_prepare="preset dim vocab tokens bpe_model units num_units lowercase uppercase clean_text language"
+of_prepare="preset dim vocab tokens bpe_model units num_units lowercase uppercase clean_text language context"
 of_files="encoding utt_ids" # A model does not keep these, so scoring needs them again.
 options="stage train_stage test dir $of_prepare $of_files"
 for name in $options; do printf -v "$name" ''; done

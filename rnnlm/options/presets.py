@@ -12,6 +12,8 @@ from rnnlm.options.declaration import Settings, as_settings
 
 MAX_EPOCHS = 40
 _FEWEST_SAMPLES, _WORDS_PER_SAMPLE = 256, 10  # a small vocabulary needs fewer
+_LARGE_VOCABULARY, _OCCURRENCES_OF_A_WORD = 30_000, 50
+_LEAST_DROPOUT = 0.02  # that is worth the time of drawing its masks
 _WORDS_OF_A_SMALL_TEXT = 400_000
 
 
@@ -79,6 +81,12 @@ class Preset:
             return int(_clipped(self.minibatch_size * millions**0.5, 200, 16 * self.minibatch_size))
         return int(_clipped(self.minibatch_size * millions**self.minibatch_exponent, 200, 3 * self.minibatch_size))
 
+    def _num_samples(self, num_words: int, vocab_size: int) -> int:
+        """A large vocabulary needs more. With the 59,000 words of a dictionary, three times as many gain 11%."""
+        words_in_use = min(vocab_size, num_words // _OCCURRENCES_OF_A_WORD)  # a decoder's list may have far more
+        most = round(self.num_samples * _clipped(words_in_use / _LARGE_VOCABULARY, 1, 3))
+        return min(most, max(_FEWEST_SAMPLES, vocab_size // _WORDS_PER_SAMPLE))
+
     def settings(self, num_words: int, vocab_size: int) -> Settings:
         millions = num_words / 1e6
         # A small text is read more often, and a large one at least once.
@@ -87,6 +95,8 @@ class Preset:
         # In a short run, dropout of 0.1 costs 4 points. It acts on the inputs of every matrix, so in a long one little
         # is enough: on a quarter, 0.1 is 14 points better than 0.3.
         dropout = _clipped(self.dropout * math.log2(epochs / self.short_run), 0, 0.35)
+        if dropout < _LEAST_DROPOUT:
+            dropout = 0
         minibatch_size = self._minibatch_size(millions)
         # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
         weight_decay = 0.075 * millions**-0.25 if is_short_run else 0.07 * millions**-0.45
@@ -109,7 +119,7 @@ class Preset:
                 "embedding_decay": _clipped(18 * minibatch_size**0.5 / num_words, 0, 0.004) if epochs > 1 else 0,
                 "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
                 "minibatch_size": minibatch_size,
-                "num_samples": min(self.num_samples, max(_FEWEST_SAMPLES, vocab_size // _WORDS_PER_SAMPLE)),
+                "num_samples": self._num_samples(num_words, vocab_size),
                 "chunk_length": 64,
                 "adam_beta1": 0.85,
                 "weight_decay": _clipped(weight_decay, 0.01, 0.3),

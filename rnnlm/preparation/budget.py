@@ -56,8 +56,10 @@ def choose_for_budget(preparation: Preparation) -> None:
             break
         chosen = network
     preset = _preset_of(preparation, chosen)
+    # Many epochs bring dropout, which slows a step. So the longer measurement has about the right number.
+    preset = replace(preset, fixed_epochs=_epochs(_affordable_words(preparation, preset, 0), epoch_size))
     words = _affordable_words(preparation, preset, min(_SHARE_FOR_MEASURING * budget, _MOST_SECONDS_OF_MEASURING))
-    epochs = float(f"{min(MAX_EPOCHS, max(_FEWEST_EPOCHS, words / epoch_size)):.2g}")
+    epochs = _epochs(words, epoch_size)
 
     choice = {"preset": chosen.preset, "dim": preset.dim, "num_epochs": epochs}
     write_settings(preparation.work.config.budget_conf, as_settings(choice))
@@ -66,6 +68,10 @@ def choose_for_budget(preparation: Preparation) -> None:
         _log.info("More epochs would not help on this text, so training will end early.")
     elif words <= 0:
         _log.warning("preparing has used up the budget, so training will learn next to nothing; raise --budget.")
+
+
+def _epochs(num_words: float, epoch_size: int) -> float:
+    return float(f"{min(MAX_EPOCHS, max(_FEWEST_EPOCHS, num_words / epoch_size)):.2g}")
 
 
 def _preset_of(preparation: Preparation, network: _Network) -> Preset:

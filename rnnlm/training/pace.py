@@ -1,7 +1,7 @@
 """How quickly this machine trains a model, from a few real steps."""
 
 import time
-from itertools import islice
+from itertools import chain, count, islice
 
 import numpy as np
 
@@ -31,11 +31,12 @@ def words_per_second(
     method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
     layout = method.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
     make_batch = BatchMaker(learner.embedding)
-    minibatches = list(islice(layout.minibatches(text, [np.arange(len(text))], rng), _NUM_MINIBATCHES))
+    # Each is new, as in training. A few that were repeated would stay in the processor's caches.
+    minibatches = chain.from_iterable(layout.minibatches(text, [np.arange(len(text))], rng) for _ in count())
 
-    def train_on_each() -> int:
+    def train_on_a_few() -> int:
         words = 0
-        for minibatch in minibatches:
+        for minibatch in islice(minibatches, _NUM_MINIBATCHES):
             batch = make_batch(Eg(minibatch, layout.samples(minibatch, rng)))
             sums = method.step(batch, options.final_effective_lrate)
             words += batch.num_words
@@ -43,8 +44,8 @@ def words_per_second(
         return words
 
     with training_settings(device, deterministic=False):
-        train_on_each()  # The first step of each shape is slow.
-        started, words = time.perf_counter(), train_on_each()
+        train_on_a_few()  # The first steps are slow.
+        started, words = time.perf_counter(), train_on_a_few()
         while time.perf_counter() - started < seconds:
-            words += train_on_each()
+            words += train_on_a_few()
         return words / (time.perf_counter() - started)

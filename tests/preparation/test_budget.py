@@ -83,3 +83,11 @@ def test_only_a_large_text_gets_larger_minibatches_for_a_gpu():
 
     assert size(500_000, True) == size(500_000, False)
     assert (size(100_000_000, True), size(100_000_000, False)) == (18_000, 5400)
+
+
+def test_samples_grow_with_the_words_that_a_text_really_has():
+    def samples(num_words, vocab_size):
+        return int(PRESETS["quick"].settings(num_words, vocab_size)["num_samples"])
+
+    assert [samples(10**8, size) for size in (1000, 10_000, 60_000, 10**6)] == [256, 512, 1024, 1536]
+    assert samples(100_000, 200_000) == 512

@@ -40,6 +40,12 @@ def test_kaldi_still_scores_the_model(kaldi, running, tmp_path):
     np.testing.assert_allclose(ours, kaldi_scores(running, text), atol=1e-3)
 
 
+@pytest.mark.parametrize("running", ["words"], indirect=True)
+def test_ngrams_are_not_counted_across_sentences(running, trained_original):
+    ours, plain = (run("export-arpa", "--distil", "false", model, "-") for model in (running, trained_original))
+    assert ours == plain
+
+
 def test_a_model_of_single_sentences_gets_only_the_cache(trained_original):
     text = f"{FIRST}\n{THIRD}\n"
     alone = scores(trained_original, text)
