@@ -1,5 +1,6 @@
 """A list of hot words: a word or a phrase on each line, and perhaps a weight, as `:3.5` or after a tab."""
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,10 +10,11 @@ from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.nbest import NUMBER
 from rnnlm.formats.text_file import read_lines, source_name, split_words
 
+_log = logging.getLogger(__name__)
 DEFAULT_WEIGHT = 2.0
 _MAX_WEIGHT = 1000
 _MAX_WORDS = 50
-_WEIGHTED = re.compile(rf"(?P<text>.*?)(\s:\s*|\t)(?P<weight>{NUMBER.pattern})")
+_WEIGHTED = re.compile(rf"(?P<text>.*?)((?<!\d):\s*|\t)(?P<weight>{NUMBER.pattern})")  # 3:30 is a time
 
 
 class Hotword(NamedTuple):
@@ -44,4 +46,7 @@ def parse_hotwords(source: str, lines: Iterable[tuple[int, str]]) -> list[Hotwor
 
 
 def read_hotwords(path: Path) -> list[Hotword]:
-    return parse_hotwords(source_name(path), read_lines(path))
+    hotwords = parse_hotwords(source_name(path), read_lines(path))
+    if not hotwords:
+        _log.warning("%s: it is empty, so no word is favoured.", source_name(path))
+    return hotwords

@@ -8,6 +8,7 @@ from support import all_paths, refusal
 from support import rnnlm as run
 
 import rnnlm
+from rnnlm.formats.hotwords import parse_hotwords
 from rnnlm.scoring.hotwords import START, Hotwords
 
 LISTS = "u1 -1 and he said\nu1 -3 and Zebulon said\nu2 -1 the sea of galilee\nu2 -1 the sea of people\n"
@@ -26,6 +27,15 @@ def test_a_rare_word_is_lifted_to_an_ordinary_score_and_then_gets_its_weight(tra
     (one,) = rnnlm.Rescorer(trained_original, hotwords=hot).rescore([("zebulon and and", 0)])
     _, *rest = lm.word_scores("zebulon and and", normalize=False)
     assert one.model_scores[0] == pytest.approx(-7 + 2 + sum(word.score for word in rest) + 2 * 0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "weight"),
+    [("acme:3", "acme", 3), ("acme : -1.5", "acme", -1.5), ("route 66\t4", "route 66", 4), ("at 3:30", "at 3:30", 2)],
+)
+def test_the_ways_to_write_a_weight(line, text, weight):
+    (hotword,) = parse_hotwords("list", [(1, line)])
+    assert (hotword.text.strip(), hotword.weight) == (text, weight)
 
 
 WORDS = st.sampled_from("abc")
