@@ -41,10 +41,15 @@ def measure(benchmark: Benchmark) -> Figures:
     model, egs = load_model(work, 0), EgStream(work, options, shard, LikeLengthLayout)
     figures = {"start": lap(), "megabytes": model.size * 4 / 1e6, "minibatch": options.minibatch_size}
     with job_settings(1):
-        batches = map(BatchMaker(Embedding(model.table, model.features, torch.device("cpu"))), egs)
+        embedding, stream = Embedding(model.table, model.features, torch.device("cpu")), iter(egs)
+        batches, fixed = (map(BatchMaker(embedding, all_words), stream) for all_words in (False, True))
         next(batches)
         figures["start"] += lap()
+        figures["sampler"] = sum(int((eg.minibatch.weights > 0).sum()) for eg in islice(stream, 200)) / lap()
         figures["sampling"] = sum(batch.num_words for batch in islice(batches, 200)) / lap()
+        next(fixed)  # which looks the whole vocabulary up, once
+        lap()
+        figures["fixed_shapes"] = sum(batch.num_words for batch in islice(fixed, 200)) / lap()
         state = OptimizerState(options.optimizer, {"velocity/embedding": torch.tensor(model.table)})
         jobs = [TrainingJob(0, number, _JOBS, [shard], 0, (0, 1), False) for number in range(1, _JOBS + 1)]
         written: dict[str, str] = {}
@@ -66,7 +71,9 @@ def table(figures: Figures) -> str:
     rows = [
         "the model | {megabytes:,.0f} MB",
         "starting a job: Python, the model and a split | {start:.1f} s",
-        "making minibatches of {minibatch:,} words, with their samples | {sampling:,.0f} words/s",
+        "making minibatches of {minibatch:,} words, with their samples | {sampler:,.0f} words/s",
+        "the same as tensors, with each word's letter features looked up | {sampling:,.0f} words/s",
+        "the same with one look-up for all, as `--fixed-shapes true` has it | {fixed_shapes:,.0f} words/s",
         "the network and the sampled scores | {flops:,.0f} operations a word",
         "saving a job's model and state | {saving:.2f} s",
         "checking and merging, for each of 16 jobs | {merging:.2f} s",
