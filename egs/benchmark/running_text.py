@@ -3,11 +3,8 @@
 import json
 
 from parts import Benchmark
-from speech_folds import dev_set, speech_file, two_fold
+from speech_folds import chapter_table, dev_set, speech_file, two_fold
 from tables import Figures, cells, markdown
-
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.keyed_text import read_transcripts
 
 _CONTEXT = "--context", "true"
 _WAYS_TO_SCORE = {"fresh": (), "no_cache": (*_CONTEXT, "--cache-weight", 0), "context": _CONTEXT}
@@ -26,11 +23,9 @@ def _perplexities(benchmark: Benchmark, name: str, *prepare_options: str) -> Fig
 
 def _error_rates(benchmark: Benchmark) -> dict[str, Figures]:
     dev, text = dev_set(benchmark), speech_file(benchmark, "text/novels_2m.txt.xz")
-    chapters = dev.folder / "utt2chapter"
-    write_lines(chapters, (f"{key} {key.rpartition('-')[0]}" for key in read_transcripts(dev.references)))
     plain = benchmark.trained(text, "speech_quick").path
     running = benchmark.trained(text, "speech_context", *_CONTEXT).path
-    in_context = *_CONTEXT, "--utt2spk", chapters
+    in_context = *_CONTEXT, "--utt2spk", chapter_table(dev)
     return {
         "`quick`, each utterance alone": two_fold(benchmark, "alone", [plain], dev=dev),
         "`quick`, with the cache": two_fold(benchmark, "cache", [plain], *in_context, dev=dev),

@@ -70,6 +70,13 @@ def dev_set(benchmark: Benchmark, name: str = "dev_other") -> DevSet:
     return DevSet(folder, halves, references_path, first_pass, oracle)
 
 
+def chapter_table(dev: DevSet) -> Path:
+    """A file for `--utt2spk`, in which each chapter is a recording."""
+    path = dev.folder / "utt2chapter"
+    write_lines(path, (f"{key} {key.rpartition('-')[0]}" for key in read_transcripts(dev.references)))
+    return path
+
+
 def judged(benchmark: Benchmark, dev: DevSet, name: str, outputs: Sequence[Path], *wer_options: object) -> Figures:
     """The WER of the two halves' results together, and the points that they gain on the first pass."""
     joined = dev.folder / f"{name}.txt"

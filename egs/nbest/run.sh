@@ -13,24 +13,31 @@ The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
   --costs true         lower scores are better
   --mean-scores true   scores are means over a hypothesis's tokens, as Whisper's are
   --score-columns N    2 for an acoustic and an LM score, 1 for one score; by default as the lines have
+  --context true       use the earlier utterances of a recording; JSON lists name theirs, and others need:
+  --dev-utt2spk FILE   lines of UTTERANCE RECORDING for the dev lists
+  --test-utt2spk FILE  the same for the test lists
   --test-ref FILE      also print the test set's word error rate
   --dir DIR            where the models and results go; by default egs/nbest/exp
 
 Any option of rnnlm train can be set in the environment, as in RNNLM_NUM_EPOCHS=4 $0 ..."
-options="stage preset num_units clean_text costs mean_scores score_columns test_ref dir"
+options="stage preset num_units clean_text costs mean_scores score_columns context dev_utt2spk test_utt2spk test_ref dir"
 stage=0 preset=quick num_units='' clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
-dir=$root/egs/nbest/exp
+context=false dev_utt2spk='' test_utt2spk='' dir=$root/egs/nbest/exp
 . "$root/utils/parse_options.sh"
 [ $# -eq 4 ] || { echo "$usage" >&2; exit 2; }
 text=$1 dev_nbest=$2 dev_ref=$3 test_nbest=$4
-for path in "$@" ${test_ref:+"$test_ref"}; do
+for path in "$@" ${test_ref:+"$test_ref"} ${dev_utt2spk:+"$dev_utt2spk"} ${test_utt2spk:+"$test_utt2spk"}; do
   [ -e "$path" ] || { echo "$0: $path does not exist; check the path." >&2; exit 1; }
 done
+if [ -n "$dev_utt2spk$test_utt2spk" ]; then
+  [[ -n $dev_utt2spk && -n $test_utt2spk && $context == true ]] ||
+    { echo "$0: --dev-utt2spk, --test-utt2spk and --context true go together; give all three." >&2; exit 2; }
+fi
 extras=units
 . "$root/utils/setup.sh"
 rnnlm=("$python" -P -m rnnlm)
 text_options=(--preset "$preset" ${clean_text:+--clean-text "$clean_text" --lowercase "$clean_text"})
-list_options=(${costs:+--costs "$costs"} ${mean_scores:+--mean-scores "$mean_scores"}
+list_options=(--context "$context" ${costs:+--costs "$costs"} ${mean_scores:+--mean-scores "$mean_scores"}
   ${score_columns:+--score-columns "$score_columns"})
 # The n-gram is mixed into the forward models word by word, and is also a model of its own. Tuning weighs both uses.
 models=("$dir/forward" "$dir/backward" "$dir/sub_words" "$dir/ngram.arpa")
@@ -53,11 +60,11 @@ if [ "$stage" -le 4 ]; then
 fi
 if [ "$stage" -le 5 ]; then
   "${rnnlm[@]}" rescore-nbest --ref "$dev_ref" --output-config "$dir/weights.conf" --ngram "$dir/ngram.arpa" \
-    ${list_options[@]+"${list_options[@]}"} -- "${models[@]}" "$dev_nbest" "$dir/dev.txt"
+    "${list_options[@]}" ${dev_utt2spk:+--utt2spk "$dev_utt2spk"} -- "${models[@]}" "$dev_nbest" "$dir/dev.txt"
 fi
 if [ "$stage" -le 6 ]; then
   "${rnnlm[@]}" rescore-nbest --config "$dir/weights.conf" --output-nbest "$dir/test.jsonl" \
-    -- "${models[@]}" "$test_nbest" "$dir/test.txt"
+    ${test_utt2spk:+--utt2spk "$test_utt2spk"} -- "${models[@]}" "$test_nbest" "$dir/test.txt"
   echo "The best hypotheses are in $dir/test.txt, and all of them in $dir/test.jsonl."
   [ -z "$test_ref" ] || "${rnnlm[@]}" wer --normalize true --model "$dir/forward" -- "$test_ref" "$dir/test.txt"
 fi

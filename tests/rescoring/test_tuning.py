@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 from dataclasses import asdict
 
 import numpy as np
@@ -133,6 +134,19 @@ def test_the_recipe_goes_from_text_to_a_better_test_set(golden, files):
     output = shell(f"{recipe} {text} lists ref lists", cwd=files)
     before, after, _ = figures_of(output)
     assert f"%WER {after:.2f} " in output and after < before
+
+    without_context = (files / "my exp/test.jsonl").read_text()
+    shell("sed 's/ .*/ chapter/' ref > 'utt 2 spk'", cwd=files)
+    context = "--stage 5 --context true --dev-utt2spk 'utt 2 spk' --test-utt2spk 'utt 2 spk'"
+    output = shell(f"{recipe} {context} {text} lists ref lists", cwd=files)
+    assert f"%WER {figures_of(output)[1]:.2f} " in output
+    assert (files / "my exp/test.jsonl").read_text() != without_context
+
+
+def test_the_recipe_refuses_half_of_the_options_for_context_before_it_trains(files):
+    command = [ROOT / "egs/nbest/run.sh", "--dir", "exp", "--dev-utt2spk", "ref", "ref", "lists", "ref", "lists"]
+    result = subprocess.run(command, cwd=files, capture_output=True, text=True)
+    assert result.returncode == 2 and "give all three" in result.stderr and not (files / "exp").exists()
 
 
 def test_the_api_warns_once_of_lists_that_do_not_suit(golden, caplog):
