@@ -53,6 +53,14 @@ class SparseRows:
         offsets = np.append(self.offsets, self.offsets[-1] + below.offsets[1:])
         return SparseRows(offsets, np.append(self.columns, below.columns), np.append(self.values, below.values))
 
+    def with_entries(self, rows: Ints, columns: Ints | int, values: Floats | float) -> "SparseRows":
+        """One more at the end of each of the `rows`, which rise."""
+        lengths, ends = np.diff(self.offsets), self.offsets[rows + 1]
+        lengths[rows] += 1
+        return SparseRows(
+            offsets_of(lengths), np.insert(self.columns, ends, columns), np.insert(self.values, ends, values)
+        )
+
     def row_of_entries(self) -> Ints:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 

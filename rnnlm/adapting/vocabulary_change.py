@@ -13,7 +13,7 @@ from rnnlm.adapting.described_model import (
     load_described_model,
     write_final_model,
 )
-from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
+from rnnlm.arrays import Floats, Ints, SparseRows
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, usual_unknown_word
 from rnnlm.model.storage import Model
@@ -70,14 +70,6 @@ def _defined_features(definitions: list[Feature] | None, words: list[str], probs
     return rows.take(len(symbols) + np.arange(len(words)))
 
 
-def _with_own_features(defined: SparseRows, gets_one: Ints, first_column: int) -> SparseRows:
-    """The rows in `gets_one` each end with one more column, of value 1."""
-    lengths, ends = np.diff(defined.offsets), defined.offsets[gets_one + 1]
-    lengths[gets_one] += 1
-    columns = np.insert(defined.columns, ends, first_column + np.arange(len(gets_one)))
-    return SparseRows(offsets_of(lengths), columns, np.insert(defined.values, ends, 1))
-
-
 def _with_more_words(old: DescribedModel, words: list[str], counts: Counter[str]) -> DescribedModel:
     """The model, and its unigram, with the words after its own. The tokenizer is left as it is."""
     from rnnlm.adapting.new_words import WordMaker  # late, since it brings torch
@@ -92,7 +84,8 @@ def _with_more_words(old: DescribedModel, words: list[str], counts: Counter[str]
     table = np.concatenate([model.table, maker.own_rows(words, probs, defined)[need_feature]])
     features = model.features
     if features is not None:
-        features = features.joined(_with_own_features(defined, need_feature, len(model.table)))
+        own_features = len(model.table) + np.arange(len(need_feature))
+        features = features.joined(defined.with_entries(need_feature, own_features, 1.0))
     if definitions:
         definitions = definitions + [Feature("word", words[index], 1.0) for index in need_feature.tolist()]
     unigram = old.unigram + probs.tolist() if old.unigram else None

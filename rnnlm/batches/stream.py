@@ -8,6 +8,7 @@ import numpy as np
 
 from rnnlm.arrays import Ints
 from rnnlm.batches.layouts import Layout
+from rnnlm.batches.old_pool import with_fresh_old_text
 from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Samples
 from rnnlm.options.training import TrainOptions
@@ -43,10 +44,13 @@ class EgStream:
         self._layout = layout(options, vocabulary.special, sampling_lm)
         self._split = read_split(work.splits.split(shard.split), vocabulary)
         self._seed = options.seed, shard.split, round(shard.start * 2**20)
-        self._passes = [
-            self._sentences_of_pass(shard, number, options.seed)
+        passes = {
+            number: self._sentences_of_pass(shard, number, options.seed)
             for number in range(int(shard.start), math.ceil(shard.end))
-        ]
+        }
+        if work.old_pool.exists():
+            self._split, passes = with_fresh_old_text(work, vocabulary, shard.split, self._split, passes)
+        self._passes = list(passes.values())
         self.num_words = sum(int(self._split.lengths[sentences].sum()) for sentences in self._passes)
 
     @property

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
+from rnnlm.arrays import Floats, Ints, SparseRows
 from rnnlm.export.exporter import probe_sentences
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.descriptors import Descriptor, node
@@ -31,10 +31,8 @@ def _with_word_bias(model: Model) -> Model:
     names = (f"{INPUT}.vector{count}" for count in itertools.count())
     vector = next(name for name in names if name not in model.nnet.nodes)
 
-    def reading_vector(term: Descriptor) -> Descriptor:
-        if term == node(INPUT):
-            return node(vector)
-        return replace(term, operands=tuple(map(reading_vector, term.operands)))
+    def reading_vector(name: str) -> str:
+        return vector if name == INPUT else name
 
     nodes = {
         INPUT: Node("input", INPUT, dim=graph.dim + 1),
@@ -43,7 +41,7 @@ def _with_word_bias(model: Model) -> Model:
     for name, old in model.nnet.nodes.items():
         if old.input is None:
             continue
-        source = old.input if old.kind == "dim-range" else reading_vector(old.input)
+        source = old.input if old.kind == "dim-range" else old.input.renamed(reading_vector)
         if name == OUTPUT:
             source = Descriptor("Append", (*source.appended_parts(), Descriptor("Const", integer=1, real=1.0)))
         nodes[name] = replace(old, input=source)
@@ -55,14 +53,8 @@ def _with_costs(model: Model, features: SparseRows, costs: Floats) -> Model:
     model = _with_word_bias(model)
     table = np.pad(model.table, ((0, 1), (0, 0)))
     table[-1, -1] = -1
-    has_cost = costs != 0
-    row_ends = features.offsets[1:][has_cost]
-    features = SparseRows(
-        features.offsets + offsets_of(has_cost.astype(np.int64)),
-        np.insert(features.columns, row_ends, len(table) - 1),
-        np.insert(features.values, row_ends, costs[has_cost]),
-    )
-    return Model(model.nnet, table, features)
+    words = np.flatnonzero(costs)
+    return Model(model.nnet, table, features.with_entries(words, len(table) - 1, costs[words]))
 
 
 @dataclass(frozen=True)

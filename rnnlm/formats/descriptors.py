@@ -51,6 +51,11 @@ class Descriptor:
         for operand in self.operands:
             yield from operand.walk()
 
+    def renamed(self, new_name: Callable[[str], str]) -> "Descriptor":
+        if self.form == "Node":
+            return node(new_name(self.name))
+        return replace(self, operands=tuple(operand.renamed(new_name) for operand in self.operands))
+
     def references(self, delay: int = 0) -> Iterator[tuple[str, int]]:
         """Each node that is read, and how many steps into the past."""
         if self.form == "Node":

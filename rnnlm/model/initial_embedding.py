@@ -69,6 +69,11 @@ def counted_vectors(texts: Iterable[Split], unigram: list[float], dim: int, spec
     return vectors
 
 
+def with_noise(vectors: Floats, rng: np.random.Generator) -> Floats:
+    """So that no two are equal, and none is zero."""
+    return vectors + _NOISE * rng.standard_normal(vectors.shape, np.float32)
+
+
 def embedding_with_biases(
     vectors: Floats,
     unigram: list[float],
@@ -78,7 +83,7 @@ def embedding_with_biases(
     """[V or F, dim + 1] from [V, dim] vectors. The last column is the log unigram, so the model starts as one."""
     with np.errstate(divide="ignore"):
         biases = np.maximum(np.log(unigram), _NEVER_PREDICTED_BIAS).astype(np.float32)
-    wanted = np.column_stack([vectors + _NOISE * rng.standard_normal(vectors.shape, np.float32), biases])
+    wanted = np.column_stack([with_noise(vectors, rng), biases])
     if features is None:
         return wanted
 

@@ -30,6 +30,10 @@ def _spread(num_inputs: int) -> str:
     return f"param-stddev={(3 * num_inputs) ** -0.5:.2g} bias-stddev=0"
 
 
+def _appended(*layers: str) -> str:
+    return f"Append({', '.join(layers)})"
+
+
 @dataclass(frozen=True)
 class Preset:
     dim: int  # of the embedding, with its bias
@@ -45,7 +49,9 @@ class Preset:
     minibatch_exponent: float = 0.5
     short_run: int = 2  # the most epochs in which the network overfits nothing
     dropout: float = 0.05  # for each doubling of the epochs beyond a short run
+    vector_decay: float = 18
     hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
+    pair_dim: int = 0  # of a ReLU layer on the last two words, before the LSTM: 5 points on a quarter
     # From the options of `prepare`.
     fixed_epochs: float | None = None
     for_gpu: bool = False
@@ -57,23 +63,42 @@ class Preset:
             # The same vectors serve as output weights, where they must be small. Rescaling them gains 4 points.
             "renorm-component name=word",
         ]
+        # Each layer sees the last word directly, which gains 3 points.
+        pair: list[str] = []
+        contexts: list[str] = []
+        if self.pair_dim:
+            last_two = "Append(word, IfDefined(word@-1))"
+            lines.append(f"relu-layer name=pair input={last_two} dim={self.pair_dim} {_spread(2 * self.dim)}")
+            pair = ["pair"]
         for layer in range(1, self.num_layers + 1):
-            residual = f" input=Sum(lstm{layer}, context{layer - 1})" if layer > 1 else ""
-            lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}")
-            lines.append(f"renorm-component name=context{layer}{residual}")
-        # Seeing the last word directly gains 3 points.
-        seen, width = f"context{self.num_layers}, word", self.cell_dim + self.dim
+            below = contexts[-1:] or pair
+            source = f" input={_appended(*below, 'word')}" if below else ""
+            lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}{source}")
+            lines.append(f"renorm-component name=context{layer}")
+            contexts.append(f"context{layer}")
+        seen, width = [*contexts, "word"], self.num_layers * self.cell_dim + self.dim
         if self.hidden_dim:
-            lines.append(f"relu-layer name=hidden input=Append({seen}) dim={self.hidden_dim} {_spread(width)}")
-            seen, width = f"hidden, {seen}", width + self.hidden_dim
-        lines.append(f"affine-layer name=prediction input=Append({seen}) dim={self.dim - 1} {_spread(width)}")
+            spread = _spread(width + self.pair_dim)
+            lines.append(f"relu-layer name=hidden input={_appended(*seen, *pair)} dim={self.hidden_dim} {spread}")
+            seen, width = ["hidden", *seen], width + self.hidden_dim
+        lines.append(f"affine-layer name=prediction input={_appended(*seen)} dim={self.dim - 1} {_spread(width)}")
         return [*lines, "output name=output input=Append(prediction, Const(1, 1))"]
 
     def with_dim(self, dim: int) -> Self:
         """The layers keep their proportions to the embedding."""
         factor = dim / self.dim
-        cell_dim, hidden_dim = round(self.cell_dim * factor), round(self.hidden_dim * factor)
-        return replace(self, dim=dim, cell_dim=cell_dim, hidden_dim=hidden_dim)
+        return replace(
+            self,
+            dim=dim,
+            cell_dim=round(self.cell_dim * factor),
+            hidden_dim=round(self.hidden_dim * factor),
+            pair_dim=round(self.pair_dim * factor),
+        )
+
+    def num_epochs(self, num_words: int) -> float:
+        """A small text is read more often, and a large one at least once."""
+        epochs = self.epochs * (num_words / 1e6) ** self.epoch_exponent
+        return self.fixed_epochs or round(min(MAX_EPOCHS, max(1, epochs)))
 
     def _minibatch_size(self, millions: float) -> int:
         """A GPU needs large minibatches to be busy, but only a large text can spare the steps."""
@@ -88,9 +113,7 @@ class Preset:
         return min(most, max(_FEWEST_SAMPLES, vocab_size // _WORDS_PER_SAMPLE))
 
     def settings(self, num_words: int, vocab_size: int) -> Settings:
-        millions = num_words / 1e6
-        # A small text is read more often, and a large one at least once.
-        epochs = self.fixed_epochs or round(min(MAX_EPOCHS, max(1, self.epochs * millions**self.epoch_exponent)))
+        millions, epochs = num_words / 1e6, self.num_epochs(num_words)
         is_short_run = epochs <= self.short_run
         # In a short run, dropout of 0.1 costs 4 points. It acts on the inputs of every matrix, so in a long one little
         # is enough: on a quarter, 0.1 is 14 points better than 0.3.
@@ -100,6 +123,7 @@ class Preset:
         minibatch_size = self._minibatch_size(millions)
         # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
         weight_decay = 0.075 * millions**-0.25 if is_short_run else 0.07 * millions**-0.45
+        embedding_decay = _clipped(self.vector_decay * minibatch_size**0.5 / num_words, 0, 0.004)
         return as_settings(
             {
                 "optimizer": "muon",
@@ -116,7 +140,7 @@ class Preset:
                 "embedding_lrate_factor": _clipped(0.4 * epochs**-0.35, 0.1, 0.4),
                 # A fixed prior on each vector, spread over an epoch's steps: 24 points on a quarter, and 2.5 for
                 # `quick`. Without the floor it would wipe out the vector of a word that has been absent for a while.
-                "embedding_decay": _clipped(18 * minibatch_size**0.5 / num_words, 0, 0.004) if epochs > 1 else 0,
+                "embedding_decay": embedding_decay if epochs > 1 else 0,
                 "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
                 "minibatch_size": minibatch_size,
                 "num_samples": self._num_samples(num_words, vocab_size),
@@ -147,20 +171,37 @@ _QUICK = Preset(
     short_run=5,
 )
 _TINY = replace(_QUICK.with_dim(80), features=False, epochs=1, minibatch_size=1500, num_samples=384)
+# Two narrow LSTMs do better than a wide one in the same time.
+_BASE = Preset(
+    dim=256,
+    cell_dim=192,
+    num_layers=2,
+    features=True,
+    epochs=8,
+    minibatch_size=2000,
+    num_samples=768,
+    dropout=0.03,
+    vector_decay=30,
+    hidden_dim=384,
+    pair_dim=208,
+)
 PRESETS = {
     "tiny": _TINY,
     "quick": _QUICK,
-    "base": Preset(256, 256, 1, True, epochs=8, minibatch_size=2000, num_samples=1024, dropout=0.065, hidden_dim=384),
+    "base": _BASE,
     "large": Preset(640, 1024, 2, True, epochs=20, minibatch_size=4000, num_samples=4096, dropout=0.1, hidden_dim=1024),
 }
 
 
-def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, has_word_bias: bool) -> Settings:
-    """`vector_spread` is the typical size of an element of the old word vectors. Kaldi's are a tenth of ours."""
-    # An old model has more to unlearn, so a small text is read as often as the larger presets would read it.
-    preset = replace(PRESETS["quick"], epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
-    settings = preset.settings(num_words, vocab_size)
-    own: dict[str, object] = {
+# An old model has more to unlearn, so a small text is read as often as the larger presets would read it.
+FINE_TUNING = replace(_QUICK, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
+# The network that is put beside one of Kaldi's.
+BRANCH = _QUICK
+
+
+def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float) -> Settings:
+    """`vector_spread` is the typical size of an element of the old word vectors."""
+    own = {
         "initial_effective_lrate": 0.015,
         "final_effective_lrate": 0.005,
         "embedding_lrate_factor": _clipped(1.8 * vector_spread, 0.005, 0.5),
@@ -170,7 +211,9 @@ def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float, 
         "embedding_floor": _clipped(8 / num_words, 0, 0.001),
         "patience": 6,
     }
-    # Dropout harmed the networks of Kaldi's that were tried, and without word biases ln Z cannot be moved back.
-    if not has_word_bias:
-        own |= {"dropout": 0, "recurrent_dropout": 0, "word_dropout": 0}
-    return settings | as_settings(own)
+    return FINE_TUNING.settings(num_words, vocab_size) | as_settings(own)
+
+
+def branch_settings(num_words: int, vocab_size: int, old_dim: int) -> Settings:
+    """The branch's vectors need their decay, which would wear away the old network's."""
+    return BRANCH.settings(num_words, vocab_size) | as_settings({"undecayed_columns": old_dim})

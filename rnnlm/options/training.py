@@ -92,6 +92,9 @@ class TrainOptions:
     embedding_decay: float = option(
         0.0, "Pull of word vectors towards 0, on the scale of their gradients. It is felt most by rare words.", ADAPTIVE
     )
+    undecayed_columns: int = option(
+        0, "That pull leaves alone so many of the first columns, which belong to an old network.", ADAPTIVE
+    )
     embedding_floor: float = option(
         0.0, "Words rarer than about this frequency take no larger steps than such words do.", ADAPTIVE, below=1
     )

@@ -44,7 +44,7 @@ class UnitPreset(Preset):
         return for_words | as_settings(own)
 
 
-def _for_units(name: str, **changes: int) -> UnitPreset:
+def _for_units(name: str, **changes: float) -> UnitPreset:
     fields: dict[str, Any] = asdict(PRESETS[name]) | changes
     return replace(UnitPreset(**fields), features=False)
 
@@ -54,7 +54,9 @@ def _for_units(name: str, **changes: int) -> UnitPreset:
 _UNIT_PRESETS = {
     "tiny": _for_units("tiny", dim=80, cell_dim=112, hidden_dim=128, minibatch_size=1100),
     "quick": _for_units("quick", dim=96, cell_dim=176, hidden_dim=256, minibatch_size=1300),
-    "base": _for_units("base", dim=128, cell_dim=384, hidden_dim=512),
+    "base": _for_units(
+        "base", dim=128, cell_dim=384, num_layers=1, hidden_dim=512, pair_dim=0, dropout=0.065, vector_decay=18
+    ),
     "large": _for_units("large", dim=256, cell_dim=1024, hidden_dim=1024),
 }
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from rnnlm.adapting.described_model import DescribedModel, load_described_model
 from rnnlm.adapting.vocabulary_change import with_vocabulary
+from rnnlm.formats.nnet3 import read_nnet
 from rnnlm.formats.symbols import EOS
+from rnnlm.model.nnet3.graph import Graph
 from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.presets import PRESETS, Preset
@@ -25,7 +27,7 @@ from rnnlm.text.storage import load_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.text.vocabulary import read_unigram_probs, unigram_probs
 from rnnlm.workdir.inputs import load_split_counts
-from rnnlm.workdir.layout import ConfigDir, WorkDir, counts_file
+from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir, counts_file
 
 _log = logging.getLogger(__name__)
 OLD_CORPUS = "(old text)"
@@ -54,6 +56,16 @@ class Preparation:
     @cached_property
     def old_model(self) -> DescribedModel | None:
         return load_described_model(self.options.init_from) if self.options.init_from else None
+
+    @cached_property
+    def adds_branch(self) -> bool:
+        """To an old network without word biases, which is Kaldi's kind. Models already trained without one stay so."""
+        if self.old_model is None or Graph(self.old_model.model.nnet).has_word_bias:
+            return False
+        if self.keeps_its_models:
+            networks = [path for _, path in self.work.model_files() if path.suffix == ".raw"]
+            return Graph(read_nnet(min(networks, default=self.work.network(FINAL)))).has_word_bias
+        return True
 
     @cached_property
     def style(self) -> TextOptions:

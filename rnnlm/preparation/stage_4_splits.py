@@ -2,12 +2,16 @@
 
 import logging
 import math
+import tempfile
+from pathlib import Path
 
+from rnnlm.adapting.old_text import old_sentences
 from rnnlm.errors import counted
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.symbols import EOS
-from rnnlm.options.presets import stretch_length
-from rnnlm.preparation.context import Preparation
+from rnnlm.model.final_model import model_folder
+from rnnlm.options.presets import BRANCH, FINE_TUNING, stretch_length
+from rnnlm.preparation.context import OLD_CORPUS, Preparation
 from rnnlm.text import split_writer
 from rnnlm.text.splits import split_counts
 
@@ -37,13 +41,36 @@ def choose_split_counts(preparation: Preparation) -> tuple[int, int]:
     return num_splits, num_repeats
 
 
+def _write_old_pool(preparation: Preparation, lines_per_split: int, stretch: int) -> None:
+    """With `--old-share`: enough of the old text for each epoch to have sentences of its own."""
+    work, options = preparation.work, preparation.options
+    if preparation.keeps_its_models and not work.old_pool.exists():
+        return
+    work.old_pool.unlink(missing_ok=True)
+    work.old_lines_per_split.unlink(missing_ok=True)
+    if not (options.init_from and lines_per_split):
+        return
+    preset = BRANCH if preparation.adds_branch else FINE_TUNING
+    epochs = math.ceil(preset.num_epochs(preparation.epoch_size))
+    if epochs == 1:
+        return
+    num_words = epochs * preparation.counts[OLD_CORPUS].total()
+    with tempfile.TemporaryDirectory(prefix="rnnlm-") as folder:
+        text = Path(folder) / work.old_pool.name
+        write_lines(text, old_sentences(model_folder(options.init_from), num_words, options.seed))
+        write_lines(work.old_lines_per_split, [str(lines_per_split)])
+        style = preparation.text.style_of(work.old_text)
+        split_writer.write_as_one_split(text, style, preparation.tokenizer, stretch, work.old_pool)
+
+
 def write_splits(preparation: Preparation) -> None:
     splits, tokenizer = preparation.work.splits, preparation.tokenizer
     num_splits, num_repeats = choose_split_counts(preparation)
     stretch = 0
     if tokenizer.running_text:  # A very short text still has to fill every split.
         stretch = max(1, min(stretch_length(tokenizer.has_word_units), preparation.epoch_size // (4 * num_splits)))
-    split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits, stretch)
+    num_lines = split_writer.write_splits(preparation.text, preparation.weights, tokenizer, num_splits, splits, stretch)
+    _write_old_pool(preparation, num_lines.get(OLD_CORPUS, 0) // num_splits, stretch)
     write_lines(splits.num_repeats, [str(num_repeats)])
     ids = "words" if tokenizer.has_word_units else "units"
     _log.info("There are %s %s in %s.", f"{preparation.epoch_size:,}", ids, counted(num_splits, "split"))

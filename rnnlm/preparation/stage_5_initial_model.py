@@ -2,25 +2,26 @@
 
 import numpy as np
 
-from rnnlm.arrays import Floats
+from rnnlm.adapting.branch import vector_spread, with_branch
+from rnnlm.adapting.described_model import write_description
+from rnnlm.arrays import Floats, Ints
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.matrix import write_matrix
 from rnnlm.formats.nnet3 import Nnet, write_nnet
 from rnnlm.formats.settings import write_settings
+from rnnlm.formats.symbols import EOS
 from rnnlm.formats.text_file import read_lines
-from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding
+from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding, with_noise
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.xconfig import build_network
-from rnnlm.model.storage import Model
 from rnnlm.options.declaration import Settings, as_settings, read_settings_file
-from rnnlm.options.presets import fine_tuning_settings, stretch_length
+from rnnlm.options.presets import BRANCH, branch_settings, fine_tuning_settings, stretch_length
 from rnnlm.options.training import TrainOptions, overridden
 from rnnlm.preparation.budget import choose_for_budget
 from rnnlm.preparation.config_folder import copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
+from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_word_features
-
-_WORDS_SAMPLED = 1000
 
 
 def write_initial_model(preparation: Preparation) -> None:
@@ -30,7 +31,7 @@ def write_initial_model(preparation: Preparation) -> None:
     elif not (preparation.keeps_its_models and work.config.budget_conf.exists()):
         choose_for_budget(preparation)
     if preparation.old_model:
-        nnet, table = preparation.adapted_model.model.nnet, preparation.adapted_model.model.table
+        nnet, table = _old_model(preparation)
     else:
         nnet, table = _new_model(preparation)
     has_features = work.word_feats.exists()
@@ -39,6 +40,28 @@ def write_initial_model(preparation: Preparation) -> None:
     write_matrix(work.embedding(0, features=has_features), table)
     if not preparation.keeps_its_models:
         _write_train_conf(preparation)
+
+
+def _old_model(preparation: Preparation) -> tuple[Nnet, Floats]:
+    described = preparation.adapted_model
+    if preparation.adds_branch:
+        rng, special = np.random.default_rng(preparation.options.seed), preparation.tokenizer.vocabulary.special
+        branch = build_network(enumerate(BRANCH.xconfig(), 1), "the branch", rng)
+        vectors = with_noise(counted_vectors(preparation.splits(), preparation.unigram, BRANCH.dim - 1, special), rng)
+        described = with_branch(described, branch, _ids_in_training(preparation), vectors)
+        write_description(preparation.work, described)
+    return described.model.nnet, described.model.table
+
+
+def _ids_in_training(preparation: Preparation) -> Ints:
+    tokenizer, pool = preparation.tokenizer, preparation.work.old_pool
+    ids = {tokenizer.vocabulary.special.bos, tokenizer.vocabulary.special.eos}
+    for corpus in preparation.text.corpora:
+        for word in preparation.counts[corpus].keys() - {EOS}:
+            ids.update(tokenizer.word_ids(word, corpus))
+    if pool.exists():
+        ids.update(read_split(pool, tokenizer.vocabulary).targets.tolist())
+    return np.array(sorted(ids))
 
 
 def _new_model(preparation: Preparation) -> tuple[Nnet, Floats]:
@@ -78,14 +101,7 @@ def _tuned_settings(preparation: Preparation) -> Settings | None:
     epoch_size, vocab_size = preparation.epoch_size, len(preparation.tokenizer.vocabulary)
     if preparation.old_model:
         model = preparation.old_model.model
-        return fine_tuning_settings(epoch_size, vocab_size, _vector_spread(model), Graph(model.nnet).has_word_bias)
+        if preparation.adds_branch:
+            return branch_settings(epoch_size, vocab_size, old_dim=model.table.shape[1])
+        return fine_tuning_settings(epoch_size, vocab_size, vector_spread(model))
     return preparation.preset.settings(epoch_size, vocab_size) if preparation.preset else None
-
-
-def _vector_spread(model: Model) -> float:
-    """The typical size of an element of a word's vector. The median over the columns leaves out a bias."""
-    words = np.arange(1, model.num_words, max(1, model.num_words // _WORDS_SAMPLED))
-    if model.features is None:
-        return float(np.median(model.table[words].std(0)))
-    vectors = [np.fromiter(row.values(), float) @ model.table[list(row)] for row in model.features.take(words).rows()]
-    return float(np.median(np.std(vectors, 0)))

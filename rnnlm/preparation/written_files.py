@@ -52,7 +52,7 @@ def _files_with_fixed_names(work: WorkDir) -> list[Path]:
         *tokenizer_files(config),
         *(config.data_weights, config.features, config.xconfig, config.train_conf, config.budget_conf),
         *(work.special_symbol_opts, work.unigram_probs, work.word_feats, work.sampling_lm),
-        *(work.splits.num_splits, work.splits.num_repeats),
+        *(work.splits.num_splits, work.splits.num_repeats, work.old_pool, work.old_lines_per_split),
         *(work.network(0), work.embedding(0, features=True), work.embedding(0, features=False)),
     ]
 

@@ -2,7 +2,8 @@
 
 import functools
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
@@ -37,6 +38,17 @@ class _PrintedIds(dict[str, str]):
 @functools.lru_cache(maxsize=1)
 def _printed_ids(tokenizer_folder: Path) -> _PrintedIds:
     return _PrintedIds(load_tokenizer(ConfigDir(tokenizer_folder)))
+
+
+@contextmanager
+def _saved(tokenizer: Tokenizer) -> Iterator[Path]:
+    """A folder from which workers load the tokenizer once, where they would otherwise be sent it with every block."""
+    with tempfile.TemporaryDirectory(prefix="rnnlm-") as folder:
+        save_tokenizer(ConfigDir(Path(folder)), tokenizer)
+        try:
+            yield Path(folder)
+        finally:
+            _printed_ids.cache_clear()
 
 
 def _in_stretches(sentences_as_ids: list[str], end: str, max_ids: int) -> list[str]:
@@ -109,18 +121,16 @@ def write_splits(
     num_splits: int,
     out: SplitDir,
     stretch: int = 0,
-) -> None:
+) -> dict[str, int]:
     """Also writes the dev text and `info/num_splits`, and deletes any further splits that were written earlier.
 
     With a `stretch`, a line has as many sentences of running text as fit into so many ids.
+    Returns the number of lines that each corpus gave.
     """
     check_splits_are_ours(out)
+    lines_of_corpora = {}
     with ExitStack() as stack:
-        # Workers load the tokenizer once, where they would otherwise be sent it with every block.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rnnlm-")))
-        save_tokenizer(ConfigDir(folder), tokenizer)
-        stack.callback(_printed_ids.cache_clear)
-
+        folder = stack.enter_context(_saved(tokenizer))
         splits = [stack.enter_context(atomic_path(out.split(number))) for number in range(1, num_splits + 1)]
         turn = 0
         for name, weight in weights.items():
@@ -128,6 +138,7 @@ def write_splits(
             for copy in range(weight.repeats):
                 start = turn + copy * num_splits // weight.repeats
                 num_lines = _deal(path, text.style_of(path), str(weight.weight), stretch, folder, splits, start)
+            lines_of_corpora[name] = num_lines
             # After a small corpus the next goes on where it stopped, or many such would all fall in the first splits.
             if num_lines < _LINES_THAT_SPREAD_EVENLY * num_splits:
                 turn += num_lines
@@ -140,3 +151,9 @@ def write_splits(
         if number > num_splits:
             path.unlink()
     write_lines(out.num_splits, [str(num_splits)])
+    return lines_of_corpora
+
+
+def write_as_one_split(source: Path, style: TextOptions, tokenizer: Tokenizer, stretch: int, target: Path) -> None:
+    with _saved(tokenizer) as folder, atomic_path(target) as path:
+        _deal(source, style, "1", stretch, folder, [path], 0)

@@ -57,6 +57,10 @@ class Split:
         offsets = np.append(0, np.flatnonzero(self.targets == eos) + 1)
         return Split(self.weights[np.searchsorted(self.offsets, offsets[:-1], "right") - 1], offsets, self.targets)
 
+    def joined(self, below: "Split") -> "Split":
+        offsets = np.append(self.offsets, self.offsets[-1] + below.offsets[1:])
+        return Split(np.append(self.weights, below.weights), offsets, np.append(self.targets, below.targets))
+
     def take(self, sentences: Ints) -> "Split":
         lengths = self.lengths[sentences]
         targets = self.targets[concatenated_ranges(self.offsets[sentences], lengths)]

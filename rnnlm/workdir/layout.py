@@ -59,6 +59,8 @@ class WorkDir:
         self.preparation = path / "prepare.json"
         self.held_out = path / "held_out"
         self.old_text = path / "old_text" / "sample.txt"
+        self.old_pool = path / "old_text" / "pool.txt"  # more of it, as ids
+        self.old_lines_per_split = path / "old_text" / "lines_per_split"
         self.counts = path / "counts"
         self.special_symbol_opts = path / "special_symbol_opts.txt"
         self.unigram_probs = path / "unigram_probs.txt"

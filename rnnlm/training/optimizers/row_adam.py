@@ -29,7 +29,7 @@ class RowAdam:
         table = embedding.table
         self._table = table
         self._options = options
-        self._decayed_columns = slice(-1) if has_word_bias else slice(None)
+        self._decayed_columns = slice(options.undecayed_columns, -1 if has_word_bias else None)
         self._row_squares = state.moment("embedding/rows", table[:, 0])
         self._column_squares = state.moment("embedding/columns", table[0])
         self._last_used = torch.zeros_like(self._row_squares)
