@@ -1,8 +1,10 @@
-"""The part that adapts `quick` from the Penn Treebank's news to the Gospels."""
+"""The part that adapts `quick`, and Kaldi's model if there is one, from the Penn Treebank's news to the Gospels."""
 
 import math
 import shutil
+from pathlib import Path
 
+import kaldi_recipe
 import numpy as np
 import other_texts
 from parts import Benchmark
@@ -36,11 +38,28 @@ def measure(benchmark: Benchmark) -> Figures:
         "fine-tuned with `--old-share 0.3`": ["--init-from", old, "--min-count", 2, "--old-share", 0.3],
         "`quick` on the new text alone": ["--vocab", tuned.config.words],
     }
-    seconds = {
-        name: run("prepare", *options, text, folder / name) + run("train", "--use-gpu", "false", folder / name)
-        for name, options in preparations.items()
-    }
+    if kaldis := kaldi_recipe.trained(benchmark):
+        from_kaldi = ["--init-from", kaldis.path, "--vocab", tuned.config.words]
+        preparations["Kaldi's model, fine-tuned"] = from_kaldi
+        preparations["Kaldi's model, with `--old-share 0.3`"] = [*from_kaldi, "--old-share", 0.3]
+
+    def prepare_and_train(name: str, source: Path, *options: object) -> float:
+        return run("prepare", *options, source, folder / name) + run("train", "--use-gpu", "false", folder / name)
+
+    seconds = {name: prepare_and_train(name, text, *options) for name, options in preparations.items()}
     train = tuned.held_out / text.name
+
+    both, weights = folder / "both", folder / "weights.txt"
+    shutil.copytree(tuned.held_out, both)
+    shutil.copy(benchmark.data / "text/ptb.txt", both)
+    weights.write_text(benchmark.rnnlm("weigh", both).output, encoding="utf-8")
+    weightings: dict[str, list[object]] = {
+        "`quick` on both texts": [],
+        "`quick` on both, weighted by `weigh`": ["--data-weights", weights],
+    }
+    for name, options in weightings.items():
+        seconds[name] = prepare_and_train(name, both, "--vocab", tuned.config.words, *options)
+
     changes: dict[str, list[object]] = {"`change-vocab`": [], "`change-vocab --text`": ["--text", train]}
     seconds = {
         name: run("change-vocab", *options, tuned.config.words, old, folder / name) for name, options in changes.items()

@@ -53,7 +53,9 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option(
     "--lattices", type=FOLDER, help="For rescoring: lang/, and dev/ with PTB lattices and references in text."
 )
-@click.option("--kaldi-model", type=FOLDER, help="For rescoring without --full: a PTB model with lang's vocabulary.")
+@click.option(
+    "--kaldi-model", type=FOLDER, help="In place of --full: Kaldi's PTB model. For rescoring, with lang's words."
+)
 @click.option("--speech", type=FOLDER, help="For error rates on real speech: text/ and nbest/; see docs/benchmarks.md.")
 @click.option("--out", type=FOLDER, default=ROOT / "egs/benchmark/exp", help="Where the models and the JSON go.")
 @click.option("--docs/--no-docs", default=True, help="Whether to rewrite the tables and the plot in docs/.")

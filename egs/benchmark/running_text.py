@@ -1,7 +1,9 @@
 """What context gains: perplexity on the Penn Treebank, and the WER of real speech, with chapters as recordings."""
 
 import json
+import statistics
 
+import kaldi_recipe as kaldi
 from parts import Benchmark
 from speech_folds import chapter_table, dev_set, speech_file, two_fold
 from tables import Figures, cells, markdown
@@ -35,6 +37,13 @@ def _error_rates(benchmark: Benchmark) -> dict[str, Figures]:
     }
 
 
+def _kaldi_seconds(benchmark: Benchmark) -> float:
+    """Up to its best iteration, at its speed in this run."""
+    threads = kaldi.best_threads(benchmark, "TDNN")
+    speed = statistics.median(kaldi.speed(benchmark, "TDNN", threads) for _ in range(benchmark.runs))
+    return len(kaldi.PUBLISHED_OBJECTIVES) * kaldi.WORDS_PER_ITERATION / speed
+
+
 def measure(benchmark: Benchmark) -> Figures:
     rows = {}
     for preset in benchmark.presets:
@@ -42,14 +51,18 @@ def measure(benchmark: Benchmark) -> Figures:
         rows[f"`{preset} --context true`"] = _perplexities(
             benchmark, f"{preset}_context", "--preset", preset, *_CONTEXT
         )
-    return {"perplexity": rows, "wer": _error_rates(benchmark) if benchmark.speech else {}}
+    error_rates = _error_rates(benchmark) if benchmark.speech else {}
+    return {"perplexity": rows, "kaldi_seconds": _kaldi_seconds(benchmark), "wer": error_rates}
 
 
 def table(figures: Figures) -> str:
     layouts = dict.fromkeys([*_WAYS_TO_SCORE, "test"], ".1f")
-    rows = [[name, *cells(row, **layouts, seconds=".0f")] for name, row in figures["perplexity"].items()]
+    rows = [[name, *cells(row, **layouts, seconds=",.0f")] for name, row in figures["perplexity"].items()]
     header = "trained as | dev, each sentence alone | in context, no cache | in context | test, in context | seconds"
-    tables = [markdown(header, rows)]
+    tables = [
+        markdown(header, rows),
+        f"Kaldi's recipe needs {figures['kaldi_seconds']:,.0f} s, at its speed in this run.",
+    ]
     if figures["wer"]:
         rows = [[name, *cells(row, wer=".2f", rescoring_seconds=".1f")] for name, row in figures["wer"].items()]
         tables.append(markdown("rescored by | WER | rescoring, s", rows))
