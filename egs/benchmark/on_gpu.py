@@ -28,7 +28,7 @@ def _plain_speed(vocabulary: int, device: torch.device) -> float:
     """As such a model is usually written: tied weights, autocast, cross-entropy over all words, and AdamW."""
     preset = PRESETS["base"]
     embedding = torch.nn.Embedding(vocabulary, preset.dim, device=device)
-    lstm = torch.nn.LSTM(preset.dim, preset.cell_dim, device=device)
+    lstm = torch.nn.LSTM(preset.dim, preset.cell_dim, preset.num_layers, device=device)
     projection = torch.nn.Linear(preset.cell_dim, preset.dim, device=device)
     optimizer = torch.optim.AdamW([*embedding.parameters(), *lstm.parameters(), *projection.parameters()], fused=True)
     words = torch.randint(
