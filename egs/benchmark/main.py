@@ -29,6 +29,7 @@ PARTS = {
     "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
     "context": "running_text",
+    "speech-context": "speech_context",
     "units": "units",
     "distilling": "distilling",
     "texts": "other_texts",

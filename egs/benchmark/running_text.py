@@ -1,11 +1,10 @@
-"""What context gains: perplexity on the Penn Treebank, and the WER of real speech, with chapters as recordings."""
+"""What context gains in perplexity, on the Penn Treebank."""
 
 import json
 import statistics
 
 import kaldi_recipe as kaldi
 from parts import Benchmark
-from speech_folds import chapter_table, dev_set, speech_file, two_fold
 from tables import Figures, cells, markdown
 
 _CONTEXT = "--context", "true"
@@ -23,20 +22,6 @@ def _perplexities(benchmark: Benchmark, name: str, *prepare_options: str) -> Fig
     return figures | {"test": perplexity("test.txt", *_CONTEXT), "seconds": benchmark.training_figures(name)["seconds"]}
 
 
-def _error_rates(benchmark: Benchmark) -> dict[str, Figures]:
-    dev, text = dev_set(benchmark), speech_file(benchmark, "text/novels_2m.txt.xz")
-    plain = benchmark.trained(text, "speech_quick").path
-    running = benchmark.trained(text, "speech_context", *_CONTEXT).path
-    in_context = *_CONTEXT, "--utt2spk", chapter_table(dev)
-    return {
-        "`quick`, each utterance alone": two_fold(benchmark, "alone", [plain], dev=dev),
-        "`quick`, with the cache": two_fold(benchmark, "cache", [plain], *in_context, dev=dev),
-        "`quick --context true`, with its state and the cache": two_fold(
-            benchmark, "context", [running], *in_context, dev=dev
-        ),
-    }
-
-
 def _kaldi_seconds(benchmark: Benchmark) -> float:
     """Up to its best iteration, at its speed in this run."""
     threads = kaldi.best_threads(benchmark, "TDNN")
@@ -51,19 +36,12 @@ def measure(benchmark: Benchmark) -> Figures:
         rows[f"`{preset} --context true`"] = _perplexities(
             benchmark, f"{preset}_context", "--preset", preset, *_CONTEXT
         )
-    error_rates = _error_rates(benchmark) if benchmark.speech else {}
-    return {"perplexity": rows, "kaldi_seconds": _kaldi_seconds(benchmark), "wer": error_rates}
+    return {"perplexity": rows, "kaldi_seconds": _kaldi_seconds(benchmark)}
 
 
 def table(figures: Figures) -> str:
     layouts = dict.fromkeys([*_WAYS_TO_SCORE, "test"], ".1f")
     rows = [[name, *cells(row, **layouts, seconds=",.0f")] for name, row in figures["perplexity"].items()]
     header = "trained as | dev, each sentence alone | in context, no cache | in context | test, in context | seconds"
-    tables = [
-        markdown(header, rows),
-        f"Kaldi's recipe needs {figures['kaldi_seconds']:,.0f} s, at its speed in this run.",
-    ]
-    if figures["wer"]:
-        rows = [[name, *cells(row, wer=".2f", rescoring_seconds=".1f")] for name, row in figures["wer"].items()]
-        tables.append(markdown("rescored by | WER | rescoring, s", rows))
-    return "\n\n".join(tables)
+    kaldis_time = f"Kaldi's recipe needs {figures['kaldi_seconds']:,.0f} s, at its speed in this run."
+    return f"{markdown(header, rows)}\n\n{kaldis_time}"
