@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import copy, kaldi_scores, numbers, rnnlm
+from support import copy, kaldi_scores, numbers, rnnlm, write_symbols
 
 import rnnlm as package
 from rnnlm.adapting.branch import with_branch
@@ -73,3 +73,16 @@ def test_a_run_without_a_branch_stays_whole_when_it_is_prepared_again(golden, sm
     rnnlm("prepare", "--stage", 3, small_text, new)
     assert (new / "word_feats.txt").read_text() == features
     assert package.load(new).score("and he said") == score
+
+
+def test_a_vosk_models_own_network_gets_a_branch_and_goes_back(golden, small_text, tmp_path):
+    old, vosk, new = golden / "tdnn_lstm/exp", copy(golden / "vosk-toy/model", tmp_path / "vosk"), tmp_path / "new"
+    words = (old / "config/words.txt").read_text().split()[::2]
+    write_symbols(vosk / "graph/words.txt", [word for word in words if word != "<brk>"][1:])
+    rnnlm("export-vosk", old, vosk)
+    before, dev = package.load(vosk), (small_text / "dev.txt").read_text().splitlines()
+    rnnlm("prepare", "--init-from", vosk, small_text, new)
+    rnnlm("train", "--num-epochs", 1, new)
+    assert "undecayed_columns" in (new / "config/train.conf").read_text()
+    rnnlm("export-vosk", new, vosk)
+    assert package.load(vosk).perplexity(dev) < 0.9 * before.perplexity(dev)
