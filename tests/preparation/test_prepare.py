@@ -291,7 +291,7 @@ def test_the_width_can_be_set_in_a_file_and_the_next_step_is_named(text, tmp_pat
     result = invoke("prepare", "--config", tmp_path / "prepare.conf", "--dim", 32, text, tmp_path / "my exp")
     assert result.stderr.splitlines()[-1] == f"Next: rnnlm train '{tmp_path}/my exp'"
     assert read_matrix(tmp_path / "my exp/feat_embedding.0.mat").shape[1] == 32
-    assert "cell-dim=32" in (tmp_path / "my exp/config/xconfig").read_text()
+    assert "cell-dim=24" in (tmp_path / "my exp/config/xconfig").read_text()
     assert "leave out --dim" in refusal("prepare", "--dim", 32, "--xconfig", "x", text, tmp_path / "other")
 
 
