@@ -3,6 +3,7 @@
 The conda package has no scripts, so `rnnlm prepare` makes the directory. Its files are the ones Kaldi's scripts write.
 """
 
+import math
 import shlex
 import shutil
 from functools import cache
@@ -122,6 +123,12 @@ def speed(benchmark: Benchmark, network: str, threads: int) -> float:
     work = directory(benchmark, network)
     log = work.path / "speed.log"
     return steady_speed(training_command(work, 0), log, log, SECONDS_OF_STEADY_SPEED, threads)[0]
+
+
+def published_curve(words_per_second: float) -> list[list[float]]:
+    """The seconds and dev perplexity of each iteration up to the recipe's best, at this speed."""
+    seconds = WORDS_PER_ITERATION / words_per_second
+    return [[number * seconds, math.exp(-value)] for number, value in enumerate(PUBLISHED_OBJECTIVES, 1)]
 
 
 @cache

@@ -26,7 +26,8 @@ def _kaldi_seconds(benchmark: Benchmark) -> float:
     """Up to its best iteration, at its speed in this run."""
     threads = kaldi.best_threads(benchmark, "TDNN")
     speed = statistics.median(kaldi.speed(benchmark, "TDNN", threads) for _ in range(benchmark.runs))
-    return len(kaldi.PUBLISHED_OBJECTIVES) * kaldi.WORDS_PER_ITERATION / speed
+    seconds, _ = kaldi.published_curve(speed)[-1]
+    return seconds
 
 
 def measure(benchmark: Benchmark) -> Figures:

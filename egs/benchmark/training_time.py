@@ -1,6 +1,5 @@
 """Time to a good model on the Penn Treebank: the presets against Kaldi's recipe, KenLM and a plain LSTM."""
 
-import math
 import shutil
 import statistics
 from pathlib import Path
@@ -18,8 +17,7 @@ _GOOD_PERPLEXITY = 106
 
 def _kaldi_curve(benchmark: Benchmark, speed: float) -> list[list[float]]:
     if not benchmark.full:
-        objectives = enumerate(kaldi.PUBLISHED_OBJECTIVES, 1)
-        return [[number * kaldi.WORDS_PER_ITERATION / speed, math.exp(-value)] for number, value in objectives]
+        return kaldi.published_curve(speed)
     work, curve, seconds = kaldi.directory(benchmark, "TDNN"), [], 0.0
     for iteration in range(len(kaldi.PUBLISHED_OBJECTIVES)):
         command = kaldi.training_command(work, iteration)

@@ -87,7 +87,8 @@ def _prefixed(nnet: Nnet, prefix: str) -> Nnet:
 
 def _side_by_side(old: Nnet, branch: Nnet, scale: float) -> Nnet:
     """For an embedding of the old columns, times `scale`, and then the branch's."""
-    old_dim, dim = Graph(old).dim, Graph(old).dim + Graph(branch).dim
+    old_dim = Graph(old).dim
+    dim = old_dim + Graph(branch).dim
     old, branch = _prefixed(old, _OLD), _prefixed(branch, _NEW)
     old_input, old_output, old_columns = _OLD + INPUT, _OLD + OUTPUT, "old_columns"
 

@@ -48,7 +48,7 @@ class EgStream:
             number: self._sentences_of_pass(shard, number, options.seed)
             for number in range(int(shard.start), math.ceil(shard.end))
         }
-        if work.old_pool.exists():
+        if work.old_lines_per_split.exists():
             self._split, passes = with_fresh_old_text(work, vocabulary, shard.split, self._split, passes)
         self._passes = list(passes.values())
         self.num_words = sum(int(self._split.lengths[sentences].sum()) for sentences in self._passes)

@@ -15,6 +15,8 @@ _FEWEST_SAMPLES, _WORDS_PER_SAMPLE = 256, 10  # a small vocabulary needs fewer
 _LARGE_VOCABULARY, _OCCURRENCES_OF_A_WORD = 30_000, 50
 _LEAST_DROPOUT = 0.02  # that is worth the time of drawing its masks
 _WORDS_OF_A_SMALL_TEXT = 400_000
+WORDS_OF_A_JOB_ON_A_GPU = 25_000_000  # so that it takes longer than starting it does
+_FEWEST_ITERATIONS_ON_A_GPU = 4
 
 
 def _clipped(value: float, low: float, high: float) -> float:
@@ -49,7 +51,7 @@ class Preset:
     minibatch_exponent: float = 0.5
     short_run: int = 2  # the most epochs in which the network overfits nothing
     dropout: float = 0.05  # for each doubling of the epochs beyond a short run
-    vector_decay: float = 18
+    vector_decay: float = 18  # the strength of the prior on each word vector
     hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
     pair_dim: int = 0  # of a ReLU layer on the last two words, before the LSTM: 5 points on a quarter
     # From the options of `prepare`.
@@ -112,6 +114,13 @@ class Preset:
         most = round(self.num_samples * _clipped(words_in_use / _LARGE_VOCABULARY, 1, 3))
         return min(most, max(_FEWEST_SAMPLES, vocab_size // _WORDS_PER_SAMPLE))
 
+    def _max_iterations(self, num_words: int) -> int:
+        """Each writes and evaluates a model, which should take less time than its steps. 0 is no limit."""
+        if self.for_gpu:
+            iterations = math.ceil(num_words * self.num_epochs(num_words) / WORDS_OF_A_JOB_ON_A_GPU)
+            return max(_FEWEST_ITERATIONS_ON_A_GPU, iterations)
+        return 16 if num_words < _WORDS_OF_A_SMALL_TEXT else 0
+
     def settings(self, num_words: int, vocab_size: int) -> Settings:
         millions, epochs = num_words / 1e6, self.num_epochs(num_words)
         is_short_run = epochs <= self.short_run
@@ -128,7 +137,7 @@ class Preset:
             {
                 "optimizer": "muon",
                 "num_epochs": epochs,
-                "max_iterations": 16 if num_words < _WORDS_OF_A_SMALL_TEXT else 0,
+                "max_iterations": self._max_iterations(num_words),
                 "average": "momentum",
                 "initial_effective_lrate": 0.026 if is_short_run else 0.02,
                 "hold_fraction": 0.4,

@@ -44,7 +44,8 @@ def input_checksums(work: WorkDir, num_splits: int, old: dict[str, str]) -> dict
     """By their path in the directory. If model 0 has been deleted, it keeps its `old` checksums."""
     splits = work.splits
     paths = [work.config.words, work.word_feats, work.network(0), work.embedding(0), work.sampling_lm, splits.dev]
-    paths += [work.old_pool, splits.num_repeats, *(splits.split(number) for number in range(1, num_splits + 1))]
+    paths += [work.old_pool, work.old_lines_per_split, splits.num_repeats]
+    paths += [splits.split(number) for number in range(1, num_splits + 1)]
     initial = {path.name: old[path.name] for path in work.files_of_model(0) if path.name in old}
     return initial | {_key(work, path): checksum(path) for path in paths if path.exists()}
 

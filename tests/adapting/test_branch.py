@@ -86,3 +86,16 @@ def test_a_vosk_models_own_network_gets_a_branch_and_goes_back(golden, small_tex
     assert "undecayed_columns" in (new / "config/train.conf").read_text()
     rnnlm("export-vosk", new, vosk)
     assert package.load(vosk).perplexity(dev) < 0.9 * before.perplexity(dev)
+
+
+def test_other_splits_leave_a_trained_branch_its_features(golden, tmp_path):
+    old, new, text = golden / "tdnn_lstm/exp", WorkDir(tmp_path / "new"), tmp_path / "text.txt"
+    text.write_text("".join(f"and he said {number % 7}\n" for number in range(400)))
+    options = "--init-from", old, "--old-share", 0.1
+    rnnlm("prepare", *options, text, new.path)
+    rnnlm("train", "--num-epochs", 1, new.path)
+    features = new.word_feats.read_text()
+    # There are now more splits than lines of old text.
+    rnnlm("prepare", *options, "--stage", 4, "--words-per-split", 40, "--overwrite", "true", text, new.path)
+    assert not new.old_lines_per_split.exists()
+    assert new.word_feats.read_text() == features
