@@ -10,6 +10,8 @@ from torch.nn import functional
 from rnnlm.arrays import Floats, Ints, SparseRows
 from rnnlm.model.device import to_device
 
+_LONGEST_RUN = 256
+
 
 @dataclass(frozen=True)
 class _SparseMatrix:
@@ -29,17 +31,33 @@ class _SparseMatrix:
         )
 
 
+def _in_two_factors(matrix: SparseRows) -> list[SparseRows]:
+    """One that sums short runs of a row's entries, and one that adds up each row's runs.
+
+    A GPU gives a whole row to one thread, and the row of a common feature has an entry for every word.
+    """
+    run_offsets = np.union1d(matrix.offsets, np.arange(0, len(matrix.columns), _LONGEST_RUN))
+    runs = np.arange(len(run_offsets) - 1)
+    return [
+        SparseRows(run_offsets, matrix.columns, matrix.values),
+        SparseRows(np.searchsorted(run_offsets, matrix.offsets), runs, np.ones(len(runs), np.float32)),
+    ]
+
+
 @dataclass(frozen=True)
 class Lookup:
     """How W distinct words are made from R rows of the table. No other row is read or updated."""
 
     rows: Tensor  # [R]
     features_of_words: _SparseMatrix | None = None
-    words_of_rows: _SparseMatrix | None = None
+    words_of_rows: tuple[_SparseMatrix, ...] = ()  # its transpose, as factors that are applied in turn
 
     def row_gradient(self, word_gradient: Tensor) -> Tensor:
         """[W, D] -> [R, D]."""
-        return self.words_of_rows.times(word_gradient) if self.words_of_rows else word_gradient
+        gradient = word_gradient
+        for factor in self.words_of_rows:
+            gradient = factor.times(gradient)
+        return gradient
 
 
 def _transposed(matrix: SparseRows) -> tuple[Ints, SparseRows]:
@@ -65,7 +83,9 @@ class Embedding:
             return Lookup(to_device(words, device))
         by_word = self.features.take(words)
         rows, by_row = _transposed(by_word)
-        return Lookup(to_device(rows, device), _SparseMatrix.of(by_word, device), _SparseMatrix.of(by_row, device))
+        factors = _in_two_factors(by_row) if device.type == "cuda" else [by_row]
+        words_of_rows = tuple(_SparseMatrix.of(factor, device) for factor in factors)
+        return Lookup(to_device(rows, device), _SparseMatrix.of(by_word, device), words_of_rows)
 
     def vectors(self, lookup: Lookup) -> Tensor:
         """[W, D]."""

@@ -109,8 +109,10 @@ class TrainOptions:
     half_precision: bool = option(
         True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", ADAPTIVE
     )
-    fixed_shapes: bool = option(
-        False, "Give a step's tensors one of eight shapes, as CUDA graphs need. It is slower on a CPU.", ADAPTIVE
+    fixed_shapes: bool | None = option(
+        None,
+        "Give a step's tensors one of eight shapes, so that a GPU replays it as a CUDA graph. By default, on a GPU.",
+        ADAPTIVE,
     )
 
     sample_group_size: int = option(2, "Consecutive positions that share a set of samples.", KALDI, at_least=1)

@@ -25,6 +25,12 @@ class Batch:
     num_words: int  # positions that have a weight
     total_weight: float
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        """All but those of the lookup."""
+        samples = [] if self.samples is None else [self.samples]
+        return [self.inputs, self.targets, self.weights, self.inverse_probs, *samples]
+
     def part(self, rows: slice) -> "Batch":
         """Some of the B rows, with all the words and samples."""
         length, num_rows = self.inputs.shape

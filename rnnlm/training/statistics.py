@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rnnlm.formats.job_log import Objective, progress_line
 from rnnlm.model.nnet3.network import Network
+from rnnlm.model.nnet3.operations import BatchMoments
 from rnnlm.training.batch import Batch
 from rnnlm.training.records import MIN_WORDS_FOR_PERPLEXITY
 
@@ -62,8 +63,7 @@ class BatchNormStatistics:
         self._counts: dict[str, int] = {}
         self._sums: dict[str, Tensor] = {}  # [2, dim]: of the values, and of their squares
 
-    def add(self, moments: dict[str, tuple[int, Tensor, Tensor]]) -> None:
-        """`moments` has the rows, mean and variance of one minibatch, by component."""
+    def add(self, moments: BatchMoments) -> None:
         for name, (rows, mean, variance) in moments.items():
             sums = rows * torch.stack([mean, variance + mean**2]).double()
             self._sums[name] = self._sums.get(name, 0) + sums

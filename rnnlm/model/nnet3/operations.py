@@ -5,6 +5,7 @@ Tensors are [T, B, dim]: positions, rows of the minibatch, values.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,6 +15,8 @@ from rnnlm.formats.components import Component
 from rnnlm.model.expressions import MIN_RMS
 from rnnlm.model.nnet3.shapes import AFFINE_KINDS, MIN_SCALE, matrix_field
 from rnnlm.model.nnet3.truncation import GradientLimits
+
+BatchMoments = dict[str, tuple[int, Tensor, Tensor]]  # a minibatch's rows, mean and variance, by component
 
 
 @dataclass
@@ -28,7 +31,7 @@ class Training:
     # Kaldi's method only: the backward pass adds the input and output derivative of each call of the components
     # listed. It also turns on Kaldi's changes to the backward pass, whose thresholds suit only its objective.
     calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
-    batch_moments: dict[str, tuple[int, Tensor, Tensor]] = field(default_factory=dict)  # rows, mean, variance
+    batch_moments: BatchMoments = field(default_factory=dict)
     position: int = 0  # of the first of the T positions being computed
     share: tuple[slice, int] | None = None  # if only some rows of a minibatch are computed: which, and of how many
 
@@ -78,6 +81,11 @@ class Operation:
             training.trace(self.name, x, y)
         return y
 
+    @cached_property
+    def stored_moments(self) -> list[Tensor]:
+        """A batch norm's mean and variance. They are copied once, since a CUDA graph cannot capture the copy."""
+        return [torch.tensor(self.fields[key], device=self.device) for key in ("StatsMean", "StatsVar")]
+
     def to_component(self) -> Component:
         weights = {key: value.detach().cpu().numpy().copy() for key, value in self.weights.items()}
         return Component(self.component.kind, self.fields | weights)
@@ -107,7 +115,7 @@ def _batch_norm(op: Operation, x: Tensor, training: Training | None) -> Tensor:
         variance, mean = torch.var_mean(rows, 0, correction=0)
         training.batch_moments[op.name] = len(rows), mean.detach(), variance.detach()
     elif op.fields["Count"] > 0:
-        mean, variance = (torch.tensor(op.fields[key], device=op.device) for key in ("StatsMean", "StatsVar"))
+        mean, variance = op.stored_moments
     else:  # Kaldi invents random statistics for an untrained network.
         mean, variance = x.new_zeros(1), x.new_ones(1)
     scale = op.fields["TargetRms"] * (variance.clamp_min(0) + op.fields["Epsilon"]).rsqrt()

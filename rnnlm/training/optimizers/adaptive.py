@@ -1,6 +1,7 @@
 """Training with Muon or AdamW on the network, and a row-wise Adam on the embedding rows in use."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,12 +9,13 @@ from torch import Tensor
 from rnnlm.batches.layouts import LikeLengthLayout
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
-from rnnlm.model.nnet3.operations import Training
+from rnnlm.model.nnet3.operations import BatchMoments, Training
 from rnnlm.model.storage import Model
 from rnnlm.options.schedule import job_rate, warmup_factor
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.backpropagation import backpropagate
 from rnnlm.training.batch import Batch
+from rnnlm.training.cuda_graphs import GraphedStep, run_side_by_side
 from rnnlm.training.learner import Learner
 from rnnlm.training.method import Method
 from rnnlm.training.optimizers.kaldi_start import adapt_kaldi_start
@@ -79,6 +81,10 @@ class AdaptiveMethod(Method):
         self._loss = SoftmaxLoss(options.normalizer_penalty, self._product_type)
         self._row_adam = RowAdam(learner.embedding, options, state, network.graph.has_word_bias)
         self._parameters = _trained_parameters(network)
+        # Of the current step. The corrections are Adam's, for means that started at 0.
+        self._rate, self._momentum_correction, self._square_correction = torch.zeros(3, device=device).unbind()
+        may_capture = device.type == "cuda" and options.fixed_shapes and learner.group.num_parts == 1
+        self._graphed_step = GraphedStep[tuple[Tensor, BatchMoments]](learner.generator) if may_capture else None
 
     @staticmethod
     def adapt_initial_model(model: Model, options: TrainOptions) -> None:
@@ -98,27 +104,32 @@ class AdaptiveMethod(Method):
         return job_rate(options, progress, job.num_jobs, job.share_of_run) * warmup_factor(options, progress)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
-        options = self._options
+        self._steps += 1
+        self._rate.fill_(rate)
+        self._momentum_correction.fill_(1 - self._options.adam_beta1**self._steps)
+        self._square_correction.fill_(1 - self._options.adam_beta2**self._steps)
+        if self._graphed_step:
+            sums, self.training.batch_moments = self._graphed_step(self._step_on_device, batch)
+        else:
+            sums, self.training.batch_moments = self._step_on_device(batch)
+        return sums
+
+    def _step_on_device(self, batch: Batch) -> tuple[Tensor, BatchMoments]:
+        """It can be captured: it never waits for the device, and all that it changes is in tensors."""
         row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._half)
         updates = [(one, one.weight.grad) for one in self._parameters if one.weight.grad is not None]
         scale = self._gradient_scale([row_gradient, *(gradient for _, gradient in updates)])
-        self._steps += 1
+        tasks = [partial(self._update, parameter, gradient, scale) for parameter, gradient in updates]
+        tasks.append(partial(self._update_embedding, batch.lookup.rows, row_gradient, scale))
         with torch.no_grad():
-            for parameter, gradient in updates:
-                self._update(parameter, gradient.mul_(scale), rate * parameter.rate_factor)
-                parameter.weight.grad = None
-            embedding_rate = rate * options.embedding_lrate_factor
-            self._row_adam.step(batch.lookup.rows, row_gradient.mul_(scale), embedding_rate, self._square_correction)
-        return sums
+            run_side_by_side(tasks, self.training.device)
+        for parameter, _ in updates:
+            parameter.weight.grad = None
+        return sums, dict(self.training.batch_moments)
 
     def finish(self) -> None:
         super().finish()
         self._row_adam.finish()
-
-    @property
-    def _square_correction(self) -> float:
-        """Adam's correction of mean squares for having started at 0."""
-        return 1 - self._options.adam_beta2**self._steps
 
     def _gradient_scale(self, gradients: list[Tensor]) -> Tensor:
         """The factor that turns sums over words into clipped means. Gradients that have overflowed are zeroed."""
@@ -131,9 +142,14 @@ class AdaptiveMethod(Method):
             scale = torch.minimum(scale, self._options.grad_clip / norm)
         return scale
 
-    def _update(self, parameter: _Parameter, gradient: Tensor, rate: float) -> None:
+    def _update_embedding(self, rows: Tensor, gradient: Tensor, scale: Tensor) -> None:
+        rate = self._rate * self._options.embedding_lrate_factor
+        self._row_adam.step(rows, gradient.mul_(scale), rate, self._square_correction)
+
+    def _update(self, parameter: _Parameter, gradient: Tensor, scale: Tensor) -> None:
         """Overwrites the gradient."""
-        options = self._options
+        options, rate = self._options, self._rate * parameter.rate_factor
+        gradient.mul_(scale)
         momentum = self._state.moment(f"{parameter.name}/momentum", parameter.weight)
         momentum.lerp_(gradient, 1 - options.adam_beta1)
         if parameter.is_matrix and options.weight_decay:
@@ -145,15 +161,14 @@ class AdaptiveMethod(Method):
         else:
             self._adam_update(parameter, gradient, momentum, rate * _VECTOR_RATE_UNDER_MUON)
 
-    def _muon_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: float) -> None:
+    def _muon_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: Tensor) -> None:
         nesterov = gradient.lerp_(momentum, self._options.adam_beta1)
         widths = parameter.block_widths
         for block, direction in zip(parameter.weight.split(widths, 1), nesterov.split(widths, 1)):
-            block.sub_(orthogonalized(direction, self._product_type), alpha=rate)
+            block.addcmul_(orthogonalized(direction, self._product_type), rate, value=-1)
 
-    def _adam_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: float) -> None:
+    def _adam_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: Tensor) -> None:
         squares = self._state.moment(f"{parameter.name}/squares", parameter.weight)
         squares.lerp_(gradient.square_(), 1 - self._options.adam_beta2)
         root_mean_square = (squares / self._square_correction).sqrt_().add_(_EPSILON)
-        momentum_correction = 1 - self._options.adam_beta1**self._steps
-        parameter.weight.addcdiv_(momentum, root_mean_square, value=-rate / momentum_correction)
+        parameter.weight.addcmul_(momentum / root_mean_square, rate / self._momentum_correction, value=-1)

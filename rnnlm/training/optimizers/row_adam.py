@@ -33,7 +33,8 @@ class RowAdam:
         self._row_squares = state.moment("embedding/rows", table[:, 0])
         self._column_squares = state.moment("embedding/columns", table[0])
         self._last_used = torch.zeros_like(self._row_squares)
-        self._steps, self._rate, self._square_correction = 0, 0.0, 1.0
+        # Those of the last step. They are tensors, so that a CUDA graph updates them too.
+        self._steps, self._rate, self._square_correction = table.new_zeros(()), table.new_zeros(()), table.new_ones(())
         self._row_rates = torch.ones_like(self._row_squares)
         if embedding.features is not None:
             self._row_rates.copy_(torch.as_tensor(feature_steps(embedding.features, len(table), _SHARED_FEATURE_RATE)))
@@ -46,17 +47,19 @@ class RowAdam:
         """[R] and [R] -> [R, 1]: the factor by which so many steps of weight decay shrink each row."""
         return (step_sizes * num_steps).mul_(-self._options.embedding_decay).exp_()[:, None]
 
-    def step(self, rows: Tensor, gradient: Tensor, rate: float, square_correction: float) -> None:
+    def step(self, rows: Tensor, gradient: Tensor, rate: Tensor, square_correction: Tensor) -> None:
         """Overwrites the [R, D] `gradient`."""
         beta = self._options.adam_beta2
-        self._steps, self._rate, self._square_correction = self._steps + 1, rate, square_correction
+        self._steps += 1
+        self._rate.copy_(rate)
+        self._square_correction.copy_(square_correction)
         columns = self._column_squares.lerp_(gradient.square().sum(0), 1 - beta)
         gradient /= (columns / square_correction).sqrt_().add_(_EPSILON)
         new_squares = torch.linalg.vector_norm(gradient, dim=1).square_() / gradient.shape[1]
         idle_steps = self._steps - self._last_used[rows]
         squares = (self._row_squares[rows] * beta**idle_steps).add_(new_squares, alpha=1 - beta)
         self._row_squares[rows] = squares
-        self._last_used.index_fill_(0, rows, self._steps)
+        self._last_used[rows] = self._steps
         step_sizes = self._step_sizes(rows, squares)
         if self._options.embedding_decay:
             values = self._table.index_select(0, rows)

@@ -123,7 +123,7 @@ def test_the_embeddings_decay_reaches_rows_that_are_not_in_use_but_never_the_bia
     embedding = Embedding(np.ones((2, 3), np.float32), None, torch.device("cpu"))
     adam = RowAdam(embedding, options, OptimizerState("muon"), has_word_bias=True)
     for _ in range(3):
-        adam.step(torch.tensor([0]), torch.zeros(1, 3), 0.5, 1.0)
+        adam.step(torch.tensor([0]), torch.zeros(1, 3), torch.tensor(0.5), torch.tensor(1.0))
     adam.finish()
     # With no gradient a step's size is the rate over the root of the floor, which is 1.
     assert embedding.table.tolist() == [pytest.approx([np.exp(-0.3), np.exp(-0.3), 1])] * 2
