@@ -3,6 +3,7 @@
 Tensors are [T, B, dim]: positions, rows of the minibatch, values.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,9 +50,17 @@ class Training:
     def uniform(self, *shape: int) -> Tensor:
         """Rows get the values that they would get in the whole minibatch. Two dimensions mean a matrix of weights."""
         if self.share is None or len(shape) == 2:
-            return torch.rand(shape, generator=self.generator, device=self.device)
+            return self._draw(shape)
         rows, total_rows = self.share
-        return torch.rand((shape[0], total_rows, *shape[2:]), generator=self.generator, device=self.device)[:, rows]
+        return self._draw((shape[0], total_rows, *shape[2:]))[:, rows]
+
+    def _draw(self, shape: tuple[int, ...]) -> Tensor:
+        """From [0, 1). A CPU draws one number at a time, so there each draw of 64 bits gives four values."""
+        if self.device.type != "cpu":
+            return torch.rand(shape, generator=self.generator, device=self.device)
+        size = math.prod(shape)
+        bits = torch.empty(math.ceil(size / 4), dtype=torch.int64).random_(-(2**63), None, generator=self.generator)
+        return bits.view(torch.uint16)[:size].view(shape).float().div_(2**16)
 
     def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
         """Dropout, by default of the proportion `dropout`, and with a draw for each element."""
