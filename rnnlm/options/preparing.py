@@ -125,7 +125,9 @@ class PrepareOptions(TextOptions):
         at_most=2**62,
     )
     for_gpu: bool | None = option(
-        None, "Give a large text the larger minibatches and splits that suit a GPU. By default, if there is one.", _DATA
+        None,
+        "Suit a GPU: fewer iterations, and larger minibatches for a large text. By default, if there is one.",
+        _DATA,
     )
     sampling: bool = option(True, "Train on sampled words instead of the whole vocabulary.", _DATA)
     unigram_factor: float = option(100.0, "Larger values prune the sampling LM more.", _DATA, above=0)

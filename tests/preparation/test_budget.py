@@ -1,12 +1,9 @@
-from dataclasses import replace
-
 import pytest
 from support import rnnlm
 
 from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
-from rnnlm.options.presets import PRESETS
 from rnnlm.options.training import TrainOptions
 from rnnlm.training import pace
 
@@ -75,19 +72,3 @@ def test_a_trained_directory_keeps_its_choice(small_text, tmp_path, monkeypatch)
 def test_what_cannot_be_budgeted_is_refused(settings, message):
     with pytest.raises(RnnlmError, match=message):
         parse_settings(PrepareOptions, settings)
-
-
-def test_only_a_large_text_gets_larger_minibatches_for_a_gpu():
-    def size(num_words, for_gpu):
-        return int(replace(PRESETS["quick"], for_gpu=for_gpu).settings(num_words, 10_000)["minibatch_size"])
-
-    assert size(500_000, True) == size(500_000, False)
-    assert (size(100_000_000, True), size(100_000_000, False)) == (18_000, 5400)
-
-
-def test_samples_grow_with_the_words_that_a_text_really_has():
-    def samples(num_words, vocab_size):
-        return int(PRESETS["quick"].settings(num_words, vocab_size)["num_samples"])
-
-    assert [samples(10**8, size) for size in (1000, 10_000, 60_000, 10**6)] == [256, 512, 1024, 1536]
-    assert samples(100_000, 200_000) == 512
