@@ -198,7 +198,8 @@ PRESETS = {
     "tiny": _TINY,
     "quick": _QUICK,
     "base": _BASE,
-    "large": Preset(640, 1024, 2, True, epochs=20, minibatch_size=4000, num_samples=4096, dropout=0.1, hidden_dim=1024),
+    # As much as two cores without bfloat16 train on a million words in an hour and a half.
+    "large": replace(_BASE.with_dim(320), epochs=15.5),
 }
 
 

@@ -57,7 +57,9 @@ _UNIT_PRESETS = {
     "base": _for_units(
         "base", dim=128, cell_dim=384, num_layers=1, hidden_dim=512, pair_dim=0, dropout=0.065, vector_decay=18
     ),
-    "large": _for_units("large", dim=256, cell_dim=1024, hidden_dim=1024),
+    "large": _for_units(
+        "large", dim=160, cell_dim=480, num_layers=1, hidden_dim=640, pair_dim=0, dropout=0.065, vector_decay=18
+    ),
 }
 
 

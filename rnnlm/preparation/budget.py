@@ -32,9 +32,9 @@ _NETWORKS = [
     _Network("quick", 1.0, 1.5),
     _Network("quick", 1.4, 2.2),
     _Network("base", 1.0, 4),
-    _Network("base", 1.25, 7),
-    _Network("base", 1.5, 11),
-    _Network("large", 1.0, 20),
+    _Network("large", 1.0, 7),
+    _Network("large", 1.2, 11),
+    _Network("large", 2.0, 20),
 ]
 _WIDTH_STEP = 16
 _MILLIONS_THAT_SUFFICE = 4  # with more text than this, a wider network needs no more reading to pay

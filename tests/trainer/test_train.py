@@ -61,8 +61,7 @@ def test_every_pair_of_choices_learns_and_normalises_itself(
 
 @pytest.mark.parametrize("preset", ["tiny", "quick", "base", "large"])
 def test_kaldi_scores_every_preset_as_we_do(kaldi, small_text, tmp_path, preset):
-    narrower = ["--dim", 64] if preset == "large" else []
-    rnnlm("prepare", "--preset", preset, *narrower, small_text, tmp_path / "exp")
+    rnnlm("prepare", "--preset", preset, small_text, tmp_path / "exp")
     rnnlm("train", "--num-epochs", 0.2, tmp_path / "exp")
     (tmp_path / "dev.txt").write_text("\n".join((small_text / "dev.txt").read_text().splitlines()[:4]))
     assert_kaldi_gives_our_scores(tmp_path / "exp", tmp_path)
