@@ -109,9 +109,9 @@ class TrainOptions:
     half_precision: bool = option(
         True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", ADAPTIVE
     )
-    fixed_shapes: bool | None = option(
-        None,
-        "Give a step's tensors one of eight shapes, so that a GPU replays it as a CUDA graph. By default, on a GPU.",
+    fixed_shapes: bool = option(
+        False,
+        "Give a step's tensors one of eight shapes, so that a GPU replays it as a CUDA graph. It is slower on a CPU.",
         ADAPTIVE,
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rnnlm.errors import located, place
 from rnnlm.formats.atomic import write_lines
 from rnnlm.formats.settings import read_settings
-from rnnlm.options.declaration import Settings, as_settings, parse_setting, read_settings_file
+from rnnlm.options.declaration import Settings, as_text, parse_setting, read_settings_file
 from rnnlm.options.training import TrainOptions, shaping_options, train_options, with_defaults
 from rnnlm.trainer.plan import Segment
 from rnnlm.workdir.layout import WorkDir
@@ -48,7 +48,7 @@ class History:
 def shaping_settings(settings: Settings) -> Settings:
     """All of them, defaults too, so that a later release's defaults cannot change a run that has started."""
     options, as_typed = train_options(settings), with_defaults(settings)
-    return as_settings({name: as_typed.get(name, getattr(options, name)) for name in shaping_options()})
+    return {name: as_typed.get(name, as_text(getattr(options, name))) for name in shaping_options()}
 
 
 def read_history(work: WorkDir) -> History:

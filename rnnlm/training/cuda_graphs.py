@@ -2,23 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Generic, TypeVar
 
 import torch
 
-from rnnlm.options.training import TrainOptions
 from rnnlm.training.batch import Batch
 
 Result = TypeVar("Result")
 _NUM_SIDE_STREAMS = 8
-
-
-def with_shapes_for(device: torch.device, options: TrainOptions) -> TrainOptions:
-    """The options with `fixed_shapes` decided. Kaldi's method has its own shapes, and is never captured."""
-    is_wanted = device.type == "cuda" if options.fixed_shapes is None else options.fixed_shapes
-    return replace(options, fixed_shapes=is_wanted and not options.is_kaldi_method)
 
 
 @functools.cache
@@ -28,11 +21,7 @@ def _stream(device: torch.device, number: int) -> torch.cuda.Stream:
 
 
 def run_side_by_side(tasks: Sequence[Callable[[], None]], device: torch.device) -> None:
-    """On a GPU their kernels overlap. So no task may write what another reads, or free what it did not allocate."""
-    if device.type != "cuda":
-        for task in tasks:
-            task()
-        return
+    """Their kernels overlap. So no task may write what another reads, or free what it did not allocate."""
     main = torch.cuda.current_stream(device)
     streams = [_stream(device, 1 + number) for number in range(_NUM_SIDE_STREAMS)]
     for stream in streams:

@@ -14,7 +14,6 @@ from rnnlm.options.schedule import outer_momentum
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.calibration import shift_word_biases
-from rnnlm.training.cuda_graphs import with_shapes_for
 from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers.choice import METHODS
 from rnnlm.training.optimizers.outer_momentum import OuterMomentum
@@ -34,7 +33,6 @@ def run_training_job(
     group: ProcessGroup,
     log: Callable[[str], None],
 ) -> JobResult:
-    options = with_shapes_for(device, options)
     method_class = METHODS[options.optimizer]
     model, state = _starting_point(work, options, job)
     if job.iteration == 0:
@@ -47,7 +45,7 @@ def run_training_job(
     momentum = OuterMomentum(learner.weights, state, outer_momentum(options, job.num_jobs, job.share_of_run))
     tracker, batch_norm = ObjectiveTracker(num_words, device, log), BatchNormStatistics()
 
-    make_batch = BatchMaker(learner.embedding, all_words=bool(options.fixed_shapes))
+    make_batch = BatchMaker(learner.embedding, all_words=options.fixed_shapes and not options.is_kaldi_method)
     with closing(prefetched(map(make_batch, chain(*streams)))) as batches:
         for batch in batches:
             progress = job.progress_after(tracker.words + batch.num_words / 2, num_words)

@@ -14,7 +14,6 @@ from rnnlm.model.storage import Model
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import Split
 from rnnlm.training.batch import BatchMaker
-from rnnlm.training.cuda_graphs import with_shapes_for
 from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers.adaptive import AdaptiveMethod
 from rnnlm.training.optimizers.state import OptimizerState
@@ -28,11 +27,10 @@ def words_per_second(
 ) -> float:
     """Measured for at least `seconds`, on a GPU if there is one. The model is spoilt."""
     device, rng = choose_device(may_use_gpu=True), np.random.default_rng(0)
-    options = with_shapes_for(device, options)
     learner = Learner.of(model, device, 0, ProcessGroup())
     method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
     layout = method.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
-    make_batch = BatchMaker(learner.embedding, all_words=bool(options.fixed_shapes))
+    make_batch = BatchMaker(learner.embedding)
     # Each is new, as in training. A few that were repeated would stay in the processor's caches.
     minibatches = chain.from_iterable(layout.minibatches(text, [np.arange(len(text))], rng) for _ in count())
 

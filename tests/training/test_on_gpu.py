@@ -28,7 +28,7 @@ def prepared_network(request, small_text, golden, tmp_path):
 
 
 def test_replayed_steps_give_the_bytes_that_ordinary_ones_do(prepared_network, tmp_path, monkeypatch):
-    options = *ON_GPU, "--deterministic", "true", "--dropout", 0.1
+    options = *ON_GPU, "--deterministic", "true", "--fixed-shapes", "true", "--dropout", 0.1
     ordinary, captures, capture = copy(prepared_network, tmp_path / "ordinary"), [], GraphedStep._capture
     monkeypatch.setattr(GraphedStep, "_capture", lambda *arguments: captures.append(1) or capture(*arguments))
     rnnlm("train", *options, prepared_network)

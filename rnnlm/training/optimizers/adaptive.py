@@ -122,7 +122,11 @@ class AdaptiveMethod(Method):
         tasks = [partial(self._update, parameter, gradient, scale) for parameter, gradient in updates]
         tasks.append(partial(self._update_embedding, batch.lookup.rows, row_gradient, scale))
         with torch.no_grad():
-            run_side_by_side(tasks, self.training.device)
+            if self._graphed_step:
+                run_side_by_side(tasks, self.training.device)
+            else:
+                for task in tasks:
+                    task()
         for parameter, _ in updates:
             parameter.weight.grad = None
         return sums, dict(self.training.batch_moments)
