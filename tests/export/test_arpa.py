@@ -73,11 +73,12 @@ def test_kaldi_makes_a_stochastic_grammar_of_it(kaldi, distilled, trained_origin
     assert highest_cost < 1e-3
 
 
-@pytest.mark.parametrize(("shortlist", "tolerance"), [(10_000, 0.003), (100, 0.1)])
+@pytest.mark.parametrize(("shortlist", "tolerance"), [(10_000, 0.001), (100, 0.1)])
 def test_an_ngram_gets_the_mean_of_the_networks_probabilities(trained_original, monkeypatch, shortlist, tolerance):
     monkeypatch.setattr(arpa_teacher, "_SHORTLIST", shortlist)
     monkeypatch.setattr(arpa_teacher, "_STAND_INS", 64)
     monkeypatch.setattr("rnnlm.export.arpa_distilling._PRIOR_PLACES", 0)
+    monkeypatch.setattr("rnnlm.export.arpa_distilling._LEAST_GAIN", 1e-8)  # a pruned n-gram is only near its mean
     (network, tokenizer), rng = load_final_model(trained_original), np.random.default_rng(0)
     source = ModelText(trained_original, tokenizer)
     teacher = Teacher(Scorer(network, tokenizer.vocabulary.special), source.words, source.model_ids, rng)
