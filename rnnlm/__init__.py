@@ -59,15 +59,16 @@ def __getattr__(name: str) -> Any:
 def load(
     path: _PathLike,
     *,
-    use_gpu: bool = True,
+    use_gpu: bool = False,
     ngram: _PathLike | None = None,
     ngram_weight: float | None = None,
-    spell_unknown: bool = False,
+    spell_unknown: bool | None = None,
 ) -> "LanguageModel":
     """Open a working directory, Kaldi's too, a slim model, or the RNNLM of a Vosk model.
 
     `ngram` is an ARPA file to mix in, and `ngram_weight` its share of each probability, by default 0.3.
-    With `spell_unknown`, a word that the model lacks gets only its spelling's share of the unknown word.
+    A word that the model lacks gets its spelling's share of the unknown word's probability, but in `perplexity` all
+    of it. `spell_unknown` chooses one of the two for every method.
     """
     from rnnlm.scoring.language_model import LanguageModel
 

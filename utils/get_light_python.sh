@@ -6,7 +6,7 @@ light_python=${RNNLM_LIGHT_PYTHON:-$root/.venv-light/bin/python}
 
 if [ -z "${RNNLM_LIGHT_PYTHON:-}" ]; then
   light_packages=('numpy<2' 'click>=8.2' xopen regex num2words babel tqdm threadpoolctl kaldialign
-    pyctcdecode flashlight-text ${light_extras:-})
+    rapidfuzz whisper-normalizer unicode-rbnf pysubs2 pyctcdecode flashlight-text ${light_extras:-})
   light_stamp=$root/.venv-light/installed${light_extras:+-$light_extras}
   light_wanted=$({ echo "$root" "${light_packages[@]}"; cat "$root/pyproject.toml"; } | cksum)
   if [ ! -x "$light_python" ] || [ "$(cat "$light_stamp" 2>/dev/null)" != "$light_wanted" ]; then

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import kaldi_recipe
 import numpy as np
-import other_texts
+import texts
 from parts import Benchmark
 from tables import Figures, cells, markdown
 
@@ -30,7 +30,7 @@ def measure(benchmark: Benchmark) -> Figures:
         benchmark.data / "text/dev.txt",
     )
     text, folder = out / "gospels.txt", out / "adapting"
-    text.write_text(other_texts.gospels(out / "packages"), encoding="ascii")
+    text.write_text(texts.gospels(out / "packages"), encoding="ascii")
     shutil.rmtree(folder, ignore_errors=True)
     tuned = WorkDir(folder / "fine-tuned")
     preparations: dict[str, list[object]] = {

@@ -17,6 +17,8 @@ from rnnlm.report.machine import processor
 ROOT = Path(__file__).resolve().parents[2]
 # Each part's module.
 PARTS = {
+    "panel-speech": "panel_speech",
+    "panel-texts": "panel_texts",
     "training": "training_time",
     "linked": "linked",
     "budget": "budget",
@@ -25,14 +27,12 @@ PARTS = {
     "decoding": "decoding",
     "decoding-ctc": "decoding_ctc",
     "rescoring": "lattices",
-    "speech": "speech",
     "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
     "context": "running_text",
     "speech-context": "speech_context",
     "units": "units",
     "distilling": "distilling",
-    "texts": "other_texts",
     "adapting": "adapting",
     "grammar": "grammar",
     "jobs": "jobs",
@@ -48,7 +48,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option(
     "--preset", "presets", multiple=True, default=["tiny", "quick"], show_default=True, help="May be repeated."
 )
-@click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="Repeats of each short measurement.")
+@click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="Repeats, or seeds.")
 @click.option("--full", is_flag=True, help="Train Kaldi to its best, in place of measuring its speed for a while.")
 @click.option("--gpu", is_flag=True, help="Measure the GPU, and nothing else. It needs no Kaldi and no network.")
 @click.option(
@@ -57,7 +57,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option(
     "--kaldi-model", type=FOLDER, help="In place of --full: Kaldi's PTB model. For rescoring, with lang's words."
 )
-@click.option("--speech", type=FOLDER, help="For error rates on real speech: text/ and nbest/; see docs/benchmarks.md.")
+@click.option("--speech", type=FOLDER, help="For error rates on real speech: see docs/benchmarks.md.")
 @click.option("--out", type=FOLDER, default=ROOT / "egs/benchmark/exp", help="Where the models and the JSON go.")
 @click.option("--docs/--no-docs", default=True, help="Whether to rewrite the tables and the plot in docs/.")
 def main(

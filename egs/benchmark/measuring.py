@@ -117,7 +117,8 @@ def steady_speed(
 def lmplz_command(order: int, text: Path, arpa: Path) -> Command:
     if shutil.which("lmplz") is None:
         sys.exit("KenLM's lmplz is not on PATH; docs/benchmarks.md says how to build it.")
-    return ["lmplz", "-o", order, "-S", "1G", "-T", f"{text.parent}/", "--text", text, "--arpa", arpa]
+    options = ["-o", order, "--discount_fallback", "-S", "1G", "-T", f"{text.parent}/"]
+    return ["lmplz", *options, "--text", text, "--arpa", arpa]
 
 
 def seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:

@@ -20,7 +20,7 @@ class Benchmark:
     presets: tuple[str, ...] = ("tiny", "quick")
     lattices: Path | None = None  # holds lang/, and dev/ with lattices and their references in `text`
     kaldi_model: Path | None = None
-    speech: Path | None = None  # holds text/ and nbest/
+    speech: Path | None = None  # holds text/, nbest/, clinic/ and atis/
 
     @property
     def log(self) -> Path:
@@ -39,13 +39,13 @@ class Benchmark:
         timing = timed([*RNNLM, "prepare", *arguments, work.path], self.log, all_processes=True)
         return work, {"seconds": timing.seconds, "megabytes": timing.megabytes}
 
-    def train(self, text: Path, name: str, *prepare_options: object) -> Figures:
+    def train(self, text: Path, name: str, *prepare_options: object, seed: int = 0) -> Figures:
         """Prepare and train the directory `out / name` anew."""
         work = WorkDir(self.out / name)
         shutil.rmtree(work.path, ignore_errors=True)
         steps = [
-            self.rnnlm("prepare", *prepare_options, text, work.path),
-            self.rnnlm("train", "--use-gpu", "false", work.path),
+            self.rnnlm("prepare", "--seed", seed, *prepare_options, text, work.path),
+            self.rnnlm("train", "--seed", seed, "--use-gpu", "false", work.path),
         ]
         seconds = sum(step.seconds for step in steps)
         metrics = [json.loads(line) for line in work.metrics.read_bytes().splitlines()]
@@ -63,10 +63,10 @@ class Benchmark:
         self._training_record(name).write_text(json.dumps(figures), encoding="utf-8")
         return figures
 
-    def trained(self, text: Path, name: str, *prepare_options: object) -> WorkDir:
+    def trained(self, text: Path, name: str, *prepare_options: object, seed: int = 0) -> WorkDir:
         """The same, unless an earlier part has trained it."""
         if not self._training_record(name).exists():
-            self.train(text, name, *prepare_options)
+            self.train(text, name, *prepare_options, seed=seed)
         return WorkDir(self.out / name)
 
     def training_figures(self, name: str) -> Figures:

@@ -1,4 +1,4 @@
-"""As the part `speech`, with `quick` and KenLM's 4-gram trained on all 12.6 million words of the novels."""
+"""`dev_other`, with `quick` and KenLM's 4-gram trained on all 12.6 million words of the novels."""
 
 from parts import Benchmark
 from speech_folds import comparison, comparison_table, dev_set, kenlm_rows, plain_text, two_fold

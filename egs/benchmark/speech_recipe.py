@@ -1,4 +1,4 @@
-"""As the part `speech`, for `egs/nbest/run.sh` at its defaults.
+"""`dev_other`, with `egs/nbest/run.sh` at its defaults.
 
 The recipe runs whole with one half of the speakers as its dev set and the other as its test set, and that run is timed.
 Then it tunes and rescores again with the halves swapped, and both ways round with context.

@@ -56,7 +56,7 @@ def _count_wanted(wanted: frozenset[Bigram], style: TextOptions, block: Block) -
 def _probabilities(path: Path, style: TextOptions, counts: Counter[str], dev: list[Bigram], uniform: float) -> Floats:
     """Only dev's bigrams are counted, so memory does not grow with the corpus."""
     pairs: Counter[Bigram] = Counter()
-    for of_block in map_blocks(partial(_count_wanted, frozenset(dev), style), path, style.encoding):
+    for of_block in map_blocks(partial(_count_wanted, frozenset(dev), style), path, style):
         pairs.update(of_block)
     of_history = np.array([counts[history] for history, _ in dev])
     of_word = np.array([counts[word] for _, word in dev])

@@ -22,12 +22,14 @@ def like_length_minibatches(
     special: SpecialIds,
     rng: np.random.Generator,
     length_step: int | None = None,
+    mixed_length: int = 0,
 ) -> Iterator[Minibatch]:
     """One piece a row, so each starts from a fresh state as in scoring; like lengths leave little padding.
 
+    Pieces up to `mixed_length` count as equally long, and so are mixed at random.
     With a `length_step`, lengths are padded to its multiples and no minibatch lacks rows, so there are few shapes.
     """
-    lengths = pieces.lengths
+    lengths = np.maximum(pieces.lengths, min(mixed_length, pieces.lengths.max()))
     if length_step:
         lengths = np.ceil(lengths / length_step).astype(np.int64) * length_step
     tie_breaks = rng.random(len(lengths))

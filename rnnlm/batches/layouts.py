@@ -48,7 +48,9 @@ class LikeLengthLayout(Layout):
         length_step = math.ceil(options.chunk_length / _NUM_FIXED_SHAPES) if options.fixed_shapes else None
         for sentences in passes:
             pieces = cut_pieces(split, sentences, options.chunk_length, rng)
-            yield from like_length_minibatches(split, pieces, options.minibatch_size, self._special, rng, length_step)
+            yield from like_length_minibatches(
+                split, pieces, options.minibatch_size, self._special, rng, length_step, options.mixed_length
+            )
 
     def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
         return self._sampler.sample(rng) if self._sampler else None

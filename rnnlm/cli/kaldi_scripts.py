@@ -104,8 +104,7 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
 def run_script(script: str, arguments: list[str]) -> None:
     target = SCRIPTS[Path(script).name]
     command = target if isinstance(target, click.Command) else _command(target, script)
-    # Kaldi's trainer starts from stage 0 unless told otherwise.
-    command.main(arguments, prog_name=script, obj={"stage": "0"})
+    command.main(arguments, prog_name=script, obj=training.IN_A_RECIPE)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,11 @@ from rnnlm.options.text import TextOptions
 
 if TYPE_CHECKING:
     from rnnlm.rescoring.nbest import SavedTuning
-    from rnnlm.rescoring.wer import ErrorRate, Normalizer
+    from rnnlm.rescoring.wer import ErrorRate
 
 _log = logging.getLogger(__name__)
+_FOR_LISTS = ("lang", "acwt", "segments", "utt2spk")  # the options that `wer` shares
+_RATE_NAMES = {"word": "WER", "character": "CER"}
 _CONFIG = click.option("--config", type=PATH, help="Tuned weights, as name=value lines. The command line overrides it.")
 
 
@@ -58,10 +60,12 @@ def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
     if tuning.gain_interval is not None:
         low, high = tuning.gain_interval
         gain += f", 95% interval {low:.2f} to {high:.2f}"
+    rates = f"before {tuning.wer_before:.2f}, after {tuning.wer_after:.2f}, oracle {tuning.wer_oracle:.2f}"
     lines = [
-        f"Tuned on {counted(tuning.utterances, 'utterance')} of {counted(tuning.words, 'word')}.",
-        f"WER before {tuning.wer_before:.2f}, after {tuning.wer_after:.2f}, oracle {tuning.wer_oracle:.2f}.",
+        f"Tuned on {counted(tuning.utterances, 'utterance')} of {counted(tuning.words, tuning.unit)}.",
+        f"{_RATE_NAMES[tuning.unit]} {rates}.",
         f"{gain}.",
+        f"These figures are cross-validated. Without tuning it would be {tuning.wer_untuned:.2f}.",
     ]
     flags = " ".join(f"{flag(name)} {value}" for name, value in tuning.weights.as_settings().items())
     return [*lines, f"Best, and used for {out}: {flags}"]
@@ -85,6 +89,7 @@ def rescore_nbest(
 
     \b
     IN is a decode folder, or a file with lines of one of these kinds:
+      UTTERANCE SCORE WORD...
       UTTERANCE ACOUSTIC_SCORE LM_SCORE WORD...
       {"id": ..., "hypotheses": [{"text": ..., "score": ...}, ...]}
 
@@ -113,23 +118,9 @@ def rescore_nbest(
         _log.info("Next: rnnlm rescore-nbest --config %s IN OUT", _for_shell(result.path, *models))
 
 
-def _normalizer(options: WerOptions, language: str | None) -> "Normalizer | None":
-    from rnnlm.model.final_model import load_final_model
-    from rnnlm.text.form import plain_form
-
-    if not options.normalize:
-        if options.model is not None or language is not None:
-            raise RnnlmError("--model and --language say how to normalize; add --normalize true.")
-        return None
-    if options.model is None:
-        return plain_form(language).normalize
-    _, tokenizer = load_final_model(options.model)
-    return tokenizer.with_text_options(as_settings({"language": language})).normalize
-
-
-def _wer_line(rate: "ErrorRate") -> str:
+def _wer_line(rate: "ErrorRate", unit: str) -> str:
     line = (
-        f"%WER {rate.wer:.2f} [ {rate.errors} / {rate.words}, "
+        f"%{_RATE_NAMES[unit]} {rate.wer:.2f} [ {rate.errors} / {rate.words}, "
         f"{rate.insertions} ins, {rate.deletions} del, {rate.substitutions} sub ]"
     )
     if rate.interval is not None:
@@ -140,7 +131,7 @@ def _wer_line(rate: "ErrorRate") -> str:
 
 @with_options(TextOptions, only=("language",))
 @with_options(WerOptions)
-@with_options(NbestOptions, only=("lang", "acwt"))
+@with_options(NbestOptions, only=_FOR_LISTS)
 @click.command(cls=Command, epilog="Example: rnnlm wer --lang data/lang dev/text exp/decode exp/decode_rnnlm")
 @CONFIG_AS_DEFAULTS
 @JSON
@@ -152,27 +143,25 @@ def wer(
     reference: Path,
     hypothesis: Path,
     other: Path | None,
-    lang: str | None,
-    acwt: str | None,
     language: str | None,
     **values: str | None,
 ) -> None:
     """Print the word error rate with its 95% interval, and whether OTHER is really better.
 
     Each is a file of lines 'UTTERANCE WORD...', or sclite's 'WORD... (UTTERANCE)'. HYPOTHESIS and OTHER may also be
-    decode folders.
+    decode folders, or JSON lists, whose first hypotheses count. REFERENCE may have a line for each recording.
     """
+    for_lists = parse_settings(NbestOptions, as_settings({name: values.pop(name) for name in _FOR_LISTS}))
     options = parse_settings(WerOptions, as_settings(values))
-    for_lattices = parse_settings(NbestOptions, as_settings({"lang": lang, "acwt": acwt}))
     parse_settings(TextOptions, as_settings({"language": language}))
 
     from rnnlm.rescoring.wer import compare
 
     systems = [hypothesis] if other is None else [hypothesis, other]
-    result = compare(reference, systems, for_lattices.lang, for_lattices.acoustic_scale, _normalizer(options, language))
+    result = compare(reference, systems, options, for_lists, language)
     if as_json:
         click.echo(json.dumps({name: value for name, value in asdict(result).items() if value is not None}))
         return
-    print_lines(map(_wer_line, result.systems))
+    print_lines(_wer_line(rate, result.unit) for rate in result.systems)
     if result.probability_of_improvement is not None:
         click.echo(f"The second is better in {result.probability_of_improvement:.1%} of paired bootstrap samples.")

@@ -116,7 +116,7 @@ def perplexity(as_json: bool, arpa: Path | None, models: tuple[Path, ...], file:
 
     if arpa and len(models) > 1:
         raise click.UsageError("--arpa compares an n-gram with one model; give one MODEL, or mix it in with --ngram.")
-    mixed = _load(models, values)
+    mixed = _load(models, values | {"spell_unknown": values["spell_unknown"] or "false"})
     tokenizer = mixed.model.tokenizer
     comparison = NgramComparison(arpa, tokenizer) if arpa else None
     total = Evaluation()

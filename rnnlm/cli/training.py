@@ -15,6 +15,7 @@ from rnnlm.options.training import RUNNING, TrainOptions, environment_settings, 
 from rnnlm.workdir.layout import WorkDir
 
 _log = logging.getLogger(__name__)
+IN_A_RECIPE = "linked script"  # as the object of click's context
 _TESTS = click.option(
     "--test", "tests", type=PATH, multiple=True, help="Report the perplexity of this text too; may be repeated."
 )
@@ -45,11 +46,10 @@ def train(config: Path | None, as_json: bool, tests: tuple[Path, ...], directory
     context = click.get_current_context()
     with ExitStack() as stack:
         launcher = stack.enter_context(closing(torchrun.TorchrunLauncher())) if rank == 0 else None
-        script_defaults = context.obj or {}  # of a linked train_rnnlm.sh
-        given = script_defaults | environment_settings() | given_settings(TrainOptions, config, values)
+        given = environment_settings() | given_settings(TrainOptions, config, values)
         printer = stack.enter_context(closing(TrainingPrinter(context.command_path, as_json)))
         stages.train(WorkDir(directory), given, printer, tests, launcher)
-    if not script_defaults and given.get("dry_run") != "true":  # A recipe goes on by itself.
+    if context.obj != IN_A_RECIPE and given.get("dry_run") != "true":  # A recipe goes on by itself.
         _say_what_is_next(WorkDir(directory))
 
 

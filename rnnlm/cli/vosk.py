@@ -55,8 +55,9 @@ def _summary(result: "VoskExport") -> list[str]:
     if result.rnnlm_megabytes is not None:
         if result.backup is not None:
             lines.append(f"The earlier RNNLM is now {result.backup}.")
-        megabytes = result.rnnlm_megabytes
-        lines.append(f"Vosk will need {megabytes:,.1f} MB more memory, and {2 * megabytes:,.1f} MB while loading.")
+        megabytes = result.rnnlm_megabytes + result.ngram_megabytes
+        peak = megabytes + result.rnnlm_megabytes
+        lines.append(f"Vosk will need {megabytes:,.1f} MB more memory, and {peak:,.1f} MB while loading.")
     return lines + _missing_word_lines(result)
 
 

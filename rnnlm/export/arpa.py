@@ -1,6 +1,5 @@
 """A model as an ARPA file: its network distilled, mixed with its text's counts and another LM, and pruned to a size."""
 
-import logging
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,12 +19,11 @@ from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import NgramModel
 from rnnlm.ngram.pruning import check_room_for_words, prune
 from rnnlm.ngram.vocabulary import restrict
-from rnnlm.options.arpa import DISTILLED_NGRAMS, MIX_WEIGHT, ArpaOptions
+from rnnlm.options.arpa import DISTILLED_NGRAMS, LEAST_MIX_WEIGHT, MIX_WEIGHT, MOST_MIX_WEIGHT, ArpaOptions
 from rnnlm.scoring.mixture import load_ngram
 from rnnlm.scoring.scorer import Scorer
 from rnnlm.text.tokenizer import Tokenizer
 
-_log = logging.getLogger(__name__)
 _NETWORK_WEIGHT = 0.6  # where there is no dev text to tune it on
 # Pruning chooses well only from more n-grams than it is to keep. Each distilled order offers it half the size asked
 # and this many more, and the counts several times as many as that.
@@ -36,7 +34,6 @@ _WORDS_FOR_EACH_WORD, _WORDS_FOR_EACH_CANDIDATE, _MOST_WORDS = 200, 2, 5_000_000
 # On PTB the training text alone gives a perplexity 6% lower than as many sampled words, and adding those gains 0.3%.
 _WORTH_OF_A_REAL_WORD = 2
 _LEAST_SAMPLED_SHARE = 0.1
-_LEAST_USEFUL_MIX_WEIGHT = 0.01
 
 
 @dataclass(frozen=True)
@@ -80,6 +77,12 @@ def _read_other_lm(path: Path, tokenizer: Tokenizer) -> NgramModel:
     return restrict(other, other.words, tokenizer.unknown)  # or the mixture would have two unknown words
 
 
+def weight_of_general_lm(general: NgramModel, ours: NgramModel, dev: list[list[str]]) -> float:
+    if not dev:
+        return MIX_WEIGHT
+    return float(np.clip(best_weights([general, ours], dev)[0], LEAST_MIX_WEIGHT, MOST_MIX_WEIGHT))
+
+
 class _Builder:
     """It keeps the figures of the steps that it has taken."""
 
@@ -104,14 +107,7 @@ class _Builder:
         model = self._pruned(self._own_model(), self._size)
         if other is None:
             return model
-        self._mix_weight = options.mix_weight or self._weight_of(other, model, default=MIX_WEIGHT)
-        if options.mix_weight is None and self._mix_weight < _LEAST_USEFUL_MIX_WEIGHT:
-            _log.warning(
-                "%s: dev gives it a share of only %.1g, so the words that it adds will hardly be recognised; "
-                "if they matter, add --mix-weight 0.3 or so.",
-                options.mix,
-                self._mix_weight,
-            )
+        self._mix_weight = options.mix_weight or weight_of_general_lm(other, model, self._dev)
         return self._pruned(self._mixed(other, model, self._mix_weight), options.max_ngrams)
 
     def figures(self, model: NgramModel) -> ArpaFigures:
@@ -127,7 +123,7 @@ class _Builder:
         if not self._options.distil:
             return counted
         distilled = self._distilled(list(texts.values()))
-        self._network_weight = self._weight_of(distilled, counted, default=_NETWORK_WEIGHT)
+        self._network_weight = float(best_weights([distilled, counted], self._dev)[0]) if self._dev else _NETWORK_WEIGHT
         return self._mixed(distilled, counted, self._network_weight)
 
     def _counted(self, texts: dict[float, Ints]) -> NgramModel:
@@ -155,9 +151,6 @@ class _Builder:
         num_sampled = options.sample_words or max(lacking, math.ceil(_LEAST_SAMPLED_SHARE * num_words))
         text = np.concatenate([text, teacher.write(num_sampled, self._progress)])
         return distil(teacher, text, options.order, candidates, rng, self._progress)
-
-    def _weight_of(self, added: NgramModel, base: NgramModel, default: float) -> float:
-        return float(best_weights([added, base], self._dev)[0]) if self._dev else default
 
     def _mixed(self, added: NgramModel, base: NgramModel, weight: float) -> NgramModel:
         self._progress("Mixing", 0)

@@ -2,18 +2,18 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from rnnlm.errors import RnnlmError
-from rnnlm.export.arpa import dev_sentences, ngram_model_of
+from rnnlm.export.arpa import dev_sentences, ngram_model_of, weight_of_general_lm
 from rnnlm.export.arpa_teacher import Progress
 from rnnlm.export.exporter import export
 from rnnlm.export.vosk_changes import VoskChanges
-from rnnlm.export.vosk_grammar import VoskGrammar, in_graph_words, mixed_grammar, weight_of_old_grammar
+from rnnlm.export.vosk_grammar import VoskGrammar, in_graph_words, mixed_grammar
 from rnnlm.export.vosk_rnnlm import RnnlmFolder
 from rnnlm.export.vosk_words import MissingWords, check_some_word_is_shared, find_missing_words, graph_spellings
 from rnnlm.formats.atomic import write_lines
@@ -47,8 +47,9 @@ class VoskExport:
     backup: Path | None  # of the earlier RNNLM, or of the model's own grammar
     missing_words: MissingWords
     missing_words_file: Path
-    rnnlm_megabytes: float | None = None
+    rnnlm_megabytes: float | None = None  # of the word vectors
     grammar: GrammarFigures | None = None
+    ngram_megabytes: float = 0.0  # of the files that were added beside an RNNLM
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,8 @@ def _export_rnnlm(source: Path, vosk: VoskDir, options: VoskOptions, progress: P
     if warning := Graph(model.nnet).delay_warning():
         _log.warning("%s", warning)
     written = [part.place for part in exporter.parts]
-    return VoskExport(written, exporter.rnnlm_backup, missing, missing_words_file(vosk.rnnlm), rnnlm.megabytes)
+    result = VoskExport(written, exporter.rnnlm_backup, missing, missing_words_file(vosk.rnnlm), rnnlm.megabytes)
+    return replace(result, ngram_megabytes=sum(part.place.stat().st_size for part in parts) / 1e6)
 
 
 def _check_small(vosk: VoskDir) -> None:
@@ -163,7 +165,7 @@ def _new_grammar(
     ours = in_graph_words(ours, spellings, tokenizer.unknown)
     shared = {word for word in tokenizer.known_words if spellings.get(word) in old.model.ids}
     dev = [[spellings[word] for word in words if word in shared] for words in dev_sentences(source)]
-    weight = options.mix_weight or weight_of_old_grammar(old.model, ours, dev)
+    weight = options.mix_weight or weight_of_general_lm(old.model, ours, dev)
     new = mixed_grammar(old, ours, weight, max_ngrams, progress)
     return new, GrammarFigures(len(old.model), len(new.model), weight, old.perplexity(dev), new.perplexity(dev))
 

@@ -15,11 +15,10 @@ from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.formats.vosk import spellings_by_id, vocabulary_for_rnnlm
 from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.fst import fst_of, model_of
-from rnnlm.ngram.mixing import best_weights, mix
+from rnnlm.ngram.mixing import mix
 from rnnlm.ngram.model import ROOT, NgramModel
 from rnnlm.ngram.pruning import prune
 from rnnlm.ngram.vocabulary import restrict
-from rnnlm.options.vosk import LEAST_OLD_WEIGHT, MOST_OLD_WEIGHT, UNTUNED_OLD_WEIGHT
 
 _PROBES_OF_EACH_ORDER = 200
 
@@ -107,13 +106,6 @@ def in_graph_words(model: NgramModel, spellings: dict[str, str], unknown: str | 
     model = restrict(model, kept.values())
     words = [word if word in (BOS, EOS) else spellings[word] for word in model.words]
     return NgramModel(words, model.order, model.keys, model.log_probs, model.backoffs)
-
-
-def weight_of_old_grammar(old: NgramModel, ours: NgramModel, dev: Sequence[Sequence[str]]) -> float:
-    """Dev has only the user's kind of text, so alone it would leave general speech too little."""
-    if not dev:
-        return UNTUNED_OLD_WEIGHT
-    return float(np.clip(best_weights([old, ours], dev)[0], LEAST_OLD_WEIGHT, MOST_OLD_WEIGHT))
 
 
 def mixed_grammar(

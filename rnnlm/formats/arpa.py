@@ -226,10 +226,12 @@ def read_ngrams(path: Path) -> tuple[list[str], list[Ngrams]]:
 
 
 def _lines(spellings: np.ndarray, ngrams: Ngrams) -> str:
+    """A back-off of 0 is left out, but not from 1-grams: pyctcdecode knows only the words whose lines have one."""
+    are_words = ngrams.ids.shape[1] == 1
     texts = map(" ".join, spellings[ngrams.ids].tolist())
     log_probs, backoffs = (np.maximum(values, LOG_ZERO) / LN_10 for values in (ngrams.log_probs, ngrams.backoffs))
     return "".join(
-        f"{log_prob:.7g}\t{text}\t{backoff:.7g}\n" if backoff else f"{log_prob:.7g}\t{text}\n"
+        f"{log_prob:.7g}\t{text}\t{backoff:.7g}\n" if backoff or are_words else f"{log_prob:.7g}\t{text}\n"
         for log_prob, text, backoff in zip(log_probs.tolist(), texts, backoffs.tolist())
     )
 

@@ -46,7 +46,14 @@ SENTENCEPIECE = FileKind(
 FST = FileKind(rb"\xd6\xfd\xb2\x7e", "a binary FST", "check the order of the arguments")
 KALDI_BINARY = FileKind(rb"\0B[<A-Z]", "one of Kaldi's binary files", "check the order of the arguments")
 
+HTK_LATTICE = FileKind(
+    rb"(#[^\n]*\n)*VERSION=\d\.\d\s",
+    "a lattice in HTK's format",
+    "write its n-best list, as with SRILM's lattice-tool -nbest-decode, as lines of an id, a score and words",
+)
+
 _KINDS = (
+    HTK_LATTICE,
     LFS_POINTER,
     KENLM_BINARY,
     SRILM_BINARY,

@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.records import LINES_LOOKED_AT, refuse_timed_file
 from rnnlm.formats.text_file import read_rows, source_name
 
 Transcripts = dict[str, list[str]]  # the words of each utterance
 _TRN_ID = re.compile(r"\(.+\)")
+_SPHINX_SCORE = re.compile(r"-?[0-9]+\)")
+Rows = list[tuple[int, list[str]]]
 
 
 def _keyed(path: Path, rows: Iterable[tuple[int, list[str]]]) -> dict[str, list[str]]:
@@ -35,11 +38,24 @@ def _is_trn(path: Path, last_fields: list[str]) -> bool:
     return are_ids or ".trn" in path.suffixes
 
 
-def read_transcripts(path: Path) -> Transcripts:
+def _without_sphinx_score(fields: list[str]) -> list[str]:
+    """CMU Sphinx ends a line with `(UTTERANCE SCORE)`."""
+    if len(fields) > 1 and fields[-2].startswith("(") and _SPHINX_SCORE.fullmatch(fields[-1]):
+        return [*fields[:-2], f"{fields[-2]})"]
+    return fields
+
+
+def parse_transcripts(path: Path, rows: Rows) -> Transcripts:
     """Lines are `UTTERANCE WORD...`, or all of them are `WORD... (UTTERANCE)`."""
-    rows = list(read_rows(path))
     if rows and rows[0][1][0].startswith('{"'):
         raise RnnlmError(f"{source_name(path)}: this is JSON; give lines of an utterance id and then its words.")
-    if _is_trn(path, [fields[-1] for _, fields in rows]):
-        rows = [(number, [fields[-1][1:-1], *fields[:-1]]) for number, fields in rows]
+    first_lines = [" ".join(fields) for _, fields in rows[:LINES_LOOKED_AT]]
+    refuse_timed_file(path, first_lines, "write each utterance or recording as a line of its id and then its words")
+    as_trn = [(number, _without_sphinx_score(fields)) for number, fields in rows]
+    if _is_trn(path, [fields[-1] for _, fields in as_trn]):
+        rows = [(number, [fields[-1][1:-1], *fields[:-1]]) for number, fields in as_trn]
     return _keyed(path, rows)
+
+
+def read_transcripts(path: Path) -> Transcripts:
+    return parse_transcripts(path, list(read_rows(path)))

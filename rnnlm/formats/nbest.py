@@ -19,6 +19,8 @@ class Hypothesis:
     lm_score: float | None = None
     graph_score: float | None = None  # what a lattice adds to the LM: pronunciations, silence and transitions
     other_keys: Mapping[str, object] = field(default_factory=dict)
+    num_tokens: int | None = None  # of the recogniser's own
+    avg_logprob: float | None = None  # Whisper's mean over those
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,25 @@ def _parse_scores(fields: list[str], count: int, where: str) -> list[float]:
     return scores
 
 
-def count_score_columns(lines: list[str]) -> int:
-    """1 if most of these lines have no second number, and otherwise 2."""
-    second_fields = [fields[2] for fields in map(split_words, lines) if len(fields) > 2]
-    num_scores = sum(1 for field in second_fields if NUMBER.fullmatch(field))
-    return 2 if num_scores >= len(lines) / 2 else 1
+def count_score_columns(source: str, lines: list[str], are_costs: bool) -> int:
+    """1 or 2. A second number that may as well be the first word, as in "20 dollars", is refused."""
+    rows = [fields for fields in map(split_words, lines) if len(fields) > 2]
+    seconds = [fields[2] for fields in rows if NUMBER.fullmatch(fields[2])]
+    are_unsigned = not any(second.startswith("-") for second in seconds)
+    if len(seconds) < len(lines) / 2 or (are_unsigned and len(seconds) < len(lines)):
+        return 1
+    are_whole = all(map(str.isdecimal, seconds))
+    if are_costs:
+        may_be_words = are_whole and not all(fields[1].isdecimal() for fields in rows)
+    else:
+        may_be_words = are_whole or max(map(float, seconds)) > 0  # which no log-probability is
+    if may_be_words:
+        for_a_score = "--score-columns 2" if are_costs or not any(map(float, seconds)) else "--costs true"
+        raise RnnlmError(
+            f"{source}: the number after the score, such as {quoted(max(seconds, key=float))}, may be a word or an "
+            f"LM's cost; add {for_a_score} for a cost, or --score-columns 1 for a word."
+        )
+    return 2
 
 
 def parse_plain_lists(source: str, lines: Iterable[tuple[int, str]], score_columns: int) -> list[NbestList]:

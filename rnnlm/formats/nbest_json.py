@@ -33,16 +33,27 @@ def _text(record: Mapping[str, object], key: str) -> str:
     return value
 
 
+def _num_tokens(tokens: object) -> int | None:
+    """Recognisers give the tokens, or their number."""
+    if isinstance(tokens, list | tuple | np.ndarray):
+        return len(tokens)
+    is_number = isinstance(tokens, int | float | np.integer) and 0 <= tokens < _MAX_SCORE
+    return int(tokens) if is_number else None  # type: ignore[call-overload]
+
+
 def parse_hypothesis(record: object, has_lm_score: bool) -> Hypothesis:
     if not isinstance(record, Mapping):
         raise RnnlmError('a hypothesis is not an object; write it as {"text": "a b", "score": -1.5}.')
     has_graph_score = has_lm_score and "graph_score" in record
+    avg_logprob = None if record.get("avg_logprob") is None else _score(record, "avg_logprob")
     return Hypothesis(
         _text(record, "text"),
-        _score(record, "score"),
+        avg_logprob if avg_logprob is not None and "score" not in record else _score(record, "score"),
         _score(record, "lm_score") if has_lm_score else None,
         _score(record, "graph_score") if has_graph_score else None,
         other_keys={key: value for key, value in record.items() if key not in ("text", "score")},
+        num_tokens=_num_tokens(record.get("tokens")),
+        avg_logprob=avg_logprob,
     )
 
 
@@ -58,6 +69,11 @@ def _parse_list(line: str, has_lm_score: bool) -> NbestList:
         raise RnnlmError(f"the id {quoted(utterance)} is not one word, as the output needs; use _ for its blanks.")
     hypotheses = [parse_hypothesis(hypothesis, has_lm_score) for hypothesis in record.pop("hypotheses")]
     return NbestList(utterance, hypotheses, other_keys=record)
+
+
+def are_json(lines: list[str]) -> bool:
+    """Even below a comment, so that the error can be about that."""
+    return lines[0].lstrip().startswith(("{", "[")) or any(line.startswith('{"') for line in lines)
 
 
 def parse_json_lists(source: str, lines: Iterable[tuple[int, str]], has_lm_score: bool) -> list[NbestList]:

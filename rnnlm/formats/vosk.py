@@ -43,7 +43,7 @@ class VoskDir:
     @property
     def exists(self) -> bool:
         has_graph = self.whole_graph.exists() or self.grammar.exists()
-        return has_graph or (self.path / "graph" / "words.txt").exists() or (self.path / "am" / "final.mdl").exists()
+        return has_graph or any((self.path / name).exists() for name in ("graph/words.txt", "am/final.mdl", "am-onnx"))
 
     @property
     def is_small(self) -> bool:
@@ -69,6 +69,11 @@ def read_word_ids(vosk: VoskDir) -> dict[str, int]:
 
     A small model's ids may have gaps, and symbols that are not words may share theirs.
     """
+    if (vosk.path / "am-onnx").is_dir():
+        raise RnnlmError(
+            f"{vosk.path}: this Vosk model is an ONNX transducer, which runs in sherpa-onnx; "
+            "prepare with its lang/tokens.txt as --tokens, and use export-onnx."
+        )
     if ids := _ids_in_graph(vosk):
         return ids
     if not vosk.words.exists():

@@ -122,7 +122,7 @@ def rescore_through_tables(
     old_lm = None
     if not model.is_backward:
         old_lm = open_old_lm(lang, words, options)
-        check_old_lm(source, words, old_lm)
+        check_old_lm(source, words, old_lm, is_named=options.old_lm is not None)
     with target.replacing(jobs) as new:
         for job in jobs:
             if old_lm is None:

@@ -68,7 +68,7 @@ def prepare_for_recipe(text: Path, config: ConfigDir, work: WorkDir, preset: str
         _move_if_there(_kept_config(work).train_conf, work.config.train_conf)
         _record_file(work).unlink()
         settings = settings | {"stage": "0"}  # A later stage would keep the stored preset.
-    prepare(text, work, settings | as_settings({"config_dir": config.path}))
+    prepare(text, work, settings | as_settings({"config_dir": config.path}), keeps_old_run=True)
 
 
 def _prepare_preset(
@@ -97,7 +97,7 @@ def _prepare_preset(
         "features": PRESETS[preset].features,
     }
     try:
-        prepare(text, work, settings | as_settings(own))
+        prepare(text, work, settings | as_settings(own), keeps_old_run=True)
     finally:
         if is_in_place:
             write_typed_record(_record_file(work), PresetRecord(preset, checksums(_network_files(config))))

@@ -43,13 +43,14 @@ def lmrescore(
     *,
     cmd: str = "run.pl",
     skip_scoring: bool = False,
+    old_lm: Path | None = None,
     weight: float = 0.5,
     max_ngram_order: int = 4,
     normalize: bool = False,
 ) -> None:
     """Rescore lattices without pruning."""
     options = {"weight": weight, "max_ngram_order": max_ngram_order, "normalize": normalize, "reverse": reverse}
-    _rescore(lang, directory, in_decode, out_decode, **options, **_UNPRUNED)
+    _rescore(lang, directory, in_decode, out_decode, **options, **_UNPRUNED, old_lm=old_lm)
     _score(skip_scoring, cmd, data, lang, out_decode)
 
 
@@ -62,6 +63,7 @@ def lmrescore_pruned(
     *,
     cmd: str = "run.pl",
     skip_scoring: bool = False,
+    old_lm: Path | None = None,
     weight: float = 0.5,
     max_ngram_order: int = 4,
     normalize: bool = False,
@@ -71,7 +73,8 @@ def lmrescore_pruned(
 ) -> None:
     """Rescore lattices with pruning."""
     options = {"weight": weight, "max_ngram_order": max_ngram_order, "normalize": normalize, "acwt": acwt}
-    _rescore(lang, directory, in_decode, out_decode, **options, beam=lattice_prune_beam, max_arcs=max_arcs or None)
+    pruning = {"beam": lattice_prune_beam, "max_arcs": max_arcs or None}
+    _rescore(lang, directory, in_decode, out_decode, **options, **pruning, old_lm=old_lm)
     _score(skip_scoring, cmd, data, lang, out_decode)
 
 
@@ -86,6 +89,7 @@ def lmrescore_nbest(
     *,
     cmd: str = "run.pl",
     skip_scoring: bool = False,
+    old_lm: Path | None = None,
     n: int = 10,
     inv_acwt: float = 10.0,
     use_phi: bool = False,
@@ -101,6 +105,7 @@ def lmrescore_nbest(
     given = {
         "weight": 0 if test else weight,
         "n": n,
+        "old_lm": old_lm,
         "acwt": 1 / inv_acwt,
         "reverse": reverse,
         "backoff": "failure" if use_phi else "best-path",

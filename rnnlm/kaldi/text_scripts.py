@@ -56,7 +56,6 @@ def prepare_rnnlm_dir(
         first_stage = 0
     options = {
         "stage": first_stage,
-        "overwrite": True,
         "sampling": sampling,
         "words_per_split": words_per_split,
         "unigram_factor": unigram_factor,

@@ -1,6 +1,7 @@
 """Choosing the device, and torch's settings. Those are global, so each holds only while our own work runs."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -9,19 +10,25 @@ import torch
 
 from rnnlm.errors import RnnlmError
 
+_PRECISION_LOCK = threading.RLock()  # The flags are the whole process's, so threads take turns on a GPU.
+
 
 def choose_device(may_use_gpu: bool, turn: int = 0) -> torch.device:
     """Workers take the visible GPUs in turn. One that is full, locked by another process or too old is an error."""
     if not may_use_gpu or not torch.cuda.is_available():
         return torch.device("cpu")
+    # cuBLAS reads this once, at its first use, and --deterministic needs it to be the same in every process.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     device = torch.device("cuda", turn % torch.cuda.device_count())
     try:
         torch.ones(1, device=device).add(1).item()
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+        remedy = "choose another with CUDA_VISIBLE_DEVICES"
+        if "no kernel image" in reason:  # Builds for CUDA 13 lack Volta and older.
+            remedy = "install torch's build for CUDA 12.6"
         raise RnnlmError(
-            f"the GPU {device} is visible but cannot be used ({reason}); "
-            "choose another with CUDA_VISIBLE_DEVICES, or give --use-gpu false."
+            f"the GPU {device} is visible but cannot be used ({reason}); {remedy}, or give --use-gpu false."
         ) from None
     return device
 
@@ -81,8 +88,6 @@ def _deterministic_kernels() -> Iterator[None]:
     """Setting this imports torch's compiler, which takes seconds."""
     was_deterministic = torch.are_deterministic_algorithms_enabled()
     only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
-    # cuBLAS takes the size of its workspace from here, and keeps that workspace as long as the process lives.
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(True, warn_only=True)
     try:
         yield
@@ -92,14 +97,19 @@ def _deterministic_kernels() -> Iterator[None]:
 
 @contextmanager
 def _on_gpu(device: torch.device, matmul_precision: str, remedy_if_full: str) -> Iterator[None]:
-    # torch's type stubs lack the setting for recurrent layers.
-    matmul, rnn = torch.backends.cuda.matmul, getattr(torch.backends.cudnn, "rnn")  # noqa: B009
-    previous = matmul.fp32_precision, rnn.fp32_precision
-    matmul.fp32_precision, rnn.fp32_precision = matmul_precision, "ieee"  # By default cuDNN rounds to 10 bits.
-    try:
-        with torch.cuda.device(device):
-            yield
-    except torch.OutOfMemoryError:
-        raise RnnlmError(f"the GPU {device} ran out of memory; {remedy_if_full}, or give --use-gpu false.") from None
-    finally:
-        matmul.fp32_precision, rnn.fp32_precision = previous
+    # torch's type stubs lack the last two. By default they round to 10 bits, and torch raises if they differ.
+    flags = torch.backends.cuda.matmul, *(getattr(torch.backends.cudnn, name) for name in ("rnn", "conv"))
+    with _PRECISION_LOCK:
+        previous = [flag.fp32_precision for flag in flags]
+        for flag, precision in zip(flags, (matmul_precision, "ieee", "ieee")):
+            flag.fp32_precision = precision
+        try:
+            with torch.cuda.device(device):
+                yield
+        except torch.OutOfMemoryError:
+            raise RnnlmError(
+                f"the GPU {device} ran out of memory; {remedy_if_full}, or give --use-gpu false."
+            ) from None
+        finally:
+            for flag, precision in zip(flags, previous):
+                flag.fp32_precision = precision

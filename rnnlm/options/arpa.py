@@ -8,7 +8,10 @@ from rnnlm.options.declaration import option
 from rnnlm.options.scoring import DeviceOptions
 
 DISTILLED_NGRAMS = 2_000_000
-MIX_WEIGHT = 0.5
+# Dev has only the user's kind of text, so alone it would leave general speech too little. With 0.3 of the mixture,
+# that loses about 1.2 nats a word at worst.
+LEAST_MIX_WEIGHT, MIX_WEIGHT, MOST_MIX_WEIGHT = 0.3, 0.5, 0.9
+MIX_WEIGHT_RULE = f"By default tuned on dev, from {LEAST_MIX_WEIGHT} to {MOST_MIX_WEIGHT}, or {MIX_WEIGHT} without dev."
 
 _MODEL, _MIXING = "The n-gram model", "Mixing"
 
@@ -31,9 +34,7 @@ class ArpaOptions(DeviceOptions):
         at_least=1,
     )
     mix: Path | None = option(None, "An ARPA file to mix in, such as a general LM.", _MIXING)
-    mix_weight: float | None = option(
-        None, f"That file's share. By default tuned on dev, or {MIX_WEIGHT} without dev.", _MIXING, above=0, below=1
-    )
+    mix_weight: float | None = option(None, f"That file's share. {MIX_WEIGHT_RULE}", _MIXING, above=0, below=1)
 
     def __post_init__(self) -> None:
         if self.mix_weight is not None and self.mix is None:

@@ -96,6 +96,11 @@ class PrepareOptions(TextOptions):
     bpe_model: Path | None = option(
         None, "Its sentencepiece model. Without one, words are split into the table's longest pieces.", _UNITS
     )
+    space_characters: bool | None = option(
+        None,
+        "Its training text had blanks round each Chinese or Japanese character. By default as the table shows.",
+        _UNITS,
+    )
     units: str | None = option(
         None,
         "What to learn from the text, if there is no table. By default words.",
@@ -146,6 +151,8 @@ class PrepareOptions(TextOptions):
             raise RnnlmError("a backward model cannot read on from what came before; leave out --context.")
         if self.num_units and self.units != "bpe":
             raise RnnlmError("--num-units is the number of BPE units to learn; add --units bpe.")
+        if self.space_characters is not None and not (self.tokens or self.bpe_model):
+            raise RnnlmError("--space-characters is about a recogniser's table; add --tokens.")
         if not self.has_word_units:
             given = [name for name in _OF_WORDS if getattr(self, name) is not None]
             if given:

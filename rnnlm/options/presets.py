@@ -15,6 +15,7 @@ _FEWEST_SAMPLES, _WORDS_PER_SAMPLE = 256, 10  # a small vocabulary needs fewer
 _LARGE_VOCABULARY, _OCCURRENCES_OF_A_WORD = 30_000, 50
 _LEAST_DROPOUT = 0.02  # that is worth the time of drawing its masks
 _WORDS_OF_A_SMALL_TEXT = 400_000
+_WORDS_OF_A_MERE_LIST = 5000  # of the sentences that the model should prefer, and so is to learn by heart
 WORDS_OF_A_JOB_ON_A_GPU = 25_000_000  # so that it takes longer than starting it does
 _FEWEST_ITERATIONS_ON_A_GPU = 4
 
@@ -34,6 +35,33 @@ def _spread(num_inputs: int) -> str:
 
 def _appended(*layers: str) -> str:
     return f"Append({', '.join(layers)})"
+
+
+@dataclass(frozen=True)
+class TextProfile:
+    """By default that of prose."""
+
+    novelty: float = 0.6  # the share of its trigrams that occur once: 0 for commands, 0.2 for ATIS, 0.7 for novels
+    usual_length: int = 40  # in ids; a tenth of its sentences are longer
+
+    @property
+    def repetition(self) -> float:
+        """From 0 for prose to 1."""
+        return _clipped(1 - self.novelty / 0.45, 0, 1)
+
+    def scarcity(self, num_words: int) -> float:
+        """How many halvings a text that keeps saying new things is below the size that the usual rules suit."""
+        if num_words < _WORDS_OF_A_MERE_LIST:
+            return 0
+        return _clipped((self.novelty - 0.3) / 0.25, 0, 1) * _clipped(math.log2(80_000 / num_words), 0, 3)
+
+    def mixed_length(self, num_words: int) -> int:
+        """In a text of set phrases, sentences of one length are of one kind, and minibatches of them pull the model to
+        and fro: mixing them takes commands from 5.7 to 2.6. It costs padding, so other texts mix only their shortest.
+        """
+        if self.novelty < 0.25:
+            return self.usual_length
+        return 9 if num_words < _WORDS_OF_A_SMALL_TEXT or self.repetition else 0
 
 
 @dataclass(frozen=True)
@@ -57,6 +85,7 @@ class Preset:
     # From the options of `prepare`.
     fixed_epochs: float | None = None
     for_gpu: bool = False
+    text: TextProfile = TextProfile()
 
     def xconfig(self) -> list[str]:
         lines = [
@@ -100,6 +129,8 @@ class Preset:
     def num_epochs(self, num_words: int) -> float:
         """A small text is read more often, and a large one at least once."""
         epochs = self.epochs * (num_words / 1e6) ** self.epoch_exponent
+        if num_words < 100_000 and 0.2 < self.text.repetition < 0.9:  # much to learn, and slow to overfit: 3% on ATIS
+            epochs *= 1.7
         return self.fixed_epochs or round(min(MAX_EPOCHS, max(1, epochs)))
 
     def _minibatch_size(self, millions: float) -> int:
@@ -126,13 +157,23 @@ class Preset:
         is_short_run = epochs <= self.short_run
         # In a short run, dropout of 0.1 costs 4 points. It acts on the inputs of every matrix, so in a long one little
         # is enough: on a quarter, 0.1 is 14 points better than 0.3.
-        dropout = _clipped(self.dropout * math.log2(epochs / self.short_run), 0, 0.35)
+        dropout = max(0, self.dropout * math.log2(epochs / self.short_run))
+        # On 11,000 words of prose, this and the decay below gain 12%.
+        repetition, scarcity = self.text.repetition, self.text.scarcity(num_words)
+        dropout = _clipped(dropout + 0.005 * scarcity**3, 0, 0.35)
         if dropout < _LEAST_DROPOUT:
             dropout = 0
         minibatch_size = self._minibatch_size(millions)
         # It steadies ln Z. On a quarter, twice as much costs 6 points, and a third as much 2.
         weight_decay = 0.075 * millions**-0.25 if is_short_run else 0.07 * millions**-0.45
         embedding_decay = _clipped(self.vector_decay * minibatch_size**0.5 / num_words, 0, 0.004)
+        if scarcity:
+            embedding_decay = _clipped(embedding_decay * 3.7**scarcity, 0, 0.2)
+        # Where the next word is nearly certain, noise from a high rate, and from the pull on ln Z, is most of the loss.
+        # Lowering both takes commands from 2.6 to 2.0, and ATIS from 9.3 to 7.7.
+        calm = min(1, 1.7 * repetition)
+        final_rate = (0.005 if is_short_run else 0.01) * 0.1**calm
+        normalizer_penalty = _clipped(0.6 * millions**-0.3, 0.6, 1) * (1 - 0.7 * repetition)
         return as_settings(
             {
                 "optimizer": "muon",
@@ -143,8 +184,8 @@ class Preset:
                 "hold_fraction": 0.4,
                 # Over many epochs, a rate that stays high under a mean of the weights beats one that falls further:
                 # by 4 points on a quarter. Over one, the two are level.
-                "final_effective_lrate": 0.005 if is_short_run else 0.01,
-                "average_fraction": _clipped(0.2 * epochs**0.4, 0.2, 0.6),
+                "final_effective_lrate": _clipped(final_rate, 0, 1),
+                "average_fraction": _clipped(0.2 * epochs ** (0.4 * (1 - calm)), 0.2, 0.6),
                 # Word vectors are what overfits first.
                 "embedding_lrate_factor": _clipped(0.4 * epochs**-0.35, 0.1, 0.4),
                 # A fixed prior on each vector, spread over an epoch's steps: 24 points on a quarter, and 2.5 for
@@ -154,12 +195,13 @@ class Preset:
                 "minibatch_size": minibatch_size,
                 "num_samples": self._num_samples(num_words, vocab_size),
                 "chunk_length": 64,
+                "mixed_length": self.text.mixed_length(num_words),
                 "adam_beta1": 0.85,
                 "weight_decay": _clipped(weight_decay, 0.01, 0.3),
                 "dropout": dropout,
                 "recurrent_dropout": _clipped(1.7 * dropout, 0, 0.5),
                 "word_dropout": _clipped(0.3 * dropout, 0, 1),
-                "normalizer_penalty": _clipped(0.6 * millions**-0.3, 0.6, 2),
+                "normalizer_penalty": _clipped(normalizer_penalty, 0, 1),
                 # A few hundredths of an iteration's work. Scoring a word costs in proportion to the vocabulary.
                 "max_dev_words": int(_clipped(min(num_words * epochs / 200, 4e9 / vocab_size), 5000, 100_000)),
             }
@@ -209,7 +251,7 @@ FINE_TUNING = replace(_QUICK, epoch_exponent=-0.6, minibatch_exponent=0.5, short
 BRANCH = _QUICK
 
 
-def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float) -> Settings:
+def fine_tuning_settings(num_words: int, vocab_size: int, text: TextProfile, vector_spread: float) -> Settings:
     """`vector_spread` is the typical size of an element of the old word vectors."""
     own = {
         "initial_effective_lrate": 0.015,
@@ -221,9 +263,9 @@ def fine_tuning_settings(num_words: int, vocab_size: int, vector_spread: float) 
         "embedding_floor": _clipped(8 / num_words, 0, 0.001),
         "patience": 6,
     }
-    return FINE_TUNING.settings(num_words, vocab_size) | as_settings(own)
+    return replace(FINE_TUNING, text=text).settings(num_words, vocab_size) | as_settings(own)
 
 
-def branch_settings(num_words: int, vocab_size: int, old_dim: int) -> Settings:
+def branch_settings(num_words: int, vocab_size: int, text: TextProfile, old_dim: int) -> Settings:
     """The branch's vectors need their decay, which would wear away the old network's."""
-    return BRANCH.settings(num_words, vocab_size) | as_settings({"undecayed_columns": old_dim})
+    return replace(BRANCH, text=text).settings(num_words, vocab_size) | as_settings({"undecayed_columns": old_dim})

@@ -8,12 +8,16 @@ from rnnlm.options.declaration import Options, Settings, option, parse_settings,
 from rnnlm.options.scoring import ContextOptions, DeviceOptions, NgramOptions, check_companions
 
 _SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists", "Tuning"
+_RECORDINGS = "Recordings"
 MAX_PENALTY = 1000
 WEIGHT = 0.5
 ACWT = 0.1
-# A single score has the recogniser's own idea of the language in it. These go with WEIGHT, and suit ESPnet's lists.
-ONE_SCORE_UNIGRAM_WEIGHT = 0.3
-ONE_SCORE_WORD_PENALTY = 1.0
+# For lists with one score, as multiples of --weight. The benchmark's panel measures them.
+# That score has the recogniser's own idea of the language in it.
+UNIGRAM_FACTOR = 0.6
+WORD_PENALTY_FACTOR = 1.5
+# And a recogniser that may stop early pays nothing for the speech that it leaves out, while the model rewards that.
+SHORTFALL_FACTOR = 6.0
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,13 @@ class RescoringOptions(DeviceOptions, NgramOptions):
     unigram_weight: float | None = option(
         None,
         "How much of each word's unigram score is taken out, as the recogniser has counted it already. "
-        f"By default 0, or {ONE_SCORE_UNIGRAM_WEIGHT} for lists with one score and no --weight.",
+        f"By default 0, or {UNIGRAM_FACTOR:g} x --weight for lists with one score.",
         _SCORES,
         at_most=MAX_PENALTY,
     )
     word_penalty: float | None = option(
         None,
-        "Cost added for each word. "
-        f"By default 0, or {ONE_SCORE_WORD_PENALTY:g} for lists with one score and no --weight.",
+        f"Cost added for each word. By default 0, or {WORD_PENALTY_FACTOR:g} x --weight for lists with one score.",
         _SCORES,
         at_least=-MAX_PENALTY,
         at_most=MAX_PENALTY,
@@ -84,6 +87,20 @@ class LatticeOptions(RescoringOptions):
 
 @dataclass(frozen=True)
 class NbestOptions(ContextOptions, RescoringOptions):
+    shortfall_penalty: float | None = option(
+        None,
+        "For lists with one score: the cost of each letter, beyond two, by which a hypothesis is shorter than the "
+        f"recogniser's choice. By default {SHORTFALL_FACTOR:g} x --weight.",
+        _SCORES,
+        at_most=MAX_PENALTY,
+    )
+    least_trust: float | None = option(
+        None,
+        "For lists with one score: the share of their weight that the models keep where they do not fit the "
+        "utterance. By default 0.",
+        _SCORES,
+        at_most=1,
+    )
     score_columns: int | None = option(
         None,
         "2 for an acoustic and an LM score, 1 for one score. By default as the lines have; 1 for JSON.",
@@ -91,15 +108,17 @@ class NbestOptions(ContextOptions, RescoringOptions):
         at_least=1,
         at_most=2,
     )
-    costs: bool | None = option(None, "Lower scores are better, as in Kaldi. By default higher ones are.", _LISTS)
-    mean_scores: bool = option(False, "Scores are means over a hypothesis's tokens, as Whisper's are.", _LISTS)
+    costs: bool | None = option(None, "Lower scores are better, as in Kaldi. Lists that look so need this.", _LISTS)
+    mean_scores: bool | None = option(
+        None, "Scores are means over a hypothesis's tokens, as Whisper's are. By default as the lists show.", _LISTS
+    )
     ranked_ids: bool | None = option(
         None, "Ids are UTTERANCE-RANK. By default so if every line has such an id of its own.", _LISTS
     )
-    segments: Path | None = option(None, "Kaldi's segments: each utterance's recording and time.", "Context")
-    utt2spk: Path | None = option(None, "Or Kaldi's utt2spk: a speaker's utterances count as a recording.", "Context")
+    segments: Path | None = option(None, "Kaldi's segments: each utterance's recording and time.", _RECORDINGS)
+    utt2spk: Path | None = option(None, "Or Kaldi's utt2spk: a speaker's utterances count as a recording.", _RECORDINGS)
     n: int = option(100, "Hypotheses taken from each lattice.", _LISTS, at_least=1, at_most=100_000)
-    ref: Path | None = option(None, "References, on which all the weights are tuned.", _TUNING)
+    ref: Path | None = option(None, "References, by utterance or by recording, to tune the weights on.", _TUNING)
     output_config: Path | None = option(None, "Where the tuned weights are saved. By default OUT.conf.", _TUNING)
     lang: Path | None = option(None, "For a decode folder: the folder with its words.txt and LM.", _FILES)
     output_nbest: Path | None = option(
@@ -109,12 +128,27 @@ class NbestOptions(ContextOptions, RescoringOptions):
 
 @dataclass(frozen=True)
 class WerOptions:
-    normalize: bool = option(False, "Compare in lower case, without punctuation, and with numbers spelt out.", "Text")
-    model: Path | None = option(None, "With --normalize true: compare in this model's form of text instead.", "Text")
+    normalize: bool | None = option(
+        None,
+        "true also spells numbers out, unifies spellings such as OK and okay, and drops fillers and tags. false "
+        "compares words as they stand. By default only letter case and punctuation are ignored.",
+        "Text",
+    )
+    characters: bool | None = option(
+        None, "Count errors by character. By default so for Chinese, Japanese, Thai and the like.", "Text"
+    )
+    model: Path | None = option(None, "With --normalize true: first put the text into this model's form.", "Text")
+
+
+# Files of tuned weights from format version 1 have these, and were tuned without the two terms below.
+_FIRST_WEIGHTS = {"weight", "acwt", "unigram_weight", "word_penalty", "letter_penalty", "oov_penalty", "model_shares"}
+_WITHOUT_LATER_TERMS = {"shortfall_penalty": "0", "least_trust": "1"}
 
 
 def rescoring_options(options_class: type[Options], config: Path | None, given: Settings) -> Options:
     """What is given overrides the file."""
     from_file = {} if config is None else read_settings_file(options_class, config)
+    if from_file.keys() >= _FIRST_WEIGHTS:
+        from_file = _WITHOUT_LATER_TERMS | from_file
     check_companions(from_file | given)
     return parse_settings(options_class, from_file | given)

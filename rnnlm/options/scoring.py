@@ -12,7 +12,7 @@ CACHE_WEIGHT = 0.07
 
 @dataclass(frozen=True)
 class DeviceOptions:
-    use_gpu: bool = option(True, "Score on a GPU if there is one.", "Device")
+    use_gpu: bool = option(False, "Score on a GPU if there is one.", "Device")
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,21 @@ class ContextOptions:
 
 @dataclass(frozen=True)
 class ScoreOptions(NgramOptions):
-    spell_unknown: bool = option(
-        False, "Give a word outside the vocabulary only its spelling's share of the unknown word.", "Scores"
+    spell_unknown: bool | None = option(
+        None,
+        "Give a word outside the vocabulary only its spelling's share of the unknown word. "
+        "By default so for scores, but not for perplexity.",
+        "Scores",
     )
 
 
 def check_companions(given: Settings) -> None:
     """Some options mean nothing without another."""
-    for name in ("cache_weight", "segments", "utt2spk"):
-        if name in given and given.get("context") != "true":
-            raise RnnlmError(f"{flag(name)} has no effect without context; add --context true.")
+    has_context = given.get("context") == "true"
+    if "cache_weight" in given and not has_context:
+        raise RnnlmError("--cache-weight has no effect without context; add --context true.")
+    for name in ("segments", "utt2spk"):
+        if name in given and not (has_context or "ref" in given):
+            raise RnnlmError(f"{flag(name)} has no effect without context or references; add --context true or --ref.")
     if "ngram_weight" in given and "ngram" not in given:
         raise RnnlmError("--ngram-weight has no effect without an n-gram; add --ngram LM.arpa.")

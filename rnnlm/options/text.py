@@ -9,7 +9,7 @@ from rnnlm.options.declaration import option
 
 _READING = "Reading the text"
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([_-][A-Z]{2})?")
-NEWEST_CLEANING = 2
+NEWEST_CLEANING = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class TextOptions:
     )
     cleaning_version: int | None = option(
         None,
-        "The rules of --clean-text. Those of version 1 keep digits. By default the model's, or 2.",
+        f"The rules of --clean-text. Those of version 1 keep digits. By default the model's, or {NEWEST_CLEANING}.",
         _READING,
         at_least=1,
         at_most=NEWEST_CLEANING,

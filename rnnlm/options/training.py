@@ -85,6 +85,9 @@ class TrainOptions:
         EGS,
     )
 
+    mixed_length: int = option(
+        0, "Sentences up to this long share minibatches at random. Longer ones go with their like.", ADAPTIVE
+    )
     dropout: float = option(0.0, "Share of each weight matrix's inputs dropped in training.", ADAPTIVE, below=1)
     word_dropout: float = option(0.0, "Share of the input words that are blanked.", ADAPTIVE, below=1)
     recurrent_dropout: float = option(0.0, "Share of a plain LSTM's recurrent weights dropped.", ADAPTIVE, below=1)
@@ -145,12 +148,7 @@ class TrainOptions:
         RUNNING,
         choices=_GPU_CHOICES,
     )
-    use_gpu_for_diagnostics: str | None = option(
-        None,
-        "The same for dev evaluation. By default as --use-gpu, but false on a queue.",
-        RUNNING,
-        choices=_GPU_CHOICES,
-    )
+    use_gpu_for_diagnostics: str = option("false", "The same for dev evaluation.", RUNNING, choices=_GPU_CHOICES)
     deterministic: bool = option(False, "Make a GPU give the same bytes every time, as a CPU does; slower.", RUNNING)
     num_threads: int | None = option(
         None, "Threads for each job. By default the jobs share the available cores.", RUNNING, at_least=1, below=4096

@@ -4,7 +4,7 @@ The figures in the comments are changes in dev perplexity per unit, for networks
 million units of novels, with a BPE vocabulary of 500. Other sizes follow from those by rule, and are not tuned.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rnnlm.options.declaration import Settings, as_settings
@@ -45,7 +45,7 @@ class UnitPreset(Preset):
 
 
 def _for_units(name: str, **changes: float) -> UnitPreset:
-    fields: dict[str, Any] = asdict(PRESETS[name]) | changes
+    fields: dict[str, Any] = vars(PRESETS[name]) | changes
     return replace(UnitPreset(**fields), features=False)
 
 

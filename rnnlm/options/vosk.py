@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rnnlm.errors import RnnlmError
-from rnnlm.options.arpa import ArpaOptions
+from rnnlm.options.arpa import MIX_WEIGHT_RULE, ArpaOptions
 from rnnlm.options.declaration import declared_options, flag, option
 from rnnlm.options.rescoring import RescoringOptions
 from rnnlm.options.scoring import DeviceOptions
 
 GROWTH = 1.1  # of a grammar's number of n-grams
-# With 0.3 of the mixture, general speech loses about 1.2 nats a word at worst.
-LEAST_OLD_WEIGHT, UNTUNED_OLD_WEIGHT, MOST_OLD_WEIGHT = 0.3, 0.5, 0.9
 
 _RNNLM, _GRAMMAR = "The RNNLM", "The grammar, with --first-pass true"
 
@@ -30,8 +28,7 @@ class VoskOptions(DeviceOptions):
     unk_penalty: float | None = _as_in(RescoringOptions, "unk_penalty", _RNNLM)
     mix_weight: float | None = option(
         None,
-        f"The old grammar's share. By default tuned on dev, from {LEAST_OLD_WEIGHT} to {MOST_OLD_WEIGHT}, "
-        f"or {UNTUNED_OLD_WEIGHT} without dev.",
+        f"The old grammar's share. {MIX_WEIGHT_RULE}",
         _GRAMMAR,
         above=0,
         below=1,

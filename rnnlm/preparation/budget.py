@@ -75,7 +75,7 @@ def _epochs(num_words: float, epoch_size: int) -> float:
 
 
 def _preset_of(preparation: Preparation, network: _Network) -> Preset:
-    preset = preparation.preset_named(network.preset)
+    preset = replace(preparation.preset_named(network.preset), text=preparation.text_profile)
     return preset.with_dim(_WIDTH_STEP * round(preset.dim * network.width / _WIDTH_STEP))
 
 
@@ -102,4 +102,6 @@ def _speed(preparation: Preparation, preset: Preset, seconds: float) -> float:
     if not preparation.options.sampling:
         options = replace(options, num_samples=0)
     text = next(preparation.splits())
-    return words_per_second(model, options, text, np.array(preparation.unigram), vocabulary.special, seconds)
+    return words_per_second(
+        model, options, text, np.array(preparation.unigram), vocabulary.special, seconds, preparation.is_for_gpu
+    )

@@ -15,13 +15,15 @@ from rnnlm.formats.symbols import EOS
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
-from rnnlm.options.presets import PRESETS, Preset
+from rnnlm.options.presets import PRESETS, Preset, TextProfile
 from rnnlm.options.text import TextOptions
+from rnnlm.options.training import environment_settings
 from rnnlm.options.unit_presets import preset_for_units
 from rnnlm.scoring.backend import has_cuda_device
 from rnnlm.text.corpus import TextFolder, find_corpora
 from rnnlm.text.counts import DataWeight, read_counts, read_data_weights, training_words
 from rnnlm.text.features import Feature, read_features
+from rnnlm.text.profile import profile_of
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.storage import load_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
@@ -41,6 +43,7 @@ class Preparation:
     work: WorkDir
     options: PrepareOptions
     keeps_its_models: bool  # which were trained on this same text, vocabulary and network
+    keeps_old_run: bool = False  # in a copy, if its models do not fit
     started: float = field(default_factory=time.monotonic)
     _splits: dict[int, Split] = field(default_factory=dict)
 
@@ -133,7 +136,14 @@ class Preparation:
 
     @cached_property
     def is_for_gpu(self) -> bool:
-        return has_cuda_device() if self.options.for_gpu is None else self.options.for_gpu
+        if self.options.for_gpu is not None:
+            return self.options.for_gpu
+        return environment_settings().get("use_gpu") not in ("false", "no") and has_cuda_device()
+
+    @cached_property
+    def text_profile(self) -> TextProfile:
+        """It needs the splits."""
+        return profile_of(self.splits(), self.tokenizer, max(weight.repeats for weight in self.weights.values()))
 
     def preset_named(self, name: str) -> Preset:
         if self.tokenizer.has_word_units:

@@ -22,7 +22,7 @@ _SOURCES_BY_STAGE = {
     1: (_DATA_WEIGHTS, "--data-weights", "data_weights.txt", "--old-share"),
     2: (
         *("--vocab", "--max-vocab", "--min-count", "--unk-word", "words.txt", "oov.txt"),
-        *("--tokens", "--bpe-model", "--units", "--num-units", "--reverse"),
+        *("--tokens", "--bpe-model", "--space-characters", "--units", "--num-units", "--reverse"),
     ),
     3: ("--preset", "--features", "features.txt"),
     4: ("--words-per-split", "--for-gpu"),

@@ -1,6 +1,8 @@
 """Running the stages that turn text into a working directory."""
 
+import itertools
 import logging
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -52,7 +54,8 @@ _STAGES: list[tuple[str, Callable[[Preparation], None]]] = [
 ]
 
 
-def prepare(text: Path, work: WorkDir, given: Settings) -> None:
+def prepare(text: Path, work: WorkDir, given: Settings, keeps_old_run: bool = False) -> None:
+    """With `keeps_old_run`, models of other inputs are copied aside and not refused, since a recipe cannot be asked."""
     _check_paths(text, work)
     settings = given
     if parse_settings(PrepareOptions, given).stage > 0 and (record := read_prepare_record(work)):
@@ -67,7 +70,7 @@ def prepare(text: Path, work: WorkDir, given: Settings) -> None:
             options = replace(options, **{name: file})
         work.path.mkdir(parents=True, exist_ok=True)
         with locked(work):
-            _prepare_unless_done(text, work, options, settings)
+            _prepare_unless_done(text, work, options, settings, keeps_old_run)
 
 
 def _check_paths(text: Path, work: WorkDir) -> None:
@@ -85,7 +88,9 @@ def _check_paths(text: Path, work: WorkDir) -> None:
         raise RnnlmError(f"{text}: preparing would overwrite it; give its folder as TEXT instead.")
 
 
-def _prepare_unless_done(text: Path, work: WorkDir, options: PrepareOptions, settings: Settings) -> None:
+def _prepare_unless_done(
+    text: Path, work: WorkDir, options: PrepareOptions, settings: Settings, keeps_old_run: bool
+) -> None:
     found = read_prepare_record(work)
     earlier = found or PrepareRecord(complete=was_prepared_without_a_record(work))
     sources = describe_sources(text, options)
@@ -97,13 +102,13 @@ def _prepare_unless_done(text: Path, work: WorkDir, options: PrepareOptions, set
         options = replace(options, cleaning_version=load_style(work.config).cleaning_version)
     is_trained = has_trained_models(work)
     models_still_fit = not changes or (first > VOCABULARY_STAGE and only_changes_batches(changes))
-    preparation = Preparation(text, work, options, keeps_its_models=is_trained and models_still_fit)
+    preparation = Preparation(text, work, options, is_trained and models_still_fit, keeps_old_run)
     if preparation.keeps_its_models and options.stage <= 0 and earlier.num_stages_done == NUM_STAGES:
         _log.info("%s is already prepared from this text with these options.", work.path)
         return
 
     what_changed = f"{changes[0]} has changed" if changes and earlier.sources else None
-    if is_trained and changes and not options.overwrite:
+    if is_trained and changes and not (options.overwrite or keeps_old_run):
         reason = f" and {what_changed} since" if what_changed else ""
         raise RnnlmError(f"{work.path}: it has trained models{reason}; choose another DIR, or add --overwrite true.")
     if first < min(options.stage, NUM_STAGES):
@@ -142,13 +147,25 @@ def _run_stage(number: int, preparation: Preparation) -> None:
     run(preparation)
 
 
+def _copy_aside(work: WorkDir) -> Path:
+    path = work.path.resolve()
+    names = (path.with_name(f"{path.name}.old.{number}") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    partial = copy.with_name(f"{copy.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    shutil.copytree(path, partial, symlinks=True, ignore=shutil.ignore_patterns(f"{work.lock.name}*"))
+    return partial.rename(copy)
+
+
 def _discard_earlier_run(preparation: Preparation, earlier: PrepareRecord) -> None:
-    work, config = preparation.work, preparation.given_config
-    is_kaldis = earlier.complete and not earlier.sources
+    work = preparation.work
+    config, is_kaldis = preparation.given_config, earlier.complete and not earlier.sources
     if is_kaldis and config and checksum(config.words) == checksum(work.config.words):
         # A recipe may prepare again and then resume Kaldi's training, whose models Kaldi's script would leave.
         if work.network(FINAL).is_symlink():
             work.network(FINAL).unlink()
     elif has_trained_models(work) or was_trained_in(work):
-        _log.info("Deleting the models in %s, which were trained on other inputs.", work.path)
+        if preparation.keeps_old_run and has_trained_models(work):
+            _log.warning("%s: the models of its earlier inputs are kept in %s.", work.path, _copy_aside(work))
+        _log.info("Clearing %s of the models that were trained on other inputs.", work.path)
         discard_run(work)

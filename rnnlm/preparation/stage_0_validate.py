@@ -8,7 +8,7 @@ from rnnlm.preparation.context import Preparation
 from rnnlm.text.held_out import hold_out
 from rnnlm.text.mistakes import warn_of_form, warn_of_language
 from rnnlm.text.sentences import read_sentences
-from rnnlm.text.unit_choice import given_units
+from rnnlm.text.unit_choice import given_units, warn_of_table
 from rnnlm.text.vocabulary import read_decoder_symbols
 
 
@@ -17,8 +17,10 @@ def validate(preparation: Preparation) -> None:
     _check_old_model(preparation)
     if options.vocab:
         read_decoder_symbols(options.vocab)
-    if options.tokens or options.bpe_model:
-        given_units(options.tokens, options.bpe_model)
+    if table := options.tokens or options.bpe_model:
+        units = given_units(options.tokens, options.bpe_model, options.space_characters).units
+        assert units
+        warn_of_table(table, units, is_told_of_spacing=options.space_characters is not None)
     if preparation.xconfig:
         if options.dim:
             raise RnnlmError(f"{preparation.xconfig}: this network has a width of its own; leave out --dim.")

@@ -11,7 +11,7 @@ from rnnlm.preparation.config_folder import check_config, copy_text, is_same_fil
 from rnnlm.preparation.context import Preparation
 from rnnlm.preparation.stage_4_splits import choose_split_counts
 from rnnlm.text import unit_choice
-from rnnlm.text.counts import DataWeight, by_falling_count, data_weight_lines
+from rnnlm.text.counts import DataWeight, by_falling_count, data_weight_lines, in_one_unicode_form
 from rnnlm.text.mistakes import look_unsegmented
 from rnnlm.text.spelling import rare_words
 from rnnlm.text.storage import save_beside_vocabulary, save_tokenizer
@@ -61,7 +61,8 @@ def _chosen_tokenizer(preparation: Preparation) -> Tokenizer:
     if options.vocab:
         return _from_decoder(options.vocab, preparation)
     if options.tokens or options.bpe_model:
-        return unit_choice.given_units(options.tokens, options.bpe_model)
+        return unit_choice.given_units(options.tokens, options.bpe_model, options.space_characters)
+    counts = in_one_unicode_form(counts)
     if options.units == "bpe":
         return unit_choice.learn_bpe(counts, options.num_units or unit_choice.usual_num_units(counts.total()))
     if options.units == "chars":

@@ -1,5 +1,7 @@
 """Stage 5: make model 0, and the training options that suit it and the text."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rnnlm.adapting.branch import vector_spread, with_branch
@@ -99,9 +101,9 @@ def _write_train_conf(preparation: Preparation) -> None:
 
 def _tuned_settings(preparation: Preparation) -> Settings | None:
     epoch_size, vocab_size = preparation.epoch_size, len(preparation.tokenizer.vocabulary)
-    if preparation.old_model:
-        model = preparation.old_model.model
-        if preparation.adds_branch:
-            return branch_settings(epoch_size, vocab_size, old_dim=model.table.shape[1])
-        return fine_tuning_settings(epoch_size, vocab_size, vector_spread(model))
-    return preparation.preset.settings(epoch_size, vocab_size) if preparation.preset else None
+    preset, old = preparation.preset, preparation.old_model
+    if old and preparation.adds_branch:
+        return branch_settings(epoch_size, vocab_size, preparation.text_profile, old_dim=old.model.table.shape[1])
+    if old:
+        return fine_tuning_settings(epoch_size, vocab_size, preparation.text_profile, vector_spread(old.model))
+    return replace(preset, text=preparation.text_profile).settings(epoch_size, vocab_size) if preset else None

@@ -1,6 +1,7 @@
 """The warnings of a report: what is wrong with a run, and what to do about it."""
 
 from rnnlm.report.records import Advice, RunReport
+from rnnlm.text.held_out import LONG_SENTENCE
 
 NOT_COMPARABLE = "not_comparable"  # the one warning that is about all the runs together
 
@@ -54,10 +55,10 @@ def _dev_overlap(run: RunReport) -> list[Advice]:
     if overlap.in_training_text <= _OVERLAP_SHARE * overlap.sentences:
         return []
     problem = (
-        f"{overlap.in_training_text:,} of the {overlap.sentences:,} dev sentences of five words or more also "
-        "occur in the training text, so dev perplexity is too low, and favours a model that has overfitted."
+        f"{overlap.in_training_text:,} of the {overlap.sentences:,} dev sentences of {LONG_SENTENCE} words or more "
+        "also occur in the training text, so dev perplexity is too low, and favours a model that has overfitted."
     )
-    remedy = "Unless your speakers repeat themselves as much, remove them from one of the two and prepare again."
+    remedy = "Remove them from dev.txt, or prepare from one file, which keeps them apart."
     return [Advice("dev_overlap", run.directory, problem, remedy)]
 
 
@@ -67,7 +68,7 @@ def _not_normalized(run: RunReport) -> list[Advice]:
         return []
     rms = run.dev.log_normalizer_rms
     problem = f"Raw scores, which Kaldi and Vosk use, are typically {rms:.2f} from true log-probabilities."
-    remedy = "Train for longer or with a higher --normalizer-penalty, or rescore with --normalize true."
+    remedy = "Train again with --stage 0 and a higher --normalizer-penalty."
     return [Advice("not_normalized", run.directory, problem, remedy)]
 
 

@@ -26,6 +26,7 @@ from rnnlm.report.training_text import OnProgress, TextSample, count_in_training
 from rnnlm.scoring.perplexity import Evaluation, evaluation_of, fixed_subset
 from rnnlm.scoring.scorer import Scores
 from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.text.held_out import LONG_SENTENCE
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import ModelName, WorkDir
@@ -36,7 +37,7 @@ _POSITION_EDGES = (0, 1, 2, 3, 5, 10, 20, 40)
 _NORMALIZER_EDGES = np.linspace(-1, 1, 41)
 _WORDS_FOR_ACCURACY = 10_000  # which gives each accuracy to within a point
 _NUM_HARDEST = 8
-_MIN_SENTENCE_LENGTH = 6  # with </s>. Shorter sentences recur by chance, and are hard by chance.
+_MIN_SENTENCE_LENGTH = 6  # with </s>. Shorter sentences are hard by chance.
 _MAX_WORDS_SHOWN = 60
 
 Mask = NDArray[np.bool_]
@@ -174,9 +175,11 @@ def _words_per_sentence(text: Split, tokenizer: Tokenizer) -> Ints:
 
 
 def _overlap(work: WorkDir, dev: Split, tokenizer: Tokenizer, on_progress: OnProgress) -> Overlap:
-    long_enough = np.flatnonzero(_words_per_sentence(dev, tokenizer) >= _MIN_SENTENCE_LENGTH)
+    eos = tokenizer.vocabulary.special.eos
+    dev = dev.by_sentence(eos)
+    long_enough = np.flatnonzero(_words_per_sentence(dev, tokenizer) > LONG_SENTENCE)
     sentences = [_ids_without_end(dev, number) for number in long_enough.tolist()]
-    return Overlap(len(sentences), count_in_training_text(work, sentences, on_progress))
+    return Overlap(len(sentences), count_in_training_text(work, sentences, eos, on_progress))
 
 
 def _hardest_first(dev: Split, log_probs: Floats, tokenizer: Tokenizer) -> Iterator[ScoredSentence]:

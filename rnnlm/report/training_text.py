@@ -60,13 +60,13 @@ def _distinct_sentences(text: Split) -> Split:
     return text.take(np.array(list(numbers.values())))
 
 
-def count_in_training_text(work: WorkDir, sentences: list[list[int]], on_progress: OnProgress) -> int:
+def count_in_training_text(work: WorkDir, sentences: list[list[int]], eos: int, on_progress: OnProgress) -> int:
     """How many of these sentences of ids it has. Lines are compared as text, since parsing them all would take long."""
     lines = [" ".join(map(str, ids)) for ids in sentences]
     unseen = set(lines)
     for path in _split_files(work):
         for block in read_blocks(path):
             without_weights = (line.partition(" ")[2].strip() for line in block.text.split("\n"))
-            unseen.difference_update(without_weights)
+            unseen.difference_update(sentence for line in without_weights for sentence in line.split(f" {eos} "))
         on_progress(sum(map(len, sentences)))
     return sum(line not in unseen for line in lines)

@@ -1,17 +1,17 @@
-"""Counting word errors: of many hypotheses at once for tuning, and by kind for one hypothesis of any length."""
+"""Counting errors: of many hypotheses at once for tuning, and by kind for one hypothesis of any length."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, pairwise
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
-from rnnlm.arrays import Ints
+from rnnlm.arrays import Ints, offsets_of
 
-MAX_WORDS = 100_000  # of one utterance
-_MAX_CELLS = 4_000_000  # kaldialign fills a table of one text's length by the other's; a larger one is split
-_MAX_WORDS_FOR_TABLE = 200  # for a longer reference, the bit-parallel algorithm is quicker
-_OTHER_WORD = -1
+_MAX_CELLS = 4_000_000  # kaldialign fills a table of one text's length by the other's
+_MAX_SHIFT = 50  # of a cut between two pieces, in words
 
 
 @dataclass(frozen=True)
@@ -33,65 +33,43 @@ class Edits:
 
 
 def errors_of_each(reference: list[str], hypotheses: Sequence[list[str]]) -> Ints:
-    if len(reference) <= _MAX_WORDS_FOR_TABLE:
-        return _errors_by_table(reference, hypotheses)
-    return np.array([_distances_to_prefixes(reference, hypothesis)[-1] for hypothesis in hypotheses])
-
-
-def _errors_by_table(reference: list[str], hypotheses: Sequence[list[str]]) -> Ints:
-    """The usual table of edit distances, filled a reference word at a time for all the hypotheses together."""
-    ids = {word: index for index, word in enumerate(reference)}
-    lengths = np.array([len(words) for words in hypotheses])
-    positions = np.arange(lengths.max() + 1, dtype=np.int32)
-    padded = np.full((len(hypotheses), lengths.max()), _OTHER_WORD, np.int32)
-    padded[positions[:-1] < lengths[:, None]] = list(map(ids.get, chain(*hypotheses), repeat(_OTHER_WORD)))
-
-    distances = np.tile(positions, (len(hypotheses), 1))
-    for word in reference:
-        matched_or_substituted = distances[:, :-1] + (padded != ids[word])
-        distances += 1  # deleted
-        distances[:, 1:] = np.minimum(distances[:, 1:], matched_or_substituted)
-        distances = np.minimum.accumulate(distances - positions, axis=1) + positions  # then any number of insertions
-    return distances[np.arange(len(hypotheses)), lengths]
-
-
-def _bits(number: int, count: int) -> Ints:
-    packed = np.frombuffer(number.to_bytes(count // 8 + 1, "little"), np.uint8)
-    return np.unpackbits(packed, count=count, bitorder="little").astype(np.int64)
-
-
-def _distances_to_prefixes(reference: list[str], hypothesis: list[str]) -> Ints:
-    """[len(reference) + 1] the edit distance from the hypothesis to each beginning of the reference.
-
-    This is Myers's bit-parallel algorithm. Bit i of `rises` or `falls` says that a column of the table rises or falls
-    by one from row i to the next, and `gains` and `losses` say the same from one column to the next.
-    """
-    occurrences: dict[str, int] = {}
-    for position, word in enumerate(reference):
-        occurrences[word] = occurrences.get(word, 0) | (1 << position)
-    all_rows = (1 << len(reference)) - 1
-    rises, falls = all_rows, 0
-    for word in hypothesis:
-        matches = occurrences.get(word, 0)
-        same_as_diagonal = (((matches & rises) + rises) ^ rises) | matches | falls
-        gains = falls | (all_rows ^ (same_as_diagonal | rises))
-        losses = same_as_diagonal & rises
-        gains, losses = (gains << 1) | 1, losses << 1
-        rises = (losses | (all_rows ^ (same_as_diagonal | gains))) & all_rows
-        falls = gains & same_as_diagonal & all_rows
-    steps = _bits(rises, len(reference)) - _bits(falls, len(reference))
-    return len(hypothesis) + np.append(0, np.cumsum(steps))
+    return np.array([Levenshtein.distance(reference, hypothesis) for hypothesis in hypotheses])
 
 
 def count_edits(reference: list[str], hypothesis: list[str]) -> Edits:
-    """As Kaldi counts them. A long pair is first cut in two on a best alignment, by Hirschberg's method."""
+    """As Kaldi counts them. For a long pair the total is the same, but equally good alignments may be chosen."""
     import kaldialign  # late, so that all but WER works without it
 
     if len(reference) * len(hypothesis) <= _MAX_CELLS:
         counts = kaldialign.edit_distance(reference, hypothesis)
         return Edits(counts["ins"], counts["del"], counts["sub"])
-    first_half, second_half = hypothesis[: len(hypothesis) // 2], hypothesis[len(hypothesis) // 2 :]
-    before = _distances_to_prefixes(reference, first_half)
-    after = _distances_to_prefixes(reference[::-1], second_half[::-1])[::-1]
-    cut = int(np.argmin(before + after))
-    return count_edits(reference[:cut], first_half) + count_edits(reference[cut:], second_half)
+    kinds = Counter(edit.tag for edit in Levenshtein.editops(reference, hypothesis))
+    return Edits(kinds["insert"], kinds["delete"], kinds["replace"])
+
+
+def cut_reference(
+    reference: list[str], lists: Sequence[Sequence[list[str]]], choices: Sequence[int]
+) -> list[list[str]]:
+    """A recording's reference, in a piece for each of its lists. `choices` are the recogniser's.
+
+    The cuts lie on a best alignment with those choices, whose errors so stay the same. Words that the choices left out
+    between two pieces go to the side where another hypothesis has them.
+    """
+    chosen = [hypotheses[choice] for hypotheses, choice in zip(lists, choices)]
+    joined = list(chain(*chosen))
+    in_reference = np.zeros(len(joined) + 1, np.int64)  # for each place between the joined words
+    for block in Levenshtein.opcodes(reference, joined):
+        steps = np.arange(block.dest_end - block.dest_start + 1)
+        in_reference[block.dest_start + steps] = np.minimum(block.src_start + steps, block.src_end)
+    cuts = [0, *in_reference[offsets_of(list(map(len, chosen)))[1:-1]].tolist(), len(reference)]
+
+    def errors_with(number: int, cut: int) -> tuple[int, int]:
+        """Of the choices and of the best hypotheses, in the two lists beside the cut."""
+        before = errors_of_each(reference[cuts[number - 1] : cut], lists[number - 1])
+        after = errors_of_each(reference[cut : cuts[number + 1]], lists[number])
+        return before[choices[number - 1]] + after[choices[number]], before.min() + after.min()
+
+    for number in range(1, len(lists)):
+        first, last = max(cuts[number - 1], cuts[number] - _MAX_SHIFT), min(cuts[number + 1], cuts[number] + _MAX_SHIFT)
+        _, cuts[number] = min((errors_with(number, cut), cut) for cut in range(first, last + 1))
+    return [reference[start:end] for start, end in pairwise(cuts)]

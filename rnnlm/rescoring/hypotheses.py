@@ -19,15 +19,17 @@ from rnnlm.formats.nbest import (
     join_ranked_ids,
     parse_plain_lists,
 )
-from rnnlm.formats.nbest_json import json_line, parse_json_lists
+from rnnlm.formats.nbest_json import are_json, json_line, parse_json_lists
 from rnnlm.formats.output import write_output_lines
+from rnnlm.formats.records import refuse_timed_file
 from rnnlm.formats.text_file import read_lines, source_name, split_words
 from rnnlm.options.rescoring import NbestOptions
 from rnnlm.rescoring.decode_dir import ARCHIVE_NAME, DecodeDir, lang_words, required_lang
-from rnnlm.rescoring.list_mistakes import check_columns, warn_of_score_signs, warn_of_single_hypotheses
+from rnnlm.rescoring.list_mistakes import check_columns, warn_of_single_hypotheses
 from rnnlm.rescoring.old_lm import OldLm, open_old_lm, sentence_costs
 from rnnlm.rescoring.old_lm_check import check_old_lm
 from rnnlm.rescoring.paths import LatticePath, best_paths
+from rnnlm.rescoring.score_kinds import ScoreKind, find_score_kind, tell_score_kind
 from rnnlm.text.sentences import unwrapped
 
 _log = logging.getLogger(__name__)
@@ -39,8 +41,7 @@ class Hypotheses:
     source: str
     lists: list[NbestList]
     has_lm_score: bool
-    are_costs: bool = False
-    are_means: bool = False  # over a hypothesis's tokens
+    score_kind: ScoreKind
     from_lattices: bool = False  # whose words are symbols, and are not cleaned as text is
     recordings: list[list[int]] | None = None  # for context: the numbers of the lists of each, in order
 
@@ -73,11 +74,6 @@ def _plain_lists(
         return join_ranked_ids(lists)
 
 
-def _are_json(lines: list[str]) -> bool:
-    """Even below a comment, so that the error can be about that."""
-    return lines[0].lstrip().startswith(("{", "[")) or any(line.startswith('{"') for line in lines)
-
-
 def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
     source = source_name(path)
     lines = ((number, line) for number, line in read_lines(path) if line.strip())
@@ -85,15 +81,17 @@ def _from_file(path: Path, options: NbestOptions) -> Hypotheses:
     first_lines = [line for _, line in head]
     if not head:
         raise RnnlmError(f"{source}: there are no hypotheses in it; give one on each line.")
-    if _are_json(first_lines):
+    if are_json(first_lines):
         score_columns = options.score_columns or 1
         lists = parse_json_lists(source, chain(head, lines), has_lm_score=score_columns == 2)
     else:
-        score_columns = options.score_columns or count_score_columns(first_lines)
+        refuse_timed_file(path, first_lines, "give n-best lists, as lines of an id, a score and words")
+        score_columns = options.score_columns or count_score_columns(source, first_lines, bool(options.costs))
         lists = _plain_lists(source, chain(head, lines), score_columns, options.ranked_ids)
     warn_of_single_hypotheses(source, lists)
-    warn_of_score_signs(source, lists, options.costs)
-    return Hypotheses(source, lists, score_columns == 2, bool(options.costs), options.mean_scores)
+    score_kind = find_score_kind(source, lists, options.costs, options.mean_scores)
+    tell_score_kind(source, lists, score_kind)
+    return Hypotheses(source, lists, score_columns == 2, score_kind)
 
 
 def _list_of_paths(utterance: str, paths: list[LatticePath], words: list[str], old_lm: OldLm) -> NbestList:
@@ -110,12 +108,12 @@ def _from_lattices(decode: DecodeDir, options: NbestOptions) -> Hypotheses:
     lang = required_lang(options.lang, decode.path)
     words = lang_words(lang)
     old_lm = open_old_lm(lang, words, options)
-    check_old_lm(decode, words, old_lm)
+    check_old_lm(decode, words, old_lm, is_named=options.old_lm is not None)
     lists = [
         _list_of_paths(graph.lattice.key, best_paths(graph, options.acoustic_scale, options.n), words, old_lm)
         for graph in decode.all_lattices(len(words))
     ]
-    return Hypotheses(str(decode.path), lists, has_lm_score=True, from_lattices=True)
+    return Hypotheses(str(decode.path), lists, has_lm_score=True, score_kind=ScoreKind(), from_lattices=True)
 
 
 def read_hypotheses(path: Path, options: NbestOptions) -> Hypotheses:

@@ -193,7 +193,7 @@ def rescore_lattices(
     weights = weights_of(options, len(model_paths))
     jobs, words = source.jobs(), lang_words(lang)
     old_lm = open_old_lm(lang, words, options)
-    check_old_lm(source, words, old_lm)
+    check_old_lm(source, words, old_lm, is_named=options.old_lm is not None)
     models = load_models(model_paths, options)
     _warn_of_unknown_words(source, words, models[0].tokenizer)
     rescorer = _LatticeRescorer(words, old_lm, models, weights, options)

@@ -1,7 +1,6 @@
 """Signs that n-best lists can be read, but do not mean what the options say."""
 
 import logging
-from itertools import pairwise
 
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.nbest import NUMBER, NbestList
@@ -28,22 +27,9 @@ def warn_of_single_hypotheses(source: str, lists: list[NbestList]) -> None:
             "give its hypotheses the same id, or add --ranked-ids true if the ids end in -RANK.",
             source,
         )
-
-
-def warn_of_score_signs(source: str, lists: list[NbestList], are_costs: bool | None) -> None:
-    """Recognisers write their best hypothesis first, so scores that fall along every list are not costs."""
-    scores = [one.score for nbest in lists for one in nbest.hypotheses]
-    steps = [second.score - first.score for nbest in lists for first, second in pairwise(nbest.hypotheses)]
-    if not any(steps):
-        return
-    are_falling = max(steps) <= 0
-    if are_costs and are_falling and max(scores) <= 0:
-        _log.warning("%s: the costs are all negative, and the highest comes first; leave out --costs true.", source)
-    elif are_costs is None and min(scores) >= 0:
-        if not are_falling:
-            _log.warning(
-                "%s: the scores are all positive, as costs are; add --costs true if lower is better, or else false.",
-                source,
-            )
-        elif max(scores) <= 1:
-            _log.warning("%s: the scores look like probabilities; give their natural logarithms.", source)
+    elif len(lists) > 1 and all(len({one.text for one in nbest.hypotheses}) <= 1 for nbest in lists):
+        _log.warning(
+            "%s: the hypotheses of each utterance are all the same, so there is nothing to choose; "
+            "take them from one beam search, not from several runs.",
+            source,
+        )

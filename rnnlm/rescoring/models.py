@@ -78,6 +78,9 @@ class RescoringModel(Protocol):
     def knows(self, word: str) -> bool:
         """Whether a vocabulary of whole words has this one, which is in the tokenizer's form."""
 
+    def has_seen(self, word: str) -> bool:
+        """The same, or beside smaller units whether the training text had the word, as far as that is recorded."""
+
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         """Of sentences in the tokenizer's form."""
 
@@ -125,6 +128,15 @@ class _NeuralModel:
         if self.ngram is not None and word in self.ngram.ids:
             return True
         return self.tokenizer.has_word_units and self.tokenizer.knows(word)
+
+    @cached_property
+    def _frequent_words(self) -> set[str]:
+        return set(self.tokenizer.frequent_words)
+
+    def has_seen(self, word: str) -> bool:
+        if self._unigram_contexts:
+            return self.knows(word) or word in self._frequent_words
+        return self.knows(word) or self.tokenizer.knows(word)
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         scores = self.scorer.score_words(sentences, self.options.normalize, self.options.unk_penalty)
@@ -177,6 +189,9 @@ class _NgramOnItsOwn:
 
     def knows(self, word: str) -> bool:
         return not ngram_lacks(self.ngram, self.tokenizer, word)
+
+    def has_seen(self, word: str) -> bool:
+        return self.knows(word)
 
     def score(self, sentences: list[list[str]]) -> SentenceScores:
         return SentenceScores(ngram_word_scores(self.ngram, self.tokenizer, sentences, self.unk_penalty))

@@ -5,20 +5,30 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from rnnlm.errors import RnnlmError, counted
 from rnnlm.formats.output import check_outputs, is_output_stream
 from rnnlm.model.final_model import model_files
 from rnnlm.options.declaration import Settings, as_settings
-from rnnlm.options.rescoring import NbestOptions
+from rnnlm.options.rescoring import WEIGHT, NbestOptions
+from rnnlm.rescoring.comparing import Comparison, normalized, sample_of
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_symbols
+from rnnlm.rescoring.edit_distance import cut_reference, errors_of_each
 from rnnlm.rescoring.hypotheses import Hypotheses, read_hypotheses, write_all, write_best
 from rnnlm.rescoring.models import hotwords_for, load_models
 from rnnlm.rescoring.old_lm import old_lm_files
 from rnnlm.rescoring.recordings import find_recordings
-from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
+from rnnlm.rescoring.references import References, match_references, read_references
 from rnnlm.rescoring.scored_lists import ScoredLists
 from rnnlm.rescoring.tuning import Tuning, tune
-from rnnlm.rescoring.weights import Weights, is_weights_file, settings_for_lattices, weights_of, write_weights_file
+from rnnlm.rescoring.weights import (
+    Weights,
+    is_weights_file,
+    read_weights_for_two_scores,
+    weights_of,
+    write_weights_file,
+)
 
 _log = logging.getLogger(__name__)
 _MIN_WORDS_FOR_TUNING = 2000
@@ -69,32 +79,43 @@ def _saved_settings(weights: Weights, hypotheses: Hypotheses, options: NbestOpti
         others |= {"context": True, "cache_weight": options.cache_weight}
     if not hypotheses.from_lattices:
         others["score_columns"] = 2 if hypotheses.has_lm_score else 1
-        others["costs"] = hypotheses.are_costs
-        others["mean_scores"] = hypotheses.are_means
+        others |= hypotheses.score_kind.as_options()
     return weights.as_settings() | as_settings(others)
 
 
-def tune_on_texts(lists: ScoredLists, references: Mapping[str, str], start: Weights, given: Container[str]) -> Tuning:
-    """`references` are by utterance, and are compared in the first model's form of text."""
-    source = lists.hypotheses.source
-    by_number = {
-        number: lists.words_of(references[nbest.utterance])
-        for number, nbest in enumerate(lists.hypotheses.lists)
-        if nbest.utterance in references
-    }
-    num_words = sum(map(len, by_number.values()))
-    if num_words == 0:
+def tune_on_texts(
+    lists: ScoredLists,
+    references: References,
+    pieces: Mapping[str, list[int]],
+    start: Weights,
+    given: Container[str],
+) -> Tuning:
+    """`pieces` has the numbers of the lists that each reference is for. Errors count as in `wer --normalize true`."""
+    source, offsets = lists.hypotheses.source, lists.offsets.tolist()
+    sample = sample_of(filter(None, references.values()))
+    comparison = Comparison.of(normalized(sample, lists.tokenizer.style.language), sample)
+    errors, chosen, lengths = np.zeros(len(lists.texts), np.int64), [], []
+    for key, numbers in pieces.items():
+        if (text := references.get(key)) is None:
+            continue
+        reference = comparison.units(text, "the references", key)
+        rows = [slice(offsets[number], offsets[number + 1]) for number in numbers]
+        hypotheses = [[comparison.units(one, source, key) for one in lists.texts[some]] for some in rows]
+        choices = [lists.first_pass[number] - offsets[number] for number in numbers]
+        for some, piece, rivals in zip(rows, cut_reference(reference, hypotheses, choices), hypotheses):
+            errors[some] = errors_of_each(piece, rivals)
+            lengths.append(len(piece))
+        chosen += numbers
+    if not any(lengths):
         raise RnnlmError(f"{source}: the references of its utterances have no words; give some that do.")
-    if num_words < _MIN_WORDS_FOR_TUNING:
+    if sum(lengths) < _MIN_WORDS_FOR_TUNING:
         _log.warning(
-            "%s: weights that are tuned on only %s may do worse than the defaults on other speech; "
+            "%s: weights that are tuned on only %s stay near the defaults; "
             "give references for a few hundred utterances.",
             source,
-            counted(num_words, "word"),
+            counted(sum(lengths), comparison.unit),
         )
-    first_hypotheses = [lists.sentences[lists.offsets[number]] for number in by_number]
-    warn_of_other_form(source, by_number.values(), first_hypotheses, remedy="write both alike")
-    return tune(lists, by_number, start, given)
+    return tune(lists, np.array(chosen), errors, np.array(lengths), comparison.unit, start, given)
 
 
 def rescore_nbest(
@@ -107,28 +128,33 @@ def rescore_nbest(
 ) -> SavedTuning | None:
     """`options` has those of `config` in it already. `given` names those that the user gave on the command line."""
     if config is not None and source.is_dir():
-        settings_for_lattices(config)  # which refuses weights that do not suit them
+        read_weights_for_two_scores(config)  # which refuses any others
     weights_path = _weights_path(out, options)
     check_outputs([out, options.output_nbest, weights_path], [config, *_input_files(model_paths, source, options)])
 
     references = None if options.ref is None else read_references(options.ref)
     hypotheses = read_hypotheses(source, options)
+    weights = weights_of(options, len(model_paths), hypotheses.has_lm_score)
+    recordings = find_recordings(hypotheses.lists, options.segments, options.utt2spk)
     if references is not None:
         utterances = [nbest.utterance for nbest in hypotheses.lists]
-        check_utterances(hypotheses.source, utterances, references, if_missing="left out")
-    weights = weights_of(options, len(model_paths), hypotheses.has_lm_score)
+        pieces = match_references(hypotheses.source, utterances, recordings, references, if_missing="left out")
     if options.context:
-        hypotheses = replace(hypotheses, recordings=find_recordings(hypotheses, options))
+        if recordings is None:
+            raise RnnlmError(
+                f"{hypotheses.source}: --context needs the recording of each utterance; "
+                'add --segments or --utt2spk, or give each JSON line a "recording".'
+            )
+        hypotheses = replace(hypotheses, recordings=list(recordings.values()))
     models = load_models(model_paths, options)
     lists = ScoredLists(hypotheses, models, hotwords_for(models, options), options.cache_weight)
     lists.warn_of_unknown_words()
 
     result = None
     if references is not None:
-        texts = {utterance: " ".join(words) for utterance, words in references.items()}
-        result = SavedTuning(tune_on_texts(lists, texts, weights, given), weights_path)
+        result = SavedTuning(tune_on_texts(lists, references, pieces, weights, given), weights_path)
         weights = result.tuning.weights
-    elif options.weight is None and options.acwt is None:
+    elif weights.weight == WEIGHT and options.acwt is None:
         lists.warn_of_imbalance(weights)
 
     write_best(out, lists.rescored(weights))

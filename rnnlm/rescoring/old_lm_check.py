@@ -48,7 +48,8 @@ def _explained_variance(lists: list[list[LatticePath]], old_lm: OldLm) -> float:
     return 1 - rest.var() / max(graph_costs.var(), 1e-6)
 
 
-def check_old_lm(decode: DecodeDir, words: list[str], old_lm: OldLm) -> None:
+def check_old_lm(decode: DecodeDir, words: list[str], old_lm: OldLm, is_named: bool) -> None:
+    """One that the user has named is taken in spite of doubts, since a graph's other costs can be large."""
     graphs = islice(decode.all_lattices(len(words)), _LATTICES_LOOKED_AT)
     lists = [best_paths(graph, ACWT, _PATHS_OF_EACH) for graph in graphs]
     _check_words(lists, words, old_lm)
@@ -56,11 +57,12 @@ def check_old_lm(decode: DecodeDir, words: list[str], old_lm: OldLm) -> None:
     if decode.was_rescored or sum(len(paths) - 1 for paths in with_rivals) < _MIN_RIVAL_PATHS:
         return
     explained = _explained_variance(with_rivals, old_lm)
-    if explained < _MIN_EXPLAINED_VARIANCE:
-        _log.warning(
-            "%s: it explains only %.0f%% of the variance of the graph costs in %s, so it may not be the LM that made "
-            "those lattices; name that one with --old-lm.",
-            old_lm.path,
-            100 * max(0.0, explained),
-            decode.path,
-        )
+    if explained >= _MIN_EXPLAINED_VARIANCE:
+        return
+    problem = (
+        f"{old_lm.path}: it explains only {max(0.0, explained):.0%} of the variance of the graph costs in "
+        f"{decode.path}, so it may not be the LM that made those lattices"
+    )
+    if not is_named:
+        raise RnnlmError(f"{problem}; name that one with --old-lm, even if it is this one.")
+    _log.warning("%s.", problem)

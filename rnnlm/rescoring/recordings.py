@@ -6,8 +6,6 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.keyed_text import read_keyed_text
 from rnnlm.formats.nbest import NUMBER, NbestList
-from rnnlm.options.rescoring import NbestOptions
-from rnnlm.rescoring.hypotheses import Hypotheses
 
 Place = tuple[str, float]  # a recording, and the time in it
 
@@ -34,26 +32,18 @@ def _from_utt2spk(path: Path, lists: list[NbestList]) -> list[Place]:
     return [(speaker, 0.0) for (speaker,) in rows]
 
 
-def _from_json(hypotheses: Hypotheses) -> list[Place]:
-    for nbest in hypotheses.lists:
-        if nbest.other_keys.get("recording") is None:
-            raise RnnlmError(
-                f"{hypotheses.source}: --context needs the recording of {quoted(nbest.utterance)}; "
-                'add --segments or --utt2spk, or give each JSON line a "recording".'
-            )
-    return [(str(nbest.other_keys["recording"]), 0.0) for nbest in hypotheses.lists]
-
-
-def find_recordings(hypotheses: Hypotheses, options: NbestOptions) -> list[list[int]]:
-    """The numbers of each recording's lists, by time, or else in the order in which they were given."""
-    if options.segments:
-        places = _from_segments(options.segments, hypotheses.lists)
-    elif options.utt2spk:
-        places = _from_utt2spk(options.utt2spk, hypotheses.lists)
+def find_recordings(lists: list[NbestList], segments: Path | None, utt2spk: Path | None) -> dict[str, list[int]] | None:
+    """The numbers of each recording's lists, by time, or else in their given order. None if some have no recording."""
+    if segments:
+        places = _from_segments(segments, lists)
+    elif utt2spk:
+        places = _from_utt2spk(utt2spk, lists)
+    elif all(nbest.other_keys.get("recording") is not None for nbest in lists):
+        places = [(str(nbest.other_keys["recording"]), 0.0) for nbest in lists]
     else:
-        places = _from_json(hypotheses)
+        return None
     recordings = defaultdict(list)
     for number in sorted(range(len(places)), key=places.__getitem__):
         recording, _ = places[number]
         recordings[recording].append(number)
-    return list(recordings.values())
+    return dict(recordings)

@@ -10,9 +10,9 @@ from rnnlm.formats.nbest_json import parse_hypothesis
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.rescoring import NbestOptions, rescoring_options
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis
-from rnnlm.rescoring.list_mistakes import warn_of_score_signs
 from rnnlm.rescoring.models import hotwords_for, load_models
 from rnnlm.rescoring.nbest import tune_on_texts
+from rnnlm.rescoring.score_kinds import find_score_kind, tell_score_kind
 from rnnlm.rescoring.scored_lists import ScoredLists
 from rnnlm.rescoring.tuning import Tuning
 from rnnlm.rescoring.weights import weights_of
@@ -69,18 +69,14 @@ class Rescorer:
         return NbestList(str(number), [parse_hypothesis(record, self._has_lm_score) for record in records])
 
     def _scored(self, lists: list[GivenList]) -> ScoredLists:
-        hypotheses = Hypotheses(
-            "the lists",
-            [self._as_list(number, given) for number, given in enumerate(lists)],
-            self._has_lm_score,
-            are_costs=bool(self._options.costs),
-            are_means=self._options.mean_scores,
-            recordings=[list(range(len(lists)))] if self._options.context else None,
-        )
+        source, nbests = "the lists", [self._as_list(number, given) for number, given in enumerate(lists)]
+        score_kind = find_score_kind(source, nbests, self._options.costs, self._options.mean_scores)
+        recordings = [list(range(len(lists)))] if self._options.context else None
+        hypotheses = Hypotheses(source, nbests, self._has_lm_score, score_kind, recordings=recordings)
         scored = ScoredLists(hypotheses, self._models, self._hotwords, self._options.cache_weight)
         if not self._has_checked_lists:  # only the first, since a program may call for every utterance
             self._has_checked_lists = True
-            warn_of_score_signs(hypotheses.source, hypotheses.lists, self._options.costs)
+            tell_score_kind(source, nbests, score_kind)
             scored.warn_of_unknown_words()
         return scored
 
@@ -100,7 +96,7 @@ class Rescorer:
         lists, references = list(lists), list(references)
         if not lists or len(lists) != len(references):
             raise RnnlmError(f"there are {len(lists)} lists and {len(references)} references; give one for each list.")
-        by_utterance = {str(number): reference for number, reference in enumerate(references)}
-        tuning = tune_on_texts(self._scored(lists), by_utterance, self._weights, given=self._given)
+        pieces = {str(number): [number] for number in range(len(lists))}
+        tuning = tune_on_texts(self._scored(lists), dict(zip(pieces, references)), pieces, self._weights, self._given)
         self._weights = tuning.weights
         return tuning

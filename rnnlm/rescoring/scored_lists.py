@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 
@@ -15,17 +15,22 @@ from rnnlm.formats.symbols import BOS
 from rnnlm.formats.text_file import split_words
 from rnnlm.options.rescoring import ACWT
 from rnnlm.rescoring.hypotheses import Hypotheses, RescoredHypothesis, RescoredList
-from rnnlm.rescoring.models import RescoringModel, Utterance, is_unknown_to_all
+from rnnlm.rescoring.models import RescoringModel, SentenceScores, Utterance, is_unknown_to_all
+from rnnlm.rescoring.shortfall import shortfalls
+from rnnlm.rescoring.trust import trust_in_lists
 from rnnlm.rescoring.weights import Weights
 from rnnlm.scoring.hotwords import Hotwords
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import unwrapped
 from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.unspaced import pieces
+from rnnlm.text.variants import spellings_of
 
 _log = logging.getLogger(__name__)
-_SILENCE = Hypothesis("", 0.0)  # stands in for the hypotheses of an empty list
+_SILENCE = Hypothesis("", 0.0, avg_logprob=0.0)  # stands in for the hypotheses of an empty list
 _MIN_LISTS_FOR_BALANCE = 20
 _MAX_IMBALANCE = 8
+_LITTLE_TRUST = 0.2
 _MIN_HYPOTHESES_FOR_PROGRESS = 10_000
 
 
@@ -35,46 +40,89 @@ def _without_repeats(words: list[str]) -> list[str]:
     return [word for _, word in pairs]
 
 
+def _in_likeliest_spellings(model: RescoringModel, sentences: list[list[str]]) -> list[list[str]]:
+    """A model of a text that says "OK" would otherwise punish a recogniser that writes "okay"."""
+    choices = {}
+    for word in set(chain(*sentences)):
+        others = [other for other in spellings_of(word)[1:] if model.has_seen(other)]
+        if others:
+            choices[word] = [word, *others] if model.has_seen(word) else others
+    if not choices:
+        return sentences
+    candidates = sorted(set(chain(*choices.values())))
+    scores = dict(zip(candidates, model.unigram_scores(candidates).tolist()))
+    likeliest = {word: max(spellings, key=scores.__getitem__) for word, spellings in choices.items()}
+    return [[likeliest.get(word, word) for word in words] for words in sentences]
+
+
 class ScoredLists:
     """Arrays over the H hypotheses of all the lists. All scores are natural logarithms, and higher is better."""
 
     def __init__(
         self, hypotheses: Hypotheses, models: Sequence[RescoringModel], hotwords: Hotwords | None, cache_weight: float
     ) -> None:
-        self.hypotheses, self._first_model = hypotheses, models[0]
+        self.hypotheses, self._models = hypotheses, models
         lists = [nbest.hypotheses or [_SILENCE] for nbest in hypotheses.lists]
         self._sizes = np.array([len(nbest) for nbest in lists], np.int64)
         self.offsets = offsets_of(self._sizes)
         flat = list(chain(*lists))
+        self.texts = [one.text for one in flat]
 
-        self.sentences = [self.words_of(one.text) for one in flat]
-        self._word_counts = Counter(chain(*self.sentences))
-        unknown = {word for word in self._word_counts if is_unknown_to_all(models, word)}
-        self.num_words = np.array([len(words) for words in self.sentences])
-        self.num_letters = np.array([sum(map(len, words)) for words in self.sentences])
-        self.num_unknown = np.array([sum(map(unknown.__contains__, words)) for words in self.sentences])
+        as_written = [self._words_for(self.tokenizer, text) for text in self.texts]
+        self._bonuses = np.array([hotwords.total(words) if hotwords else 0.0 for words in as_written])
+        self._sentences = self._respelt(models[0], as_written)
+        self._word_counts = Counter(chain(*self._sentences))
+        self.num_words = np.array([len(words) for words in self._sentences])
+        self.num_letters = np.array([sum(map(len, words)) for words in self._sentences])
+        self.num_unknown = self._count(lambda word: is_unknown_to_all(models, word))
+        self._num_pieces = self._count(lambda word: len(pieces([word])))
 
-        scale = self._scale_of_given_scores()
-        self.acoustic = scale * np.array([one.score for one in flat])
-        self.old_lm = scale * np.array([one.lm_score or 0.0 for one in flat])
+        mean_lengths = self._list_means(self._num_pieces)[self.offsets[:-1]].tolist()
+        given_scores = zip(*map(hypotheses.score_kind.log_probs, lists, mean_lengths))
+        self.acoustic, self.old_lm = map(np.concatenate, given_scores)
         self.graph = np.array([one.graph_score or 0.0 for one in flat])
-        self._bonuses = np.array([hotwords.total(words) if hotwords else 0.0 for words in self.sentences])
-        self._model_scores = []
-        for number, model in enumerate(models, 1):
-            if len(flat) >= _MIN_HYPOTHESES_FOR_PROGRESS:
-                _log.info("Scoring %s hypotheses with model %d of %d.", f"{len(flat):,}", number, len(models))
-            sentences = self.sentences if number == 1 else [self._words_for(model.tokenizer, one.text) for one in flat]
-            if hypotheses.recordings is None:
-                self._model_scores.append(model.score(sentences))
-            else:
-                recordings = [list(map(self._utterance, numbers)) for numbers in hypotheses.recordings]
-                self._model_scores.append(model.score_in_context(sentences, recordings, cache_weight))
+        acwt = ACWT if hypotheses.has_lm_score else 1
+        self.first_pass = self._best(acwt * self.acoustic + self.old_lm + self.graph)  # the recogniser's own choices
+
+        self.shortfall = np.concatenate(
+            [
+                shortfalls(self._sentences[start:end], choice - start)
+                for (start, end), choice in zip(pairwise(self.offsets.tolist()), self.first_pass.tolist())
+            ]
+        )
+        self._model_scores = [self._score(number, cache_weight) for number in range(len(models))]
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """The first model's, in whose form of text words are counted."""
+        return self._models[0].tokenizer
+
+    def _count(self, value_of: Callable[[str], int]) -> Ints:
+        """[H] the sum over each hypothesis's words."""
+        values = {word: value_of(word) for word in self._word_counts}
+        return np.array([sum(map(values.__getitem__, words)) for words in self._sentences], np.int64)
+
+    def _respelt(self, model: RescoringModel, sentences: list[list[str]]) -> list[list[str]]:
+        """A lattice's words stay, since `rescore-lattices` is to give the same scores."""
+        return sentences if self.hypotheses.from_lattices else _in_likeliest_spellings(model, sentences)
+
+    def _score(self, number: int, cache_weight: float) -> SentenceScores:
+        model, sentences = self._models[number], self._sentences
+        if len(sentences) >= _MIN_HYPOTHESES_FOR_PROGRESS:
+            _log.info(
+                "Scoring %s hypotheses with model %d of %d.", f"{len(sentences):,}", number + 1, len(self._models)
+            )
+        if number > 0:
+            sentences = self._respelt(model, [self._words_for(model.tokenizer, text) for text in self.texts])
+        if self.hypotheses.recordings is None:
+            return model.score(sentences)
+        recordings = [list(map(self._utterance, numbers)) for numbers in self.hypotheses.recordings]
+        return model.score_in_context(sentences, recordings, cache_weight)
 
     def _utterance(self, number: int) -> Utterance:
         """The context is what the recogniser chose, so that no score depends on the weights."""
         rows = range(self.offsets[number], self.offsets[number + 1])
-        acwt = ACWT if self.hypotheses.has_lm_score else 1
-        return Utterance(rows, int(np.argmax(acwt * self.acoustic[rows] + self.old_lm[rows] + self.graph[rows])))
+        return Utterance(rows, int(self.first_pass[number]) - rows.start)
 
     def _words_for(self, tokenizer: Tokenizer, text: str) -> list[str]:
         if self.hypotheses.from_lattices:
@@ -83,20 +131,9 @@ class ScoredLists:
             text = " ".join(unwrapped(split_words(text), f"{self.hypotheses.source}, in {quoted(text, 80)}"))
         return tokenizer.normalize(text)
 
-    def words_of(self, text: str) -> list[str]:
-        """In the first model's form of text, in which words are counted and compared with references."""
-        return self._words_for(self._first_model.tokenizer, text)
-
     def _list_means(self, values: np.ndarray) -> Floats:
         """[H] -> [H] the mean of each hypothesis's list."""
         return np.repeat(np.add.reduceat(values, self.offsets[:-1]) / self._sizes, self._sizes)
-
-    def _scale_of_given_scores(self) -> Floats:
-        scale = np.full(len(self.num_words), -1.0 if self.hypotheses.are_costs else 1.0)
-        if self.hypotheses.are_means:
-            # One length for a whole list keeps the order in which the recogniser put it.
-            scale *= self._list_means(self.num_words + 1)
-        return scale
 
     def model_scores(self, ngram_weight: float | None) -> Floats:
         """[H, models]. Each model has the hot words' bonuses in its scores."""
@@ -109,33 +146,51 @@ class ScoredLists:
         Repeats do not count. Taking the unigram out would otherwise reward a recogniser's loop, "ha ha ha ...".
         """
         words = list(self._word_counts)
-        scores = dict(zip(words, self._first_model.unigram_scores(words).tolist()))
-        sums = [sum(scores[word] for word in _without_repeats(sentence)) for sentence in self.sentences]
+        scores = dict(zip(words, self._models[0].unigram_scores(words).tolist()))
+        sums = [sum(scores[word] for word in _without_repeats(sentence)) for sentence in self._sentences]
         return np.array(sums, np.float64)
 
     def _recognisers_part(self, weights: Weights) -> Floats:
         return weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm
 
+    @cached_property
+    def _trust(self) -> Floats:
+        """[lists] by the first model. It is whole in a list that has a hot word, which the user has vouched for."""
+        num_unseen = self._count(
+            lambda word: not any(model.has_seen(model.tokenizer.match_case(word)) for model in self._models)
+        )
+        gains = self._model_scores[0].totals(None) - self.unigram
+        trust = trust_in_lists(gains, num_unseen, self._num_pieces, self.offsets, self.hypotheses.score_kind.kind)
+        return np.maximum(trust, np.logical_or.reduceat(self._bonuses != 0, self.offsets[:-1]))
+
+    def trust(self, least: float) -> Floats:
+        """[H] the share of their weight that the models have."""
+        if least == 1:
+            return np.ones(len(self.texts))
+        return np.repeat(least + (1 - least) * self._trust, self._sizes)
+
     def _totals(self, weights: Weights, model_scores: Floats) -> Floats:
-        totals = (
+        of_models = weights.weight * (model_scores @ weights.model_shares) - weights.word_penalty * self.num_words
+        if weights.unigram_weight > 0:  # finding the unigram takes a second or so
+            of_models -= weights.unigram_weight * self.unigram
+        return (
             self._recognisers_part(weights)
-            + weights.weight * (model_scores @ weights.model_shares)
-            - weights.word_penalty * self.num_words
+            + self.trust(weights.least_trust if weights.weight else 1) * of_models
             - weights.letter_penalty * self.num_letters
             - weights.oov_penalty * self.num_unknown
+            - weights.shortfall_penalty * self.shortfall
         )
-        if weights.unigram_weight > 0:  # finding the unigram takes a second or so
-            totals -= weights.unigram_weight * self.unigram
-        return totals
 
     def _best_first(self, totals: Floats) -> Ints:
         """Within each list. Of equals, the one that was given first comes first."""
         return np.lexsort([-totals, np.repeat(np.arange(len(self._sizes)), self._sizes)])
 
+    def _best(self, totals: Floats) -> Ints:
+        return self._best_first(totals)[self.offsets[:-1]]
+
     def winners(self, weights: Weights) -> Ints:
         """For each list, the position of its best hypothesis among the H."""
-        totals = self._totals(weights, self.model_scores(weights.ngram_weight))
-        return self._best_first(totals)[self.offsets[:-1]]
+        return self._best(self._totals(weights, self.model_scores(weights.ngram_weight)))
 
     def rescored(self, weights: Weights) -> Iterator[RescoredList]:
         model_scores = self.model_scores(weights.ngram_weight)
@@ -151,15 +206,22 @@ class ScoredLists:
             yield RescoredList(nbest, ranking)
 
     def warn_of_unknown_words(self) -> None:
-        warn_of_unknown_words(self.hypotheses.source, self._word_counts, self._first_model.tokenizer)
+        warn_of_unknown_words(self.hypotheses.source, self._word_counts, self.tokenizer)
 
     def _spread(self, scores: Floats) -> float:
         """How far a typical hypothesis is from the mean of its list."""
         return float(np.median(np.abs(scores - self._list_means(scores))[np.repeat(self._sizes > 1, self._sizes)]))
 
     def warn_of_imbalance(self, weights: Weights) -> None:
-        """The default weights suit the natural log-probability of a whole hypothesis, and not every other scale."""
+        """Where the default weights give the model far too much say, or next to none."""
         if np.count_nonzero(self._sizes > 1) < _MIN_LISTS_FOR_BALANCE:
+            return
+        if self.trust(weights.least_trust).mean() < _LITTLE_TRUST:
+            _log.warning(
+                "%s: the model fits this speech poorly, so it is given little say; "
+                "train it on more text like the speech, or tune the weights with --ref.",
+                self.hypotheses.source,
+            )
             return
         theirs = self._spread(self._recognisers_part(weights))
         ours = weights.weight * self._spread(self.model_scores(weights.ngram_weight) @ weights.model_shares)

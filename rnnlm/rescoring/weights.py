@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, quoted
@@ -11,16 +11,17 @@ from rnnlm.formats.output import write_output_lines
 from rnnlm.options.declaration import Settings, read_settings_file
 from rnnlm.options.rescoring import (
     ACWT,
-    ONE_SCORE_UNIGRAM_WEIGHT,
-    ONE_SCORE_WORD_PENALTY,
+    SHORTFALL_FACTOR,
+    UNIGRAM_FACTOR,
     WEIGHT,
+    WORD_PENALTY_FACTOR,
     LatticeOptions,
     NbestOptions,
     RescoringOptions,
 )
 
 _HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
-_ONLY_FOR_LISTS = ("score_columns", "costs", "mean_scores", "context", "cache_weight")  # which tuning saves too
+_ONLY_FOR_LISTS = ("score_columns", "costs", "mean_scores", "shortfall_penalty", "least_trust")  # which tuning saves
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,14 @@ class Weights:
     word_penalty: float
     letter_penalty: float
     oov_penalty: float
+    shortfall_penalty: float
+    least_trust: float
     model_shares: tuple[float, ...]  # they sum to 1
     ngram_weight: float | None  # None without an n-gram
 
     def as_settings(self) -> Settings:
-        numbers = {
-            "weight": self.weight,
-            "acwt": self.acwt,
-            "unigram_weight": self.unigram_weight,
-            "word_penalty": self.word_penalty,
-            "letter_penalty": self.letter_penalty,
-            "oov_penalty": self.oov_penalty,
-            "ngram_weight": self.ngram_weight,
-        }
-        settings = {name: f"{value:g}" for name, value in numbers.items() if value is not None}
+        numbers = {name: value for name, value in asdict(self).items() if isinstance(value, int | float)}
+        settings = {name: f"{value:g}" for name, value in numbers.items()}
         settings["model_shares"] = ",".join(f"{share:g}" for share in self.model_shares)
         return settings
 
@@ -74,16 +69,21 @@ def _given_or(given: float | None, default: float) -> float:
 
 
 def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = True) -> Weights:
-    unigram_weight, word_penalty = 0.0, 0.0
-    if not has_lm_score and options.weight is None:  # with another weight they would be out of balance
-        unigram_weight, word_penalty = ONE_SCORE_UNIGRAM_WEIGHT, ONE_SCORE_WORD_PENALTY
+    weight = _given_or(options.weight, WEIGHT)
+    shortfall_penalty = options.shortfall_penalty if isinstance(options, NbestOptions) else None
+    least_trust = options.least_trust if isinstance(options, NbestOptions) else None
+    if has_lm_score and (shortfall_penalty or least_trust not in (None, 1)):
+        raise RnnlmError("--shortfall-penalty and --least-trust are for lists with one score; leave them out.")
+    scale = 0.0 if has_lm_score else weight  # of the terms that keep the models in balance with a single score
     return Weights(
-        weight=_given_or(options.weight, WEIGHT),
+        weight=weight,
         acwt=_given_or(options.acwt, ACWT if has_lm_score else 1.0),
-        unigram_weight=_given_or(options.unigram_weight, unigram_weight),
-        word_penalty=_given_or(options.word_penalty, word_penalty),
+        unigram_weight=_given_or(options.unigram_weight, UNIGRAM_FACTOR * scale),
+        word_penalty=_given_or(options.word_penalty, WORD_PENALTY_FACTOR * scale),
         letter_penalty=options.letter_penalty,
         oov_penalty=options.oov_penalty,
+        shortfall_penalty=_given_or(shortfall_penalty, SHORTFALL_FACTOR * scale),
+        least_trust=_given_or(least_trust, 1.0 if has_lm_score else 0.0),
         model_shares=_parse_shares(options.model_shares, num_models),
         ngram_weight=None if options.ngram is None else options.ngram_weight,
     )
@@ -94,13 +94,23 @@ class _OptionsOfEither(LatticeOptions, NbestOptions):
     """What a file of weights may hold."""
 
 
-def settings_for_lattices(config: Path) -> Settings:
+def read_weights_for_two_scores(config: Path) -> Settings:
     """Weights that were tuned on a list with an acoustic and an LM score mean the same for lattices."""
     settings = read_settings_file(_OptionsOfEither, config)
     if settings.get("score_columns") == "1":
         raise RnnlmError(
             f"{config}: these weights are for lists with one score, but lattices have an acoustic and an LM score; "
             "tune on a decode folder, with rescore-nbest --ref and --lang."
+        )
+    return settings
+
+
+def settings_for_lattices(config: Path) -> Settings:
+    settings = read_weights_for_two_scores(config)
+    if settings.pop("context", "false") == "true":
+        raise RnnlmError(
+            f"{config}: these weights were tuned with context, which rescore-lattices cannot use; "
+            "tune without --context, or give the decode folder to rescore-nbest."
         )
     return {name: text for name, text in settings.items() if name not in _ONLY_FOR_LISTS}
 

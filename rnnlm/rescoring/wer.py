@@ -1,21 +1,36 @@
 """Word error rates, of one system or of two side by side."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.keyed_text import Transcripts, read_transcripts
-from rnnlm.formats.text_file import source_name
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.keyed_text import parse_transcripts
+from rnnlm.formats.nbest import Hypothesis, NbestList
+from rnnlm.formats.nbest_json import parse_json_lists
+from rnnlm.formats.text_file import read_lines, source_name, split_words
+from rnnlm.model.final_model import load_final_model
+from rnnlm.options.declaration import as_settings
+from rnnlm.options.rescoring import NbestOptions, WerOptions
 from rnnlm.rescoring.bootstrap import Interval, interval_of_rate, sampled_rates
+from rnnlm.rescoring.comparing import (
+    Comparison,
+    ToWords,
+    as_written,
+    normalized,
+    sample_of,
+    without_case_or_punctuation,
+)
 from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
-from rnnlm.rescoring.edit_distance import MAX_WORDS, Edits, count_edits
+from rnnlm.rescoring.edit_distance import Edits, count_edits
 from rnnlm.rescoring.paths import best_paths
-from rnnlm.rescoring.references import check_utterances, read_references, warn_of_other_form
+from rnnlm.rescoring.recordings import find_recordings
+from rnnlm.rescoring.references import References, match_references, read_references
 
-Normalizer = Callable[[str], list[str]]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,7 +38,7 @@ class ErrorRate:
     name: str
     wer: float  # in per cent
     errors: int
-    words: int
+    words: int  # or characters
     insertions: int
     deletions: int
     substitutions: int
@@ -34,35 +49,57 @@ class ErrorRate:
 class WerComparison:
     systems: list[ErrorRate]
     probability_of_improvement: float | None  # of the second over the first, in paired bootstrap samples
+    unit: str  # of errors: "word" or "character"
 
 
-def _read_output(path: Path, lang: Path | None, acwt: float) -> Transcripts:
-    """A file's lines, or the best paths of a decode folder."""
-    if not path.is_dir():
-        return read_transcripts(path)
-    words = lang_words(required_lang(lang, path))
+def _read_output(path: Path, options: NbestOptions) -> list[NbestList]:
+    """A file of transcripts or of JSON lists, or the best paths of a decode folder."""
+    if path.is_dir():
+        words = lang_words(required_lang(options.lang, path))
+        transcripts = {
+            graph.lattice.key: [
+                words[word] for best in best_paths(graph, options.acoustic_scale, 1) for word in best.words
+            ]
+            for graph in DecodeDir(path).all_lattices(len(words))
+        }
+    else:
+        lines = [(number, line) for number, line in read_lines(path) if split_words(line)]
+        if lines and lines[0][1].startswith('{"'):
+            return parse_json_lists(source_name(path), lines, has_lm_score=False)
+        transcripts = parse_transcripts(path, [(number, split_words(line)) for number, line in lines])
+    return [NbestList(key, [Hypothesis(" ".join(said), 0.0)]) for key, said in transcripts.items()]
+
+
+def _texts_by_reference(path: Path, references: References, options: NbestOptions) -> dict[str, str]:
+    """The first hypothesis of each list. Where the references are by recording, a recording's are joined."""
+    lists = _read_output(path, options)
+    utterances = [nbest.utterance for nbest in lists]
+    # One of two systems may have whole recordings, which the table of the other's utterances does not list.
+    is_whole = references.keys() >= set(utterances)
+    recordings = None if is_whole else find_recordings(lists, options.segments, options.utt2spk)
+    pieces = match_references(source_name(path), utterances, recordings, references, "counted as deleted")
     return {
-        graph.lattice.key: [words[word] for best in best_paths(graph, acwt, 1) for word in best.words]
-        for graph in DecodeDir(path).all_lattices(len(words))
+        key: " ".join(first.text for number in numbers for first in lists[number].hypotheses[:1])
+        for key, numbers in pieces.items()
     }
 
 
-def _ready_to_compare(path: Path, transcripts: Transcripts, normalize: Normalizer | None) -> Transcripts:
-    if normalize is not None:
-        transcripts = {utterance: normalize(" ".join(words)) for utterance, words in transcripts.items()}
-    for utterance, words in transcripts.items():
-        if len(words) > MAX_WORDS:
-            raise RnnlmError(
-                f"{source_name(path)}: utterance {quoted(utterance, 80)} has over {MAX_WORDS:,} words; "
-                "split it into shorter ones."
-            )
-    return transcripts
+def _way_to_words(options: WerOptions, language: str | None, sample: str) -> ToWords:
+    if options.model is not None and not options.normalize:
+        raise RnnlmError("--model says how to normalize; add --normalize true.")
+    if options.normalize is None:
+        return without_case_or_punctuation(sample, language)
+    if not options.normalize:
+        return as_written
+    if options.model is None:
+        return normalized(sample, language)
+    tokenizer = load_final_model(options.model)[1].with_text_options(as_settings({"language": language}))
+    return normalized(sample, tokenizer.style.language, tokenizer.normalize)
 
 
-def _edits_by_utterance(source: str, references: Transcripts, output: Transcripts) -> list[Edits]:
-    check_utterances(source, output, references, if_missing="counted as deleted")
-    warn_of_other_form(source, references.values(), output.values(), remedy="add --normalize true")
-    return [count_edits(words, output.get(utterance, [])) for utterance, words in references.items()]
+def _warn_of_other_form(source: str, of_references: str, of_output: str) -> None:
+    if any(map(str.isdecimal, of_references)) != any(map(str.isdecimal, of_output)):
+        _log.warning("%s: only one of it and the references writes numbers in digits; add --normalize true.", source)
 
 
 def _error_rate(name: str, edits: list[Edits], words: list[int]) -> ErrorRate:
@@ -81,19 +118,27 @@ def _error_rate(name: str, edits: list[Edits], words: list[int]) -> ErrorRate:
 
 
 def compare(
-    reference: Path, systems: Sequence[Path], lang: Path | None, acwt: float, normalize: Normalizer | None
+    reference: Path, systems: Sequence[Path], options: WerOptions, for_lists: NbestOptions, language: str | None
 ) -> WerComparison:
-    references = _ready_to_compare(reference, read_references(reference), normalize)
-    words = [len(reference_words) for reference_words in references.values()]
-    if not any(words):
-        raise RnnlmError(f"{source_name(reference)}: it has only punctuation; leave out --normalize true.")
+    references, source = read_references(reference), source_name(reference)
+    sample = sample_of(filter(None, references.values()))
+    comparison = Comparison.of(_way_to_words(options, language, sample), sample, options.characters)
+    expected = {key: comparison.units(text, source, key) for key, text in references.items() if text is not None}
+    lengths = list(map(len, expected.values()))
+    if not any(lengths):
+        raise RnnlmError(f"{source}: it has only punctuation, fillers and tags; add --normalize false to count those.")
     rates, errors = [], []
     for path in systems:
-        output = _ready_to_compare(path, _read_output(path, lang, acwt), normalize)
-        edits = _edits_by_utterance(source_name(path), references, output)
-        rates.append(_error_rate(str(path), edits, words))
+        texts = _texts_by_reference(path, references, for_lists)
+        if options.normalize is None:
+            _warn_of_other_form(source_name(path), sample, sample_of(texts.values()))
+        edits = [
+            count_edits(units, comparison.units(texts.get(key, ""), source_name(path), key))
+            for key, units in expected.items()
+        ]
+        rates.append(_error_rate(str(path), edits, lengths))
         errors.append(np.array([one.total for one in edits]))
     if len(systems) == 1:
-        return WerComparison(rates, None)
-    gains = sampled_rates(errors[0] - errors[1], np.array(words))
-    return WerComparison(rates, float(np.mean(gains > 0)))
+        return WerComparison(rates, None, comparison.unit)
+    gains = sampled_rates(errors[0] - errors[1], np.array(lengths))
+    return WerComparison(rates, float(np.mean(gains > 0)), comparison.unit)

@@ -14,6 +14,7 @@ from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.hotwords import parse_hotwords, read_hotwords
 from rnnlm.scoring.stepper import States, Stepper
+from rnnlm.text.unspaced import pieces
 
 Phrase = tuple[str, ...]
 HotwordSource = str | os.PathLike[str] | Iterable[str]  # a file, or its lines
@@ -25,6 +26,7 @@ ORDINARY_WORD_SCORE = -7.0
 class Hotwords:
     """A state is the last words, as far back as they could be the beginning of a phrase.
 
+    In Chinese, Japanese and Thai each character counts as a word, so blanks do not matter there.
     A search would prune a phrase before its end. So a beginning gets its share of the bonus in advance, and gives it
     back if the phrase does not go on.
     """
@@ -46,6 +48,13 @@ class Hotwords:
 
     def step(self, state: Phrase, word: str) -> tuple[float, Phrase]:
         """What is added to the word's score, and the next state. `</s>` settles any advance."""
+        total = 0.0
+        for piece in pieces([word]):
+            bonus, state = self._step_of_piece(state, piece)
+            total += bonus
+        return total, state
+
+    def _step_of_piece(self, state: Phrase, word: str) -> tuple[float, Phrase]:
         endings = [(*state, word)[start:] for start in range(len(state) + 2)]
         following = next(ending for ending in endings if ending in self.advances)
         bonus = sum(self.bonuses.get(ending, 0.0) for ending in endings)
@@ -86,7 +95,8 @@ def load_hotwords(
     bonuses_by_word = {}
     for (phrase, weight), scores in zip(weights.items(), word_scores([list(phrase) for phrase in weights])):
         lifts = np.maximum(0, ORDINARY_WORD_SCORE - scores[: len(phrase)]) if weight > 0 else np.zeros(len(phrase))
-        bonuses_by_word[phrase] = (lifts + weight / len(phrase)).tolist()
+        sizes = [len(pieces([word])) for word in phrase]
+        bonuses_by_word[tuple(pieces(phrase))] = np.repeat((lifts + weight / len(phrase)) / sizes, sizes).tolist()
     return Hotwords.of(bonuses_by_word)
 
 
@@ -100,7 +110,9 @@ class HotwordStepper:
         self._numbers = {phrase: number for number, phrase in enumerate(self._phrases)}
         self._advances = np.array(list(hotwords.advances.values()))
         hot = hotwords.words
-        self._is_hot = np.array([*(word in hot for word in words), False])  # index -1 is the end of the sentence
+        self._is_hot = np.array(
+            [*(not hot.isdisjoint(pieces([word])) for word in words), False]
+        )  # index -1 is the end of the sentence
 
     def _step(self, numbers: Ints, ids: Ints) -> tuple[Floats, Ints]:
         bonuses, following = -self._advances[numbers], np.full(len(ids), self._numbers[START])

@@ -4,6 +4,7 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -47,14 +48,15 @@ class LanguageModel:
         self,
         path: str | os.PathLike[str],
         *,
-        use_gpu: bool = True,
+        use_gpu: bool = False,
         ngram: str | os.PathLike[str] | None = None,
         ngram_weight: float | None = None,
-        spell_unknown: bool = False,
+        spell_unknown: bool | None = None,
     ) -> None:
         given = {"ngram": ngram and os.fspath(ngram), "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
         options = parse_settings(ScoreOptions, as_settings(given))
         self.mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)  # for `rnnlm.decoders`; not public
+        self._for_perplexity = replace(self.mixed, spell_unknown=bool(options.spell_unknown))
         self._tokenizer = self.mixed.model.tokenizer
         self._next_words = NextWordScorer(self.mixed)
         self._has_checked_text = False
@@ -118,7 +120,9 @@ class LanguageModel:
         if not self._has_checked_text:  # only the first, since a program may call for every sentence
             self._has_checked_text = True
             warn_of_unknown_words("the text", Counter(chain.from_iterable(sentences)), self._tokenizer)
-        return perplexity_of(sum(self.score_batch(sentences)) / sum(len(words) + 1 for words in sentences))
+        encoded = [self._tokenizer.encode(words, _WHERE) for words in sentences]
+        (scores,) = self._for_perplexity.scores_of_lines([encoded], normalize=True)
+        return perplexity_of(float(scores.mean()))
 
     def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
         """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""

@@ -43,7 +43,7 @@ class MixedModel:
     @classmethod
     def of(cls, model: TextScorer, options: ScoreOptions, others: Sequence[TextScorer] = ()) -> "MixedModel":
         ngram = load_ngram(options.ngram, model.tokenizer) if options.ngram else None
-        return cls(model, ngram, options.ngram_weight, options.spell_unknown, others)
+        return cls(model, ngram, options.ngram_weight, options.spell_unknown is not False, others)
 
     def words(self) -> list[str]:
         """`</s>`, and every word that either of the two has, the model's unknown word among them."""

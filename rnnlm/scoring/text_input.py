@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.text_file import Block, is_stream, read_blocks, source_name
+from rnnlm.formats.text_file import Block, is_stream, source_name
 from rnnlm.text.mistakes import warn_of_form, warn_of_unknown_words
-from rnnlm.text.sentences import lines, sentences
+from rnnlm.text.sentences import lines, read_text, sentences
 from rnnlm.text.tokenizer import Encoded, Tokenizer
 
 Item = TypeVar("Item")
@@ -32,7 +32,7 @@ def _checked_blocks(path: Path, tokenizer: Tokenizer, as_lines_arrive: bool = Fa
     source = source_name(path)
     enough = _SENTENCES_CHECKED if as_lines_arrive else 1
     sample: list[list[str]] = []
-    for block in read_blocks(path, tokenizer.style.encoding, as_lines_arrive=as_lines_arrive):
+    for block in read_text(path, tokenizer.style, as_lines_arrive):
         if len(sample) < enough:
             sample += [words for _, words in islice(sentences(block, tokenizer.style), _SENTENCES_CHECKED)]
             if len(sample) >= enough:

@@ -31,7 +31,7 @@ class TextScorer:
     def __init__(
         self,
         path: Path,
-        may_use_gpu: bool = True,
+        may_use_gpu: bool = False,
         reverse: bool | None = None,
         reading: Settings | None = None,
         name: ModelName = FINAL,

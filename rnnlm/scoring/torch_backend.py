@@ -24,7 +24,7 @@ class TorchBackend:
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
-        with scoring_settings(self._device), torch.inference_mode():
+        with scoring_settings(self._device), torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
             yield
 
     def _on_device(self, array: np.ndarray) -> Tensor:

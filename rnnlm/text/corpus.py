@@ -7,6 +7,8 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.compression import COMPRESSED_SUFFIXES
 from rnnlm.formats.encoding import readable
+from rnnlm.formats.records import extension_of
+from rnnlm.formats.subtitles import SUBTITLE_EXTENSIONS
 from rnnlm.formats.text_file import is_stream, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 
@@ -48,7 +50,14 @@ def corpus_name(path: Path) -> str:
 def corpus_files(folder: Path) -> list[Path]:
     """Those that count as text, dev included, in sorted order."""
     files = (path for path in sorted(folder.glob("*")) if not path.is_dir() and not _STRAY.fullmatch(path.name))
-    return [path for path in files if _uncompressed_name(path).suffix.lower() == ".txt"]
+    by_extension = [(extension_of(path), path) for path in files]
+    # Subtitles beside a text of their name are what that text was made from.
+    names = {_name_of(path) for extension, path in by_extension if extension == ".txt"}
+    return [
+        path
+        for extension, path in by_extension
+        if extension == ".txt" or (extension in SUBTITLE_EXTENSIONS and _name_of(path) not in names)
+    ]
 
 
 def find_corpora(folder: Path, style: TextOptions = PLAIN_TEXT) -> TextFolder:

@@ -1,11 +1,13 @@
 """Word counts, and the weights that say how much each corpus matters."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from rnnlm.errors import RnnlmError, place, quoted
 from rnnlm.formats.atomic import write_lines
@@ -16,6 +18,7 @@ from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import sentences
 
 MAX_REPEATS = 100_000
+_UNICODE_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def _count_block(style: TextOptions, block: Block) -> Counter[str]:
 def count_words(path: Path, style: TextOptions = PLAIN_TEXT) -> Counter[str]:
     """`</s>` is counted once for each sentence."""
     counts: Counter[str] = Counter()
-    for block_counts in map_blocks(partial(_count_block, style), path, style.encoding):
+    for block_counts in map_blocks(partial(_count_block, style), path, style):
         counts.update(block_counts)
     if not counts:
         raise RnnlmError(f"{path}: there is no text in it; add one sentence a line, or remove the file.")
@@ -45,6 +48,21 @@ def count_words(path: Path, style: TextOptions = PLAIN_TEXT) -> Counter[str]:
 def by_falling_count(counts: Counter[str]) -> list[str]:
     """Without `</s>`, and with ties in the order of their spelling."""
     return sorted((word for word in counts if word != EOS), key=lambda word: (-counts[word], word))
+
+
+def in_one_unicode_form(counts: Counter[str]) -> Counter[str]:
+    """Where a text has both of Unicode's forms, its words take the one that most of them are in."""
+    unusual = {
+        form: [word for word in counts if not word.isascii() and not unicodedata.is_normalized(form, word)]
+        for form in _UNICODE_FORMS
+    }
+    form = min(unusual, key=lambda form: sum(map(counts.__getitem__, unusual[form])))
+    if not any(unicodedata.normalize(form, word) in counts for word in unusual[form]):
+        return counts
+    merged = counts.copy()
+    for word in unusual[form]:
+        merged[unicodedata.normalize(form, word)] += merged.pop(word)
+    return merged
 
 
 def write_counts(path: Path, counts: Counter[str]) -> None:

@@ -17,7 +17,9 @@ from rnnlm.formats.symbols import is_ordinary
 from rnnlm.formats.text_file import split_words
 from rnnlm.options.text import TextOptions
 from rnnlm.text.letter_case import looks_turkish, lower, upper
-from rnnlm.text.sentences import TAG, cleaner_for
+from rnnlm.text.sentences import TAG, cleaner_for, without_control_tokens
+from rnnlm.text.unspaced import UNSPACED_LETTER
+from rnnlm.text.variants import SPOKEN_TITLES
 
 if TYPE_CHECKING:
     from rnnlm.text.prose.cleaner import ProseCleaner
@@ -27,8 +29,7 @@ _JOINER = re.compile(rf"(?<=[^\W\d_])[{_JOINERS}](?=\w)|(?<=\w)[{_JOINERS}](?=[^
 _INITIALS = re.compile(r"(?:[^\W\d]\.){2,}")
 _QUOTATION = re.compile(r"(?<!\w)'\w.*\S'(?!\w)|‘")
 _DIGIT = re.compile(r"\d")
-_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
-_SPOKEN_IN_ENGLISH = _TITLES | {"&": "and", "ok": "okay"}
+_SPOKEN_IN_ENGLISH = SPOKEN_TITLES | {"&": "and", "ok": "okay"}
 
 
 class LetterCase(enum.Enum):
@@ -57,6 +58,16 @@ def _stripped(token: str, kept: str = "") -> str:
     return token.strip("".join(mark for mark in token if _is_punctuation(mark) and mark not in kept))
 
 
+def bare_word(token: str, language: str | None) -> str:
+    """In lower case, and without the punctuation round it, or in it where words have no blanks between them."""
+    if TAG.fullmatch(token):
+        return token.lower()
+    if UNSPACED_LETTER.search(token):
+        token = "".join(character for character in token if not _is_punctuation(character))
+    is_negative = token.startswith("-") and token[1:2].isdecimal()
+    return "-" * is_negative + lower(_stripped(token.replace("’", "'"), kept="'"), language)
+
+
 @dataclass(frozen=True)
 class TextForm:
     words: frozenset[str]
@@ -69,6 +80,7 @@ class TextForm:
 
     def normalize(self, text: str) -> list[str]:
         """Text that is already in this form is only split at its blanks."""
+        text = without_control_tokens(text)
         if self.style.clean_text:
             sentences = cleaner_for(self.style).sentences(text)
             return [self._in_case(word) for sentence in sentences for word in sentence]
@@ -143,7 +155,7 @@ class TextForm:
         result: list[str] = []
         for is_known, group in groupby(tokens, is_known_with_digits):
             written = list(group)
-            spoken = written if is_known else self._prose.speaker.speak(" ".join(written)).split()
+            spoken = written if is_known else self._prose.speak(" ".join(written)).split()
             # Where nobody named the language, English numbers must at least be words of the model.
             is_right_language = self.style.language or not self.words
             if is_right_language or any(self._in_case(word) in self.words for word in set(spoken) - set(written)):
@@ -238,8 +250,10 @@ def _has_numerals(words: Collection[str]) -> bool:
 
 def _stray_titles(words: Sequence[str]) -> set[str]:
     """A text that writes "mister" may still have a few "mr", which "Mr." is not to be taken for."""
-    position = {word: index for index, word in enumerate(words) if word.lower() in (*_TITLES, *_TITLES.values())}
-    pairs = [*_TITLES.items(), *((short.upper(), spoken.upper()) for short, spoken in _TITLES.items())]
+    position = {
+        word: index for index, word in enumerate(words) if word.lower() in (*SPOKEN_TITLES, *SPOKEN_TITLES.values())
+    }
+    pairs = [*SPOKEN_TITLES.items(), *((short.upper(), spoken.upper()) for short, spoken in SPOKEN_TITLES.items())]
     return {short for short, spoken in pairs if spoken in position and position[spoken] < position.get(short, 0)}
 
 
@@ -258,7 +272,8 @@ def form_of(words: Sequence[str], style: TextOptions) -> TextForm:
     )
 
 
-def plain_form(language: str | None = None) -> TextForm:
-    """For use without a model: lower case, no punctuation, and numbers as they are spoken."""
+def plain_form(language: str | None = None, sample: str = "") -> TextForm:
+    """For use without a model: lower case, no punctuation, and numbers as they are spoken. `sample` is of the text."""
     style = TextOptions(language=language)
-    return TextForm(frozenset(), style, LetterCase.LOWER, language, Punctuation.NONE, joiners="", has_numerals=False)
+    case_language = _case_language([sample], style)
+    return TextForm(frozenset(), style, LetterCase.LOWER, case_language, Punctuation.NONE, "", has_numerals=False)

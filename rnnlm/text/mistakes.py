@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from rnnlm.errors import quoted
-from rnnlm.formats.text_file import read_blocks
 from rnnlm.options.text import TextOptions
 from rnnlm.text.letter_case import looks_turkish, lower, upper
-from rnnlm.text.sentences import TAG
+from rnnlm.text.sentences import HTML_ENTITY, TAG, read_text
 from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.text.unspaced import UNSPACED_LETTER
 
 _log = logging.getLogger(__name__)
 _SENTENCES_LOOKED_AT = 1000
@@ -22,7 +22,6 @@ _CHARACTERS_LOOKED_AT = 200_000
 _PUNCTUATED = re.compile(r"[^\W\d][,;:!?\"”»，。]+$")
 _FULL_STOP = re.compile(r"[^\W\d]{2}\.$")
 _CONTROL_CHARACTER = re.compile(r"[\x01-\x1f\x7f-\x9f]")
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")  # Thai, Lao, kana and Chinese characters
 _ENGLISH_WORD = re.compile(r"\b(?:the|and|of|you|that|it|with)\b", re.IGNORECASE)
 
 
@@ -35,7 +34,9 @@ def warn_of_form(source: object, text: Iterable[list[str]], has_word_units: bool
     if not words:
         return
     _warn_of_look_alikes(source, set(words))
-    if has_word_units and look_unsegmented(words):
+    if sum(HTML_ENTITY.search(word) is not None for word in words) > 0.002 * len(words):
+        _log.warning("%s: it has HTML entities, which are taken as parts of words; add --clean-text true.", source)
+    elif has_word_units and look_unsegmented(words):
         _log.warning(
             "%s: the text looks unsegmented; put blanks between its words, or prepare with --units chars.", source
         )
@@ -56,7 +57,7 @@ def look_unsegmented(words: list[str]) -> bool:
     """Whether these are whole phrases, as in a language that is written without blanks."""
     if sum(map(len, words)) > 20 * len(words):
         return True
-    unspaced = [word for word in words if _UNSPACED_SCRIPT.search(word)]
+    unspaced = [word for word in words if UNSPACED_LETTER.search(word)]
     return len(unspaced) > len(words) / 2 and sum(map(len, unspaced)) > 6 * len(unspaced)
 
 
@@ -79,12 +80,6 @@ def _warn_of_look_alikes(source: object, words: set[str]) -> None:
             source,
             quoted(min(with_controls)),
         )
-    composed = {word: unicodedata.normalize("NFC", word) for word in words}
-    twice = [word for word in words if composed[word] != word and composed[word] in words]
-    if twice:
-        _log.warning(
-            "%s: %s occurs in two Unicode forms, as two words; convert the text to one.", source, quoted(min(twice))
-        )
 
 
 def warn_of_language(path: Path, style: TextOptions) -> None:
@@ -93,7 +88,7 @@ def warn_of_language(path: Path, style: TextOptions) -> None:
     speaks_numbers = style.clean_text and style.cleaning_version != 1
     if not (changes_case or speaks_numbers):
         return
-    text = "".join(block.text[:_CHARACTERS_LOOKED_AT] for block in islice(read_blocks(path, style.encoding), 1))
+    text = "".join(block.text[:_CHARACTERS_LOOKED_AT] for block in islice(read_text(path, style), 1))
     if changes_case and style.language is None and looks_turkish(text):
         _log.warning(
             "%s: this looks like Turkish or Azeri, whose I and İ change case in their own way; "
@@ -104,13 +99,18 @@ def warn_of_language(path: Path, style: TextOptions) -> None:
         _warn_of_numbers(path, text, style.language)
 
 
+def looks_foreign(text: str) -> bool:
+    """Whether it is not English. A few words of ASCII could be anything."""
+    num_words = len(text.split())
+    says_enough = num_words >= 50 or any(letter.isalpha() and not letter.isascii() for letter in text)
+    return says_enough and len(_ENGLISH_WORD.findall(text)) < 0.02 * num_words
+
+
 def _warn_of_numbers(path: Path, text: str, language: str | None) -> None:
     from rnnlm.text.prose.cleaner import ProseCleaner
 
-    num_words = len(text.split())
     if language is None:
-        looks_foreign = num_words >= 50 or not text.isascii()
-        if looks_foreign and len(_ENGLISH_WORD.findall(text)) < 0.02 * num_words:
+        if looks_foreign(text):
             _log.warning("%s: its numbers are written out in English; if it is not English, add --language.", path)
     elif not ProseCleaner(language).speaker.knows_language:
         _log.warning("%s: numbers cannot be written out in the language %s, so they stay digits.", path, language)
@@ -134,7 +134,7 @@ def _many_unknown_words(counts: Counter[str], tokenizer: Tokenizer) -> str | Non
     in_other_form = _matches(unknown, known, lambda word: unicodedata.normalize("NFKC", word))
     if sum(unknown[word] for word in in_other_form) >= 0.002 * total:
         word = max(in_other_form, key=unknown.__getitem__)
-        return _differ(word, "Unicode form", ascii(in_other_form[word][:40]), "convert the text")
+        return _differ(word, "Unicode compatibility form", ascii(in_other_form[word][:40]), "convert the text")
 
     in_other_case = _matches(unknown, known, str.casefold)
     # Where the vocabulary has both cases, a rare word's other case is no sign of anything.

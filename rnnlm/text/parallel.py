@@ -7,7 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
-from rnnlm.formats.text_file import Block, read_blocks
+from rnnlm.formats.text_file import Block
+from rnnlm.options.text import TextOptions
+from rnnlm.text.sentences import read_text
 
 _log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -15,17 +17,17 @@ _BLOCKS_WORTH_WORKERS = 4  # for fewer, starting the workers costs more than the
 _SECONDS_BETWEEN_NOTES = 20
 
 
-def _blocks_with_progress(path: Path, encoding: str) -> Iterator[Block]:
+def _blocks_with_progress(path: Path, style: TextOptions) -> Iterator[Block]:
     last_note = time.monotonic()
-    for block in read_blocks(path, encoding):
+    for block in read_text(path, style):
         if time.monotonic() - last_note > _SECONDS_BETWEEN_NOTES:
             _log.info("%s: at line %s.", block.source, f"{block.first_line:,}")
             last_note = time.monotonic()
         yield block
 
 
-def map_blocks(function: Callable[[Block], Result], path: Path, encoding: str) -> Iterator[Result]:
-    blocks = _blocks_with_progress(path, encoding)
+def map_blocks(function: Callable[[Block], Result], path: Path, style: TextOptions) -> Iterator[Result]:
+    blocks = _blocks_with_progress(path, style)
     first = list(islice(blocks, _BLOCKS_WORTH_WORKERS))
     if len(first) < _BLOCKS_WORTH_WORKERS:
         yield from map(function, first)

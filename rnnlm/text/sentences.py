@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from rnnlm.errors import RnnlmError, place
+from rnnlm.formats.sentence_file import read_sentence_blocks
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
-from rnnlm.formats.text_file import Block, read_blocks, split_words
+from rnnlm.formats.text_file import Block, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.letter_case import lower, upper
 
 MAX_WORD_CHARACTERS = 1000
 TAG = re.compile(r"</?[A-Za-z_-]+>|\[[A-Za-z_-]+\]")  # <unk>, [noise]
+CONTROL_TOKEN = re.compile(r"<\|[^|<>]{0,40}\|>")  # such as Whisper's <|en|> and <|2.48|>
+HTML_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}\d?|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});")
 _RESERVED = frozenset((BOS, BRK, EPS))
 _FIRST_FIELD = re.compile(r"\s*(\S*)", re.ASCII)
 _WRAPPED_WIDTHS = range(40, 121)
@@ -48,7 +51,15 @@ def cleaner_for(style: TextOptions) -> Cleaner:
 
     from rnnlm.text.prose.cleaner import ProseCleaner
 
+    if style.cleaning_version == 2:
+        from rnnlm.text.prose.version_2 import SecondCleaner
+
+        return SecondCleaner(style.language)
     return ProseCleaner(style.language)
+
+
+def without_control_tokens(text: str) -> str:
+    return CONTROL_TOKEN.sub(" ", text) if "<|" in text else text
 
 
 def in_asked_case(word: str, style: TextOptions) -> str:
@@ -79,6 +90,8 @@ def _check_word_lengths(words: list[str], where: str) -> None:
 
 
 def sentences_of_line(line: str, style: TextOptions, where: str) -> list[list[str]]:
+    if style.cleaning_version not in (1, 2):
+        line = without_control_tokens(line)
     found = list(cleaner_for(style).sentences(line)) if style.clean_text else [split_words(line)]
     if style.lowercase and style.language is None:  # the usual case, which is worth a quicker way
         found = [list(map(str.lower, words)) for words in found]
@@ -121,7 +134,7 @@ def lines(block: Block, style: TextOptions, may_rejoin: bool = False) -> Iterato
 def _needs_only_splitting(block: Block, style: TextOptions) -> bool:
     if style.utt_ids or style.lowercase or style.uppercase or style.clean_text:
         return False
-    return not any(symbol in block.text for symbol in (*_RESERVED, EOS))
+    return not any(symbol in block.text for symbol in (*_RESERVED, EOS, "<|"))
 
 
 def sentences(
@@ -144,5 +157,9 @@ def sentences(
             yield number, words
 
 
+def read_text(path: Path, style: TextOptions = PLAIN_TEXT, as_lines_arrive: bool = False) -> Iterator[Block]:
+    return read_sentence_blocks(path, style.encoding, style.utt_ids, as_lines_arrive)
+
+
 def read_sentences(path: Path, style: TextOptions = PLAIN_TEXT) -> Iterator[list[str]]:
-    return (words for block in read_blocks(path, style.encoding) for _, words in sentences(block, style))
+    return (words for block in read_text(path, style) for _, words in sentences(block, style))

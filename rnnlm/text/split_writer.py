@@ -89,7 +89,7 @@ def _deal(
     """Add a line to each target in turn, from number `turn` on. Returns the number of lines."""
     num_lines = 0
     to_lines = functools.partial(_lines_of_block, tokenizer_folder, style, weight, stretch)
-    for lines in map_blocks(to_lines, source, style.encoding):
+    for lines in map_blocks(to_lines, source, style):
         for index in range(min(len(targets), len(lines))):
             # Opened for each block, since there may be more splits than a process may have files open.
             with targets[(turn + num_lines + index) % len(targets)].open("ab") as file:

@@ -1,7 +1,7 @@
 """A tokenizer as files of a config folder."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
@@ -29,6 +29,8 @@ class _TextConf(TextOptions):
     has_units: bool = option(False, "words.txt lists units smaller than words.", "Model")
     has_table: bool = option(False, "A recogniser's tokens.txt fixed the units.", "Model")
     has_bpe_model: bool = option(False, "bpe.model splits the words.", "Model")
+    spells_bytes: bool = option(False, "The table's units for bytes are used.", "Model")
+    spaces_characters: bool = option(False, "Each Chinese or Japanese character starts a word.", "Model")
 
 
 def unit_vocabulary(units: list[str]) -> Vocabulary:
@@ -79,6 +81,8 @@ def _save_text_conf(path: Path, tokenizer: Tokenizer) -> None:
         "has_units": units is not None,
         "has_table": tokenizer.table is not None,
         "has_bpe_model": units is not None and units.bpe_model is not None,
+        "spells_bytes": units is not None and units.spells_bytes,
+        "spaces_characters": units is not None and units.spaces_characters,
     }
     if style.clean_text and style.cleaning_version != 1:
         values["cleaning_version"] = style.cleaning_version or NEWEST_CLEANING
@@ -92,12 +96,14 @@ def _save_text_conf(path: Path, tokenizer: Tokenizer) -> None:
 def load_tokenizer(config: ConfigDir) -> Tokenizer:
     """Only `words.txt` must be there, so Kaldi's folders will do."""
     vocabulary = read_cached(read_vocabulary, config.words)
-    conf = _read_text_conf(config)
+    conf, style = _read_text_conf(config), load_style(config)
+    if style.cleaning_version is None and "<|" in "".join(vocabulary.words):
+        style = replace(style, cleaning_version=2)  # It has learnt control tokens as words, so they must stay.
     return Tokenizer(
         vocabulary,
         load_unknown_word(config, vocabulary),
         conf.reverse,
-        load_style(config),
+        style,
         _load_units(config, conf, vocabulary) if conf.has_units else None,
         _read_words(config.rare_words) if config.rare_words.exists() else (),
         _read_words(config.known_words) if config.known_words.exists() else (),
@@ -140,4 +146,5 @@ def _load_units(config: ConfigDir, conf: _TextConf, vocabulary: Vocabulary) -> U
     table = read_token_table(config.tokens) if conf.has_table else None
     if table and table.units() != names:
         raise RnnlmError(f"{config.tokens}: it is not the table that the model was prepared with; restore the file.")
-    return Units(names, table, read_bpe_model(config.bpe_model) if conf.has_bpe_model else None)
+    bpe_model = read_bpe_model(config.bpe_model) if conf.has_bpe_model else None
+    return Units(names, table, bpe_model, conf.spells_bytes, conf.spaces_characters)

@@ -1,5 +1,6 @@
 """From sentences to a model's ids and back. Cleaning, letter case, direction and the unknown word are applied here."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.symbols import EOS, Vocabulary, is_ordinary
+from rnnlm.formats.text_file import split_words
 from rnnlm.options.declaration import Settings, as_settings, parse_settings
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.form import TextForm, form_of
@@ -80,24 +82,37 @@ class Tokenizer:
 
     def normalize(self, text: str) -> list[str]:
         """A hypothesis or a reference, as one sentence in the form of the text that the model was trained on."""
-        return self._form.normalize(text)
+        if text.isascii():
+            return self._form.normalize(text)
+        as_known = " ".join(map(self._in_own_unicode_form, split_words(unicodedata.normalize("NFC", text))))
+        return list(map(self._in_own_unicode_form, self._form.normalize(as_known)))
+
+    @cached_property
+    def _words_by_composed_form(self) -> dict[str, str]:
+        return {unicodedata.normalize("NFC", word): word for word in self.vocabulary.words if not word.isascii()}
+
+    def _in_own_unicode_form(self, word: str) -> str:
+        """An é may be one character or two. Smaller units see to that themselves."""
+        if word.isascii() or self.units or word in self.vocabulary.ids:
+            return word
+        return self._words_by_composed_form.get(unicodedata.normalize("NFC", word), word)
 
     def normalize_word(self, word: str) -> str:
         """Apply `--lowercase` or `--uppercase` to a word that is not from a line of text, such as a lattice's."""
         if self.has_word_units and word in self.vocabulary.ids:
             return word
-        return in_asked_case(word, self.style)
+        return self._in_own_unicode_form(in_asked_case(word, self.style))
 
     def match_case(self, word: str) -> str:
         """A recogniser's word in the letter case of the model's words, whether or not an option asked for that."""
-        return self._form.match_case(word)
+        return self._in_own_unicode_form(self._form.match_case(word))
 
     def knows(self, word: str) -> bool:
         """Whether a word in the model's form has ids of its own."""
         if word == EOS:
             return True
         if self.units is None:
-            return word in self.vocabulary.ids
+            return word in self.vocabulary.ids or self._in_own_unicode_form(word) in self.vocabulary.ids
         return set(self.units.split(word)) - self.units.names <= {self.unknown}
 
     @cached_property
@@ -126,7 +141,8 @@ class Tokenizer:
         if word == EOS:  # Text always spells the end of a turn so, even where the vocabulary has `</S>`.
             return [self.vocabulary.special.eos]
         if self.units is None:
-            return [self._stand_in(word, where)]
+            word = self._in_own_unicode_form(word)
+            return [ids[word] if word in ids else self._stand_in(word, where)]
         units, names = self.in_reading_order(self.units.split(word)), self.units.names
         return [ids[unit] if unit in names else self._stand_in(word, where) for unit in units]
 

@@ -1,22 +1,25 @@
 """Choosing units smaller than words: a recogniser's, or ones learnt from the text."""
 
 import io
+import logging
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rnnlm.errors import RnnlmError, located, needs_extra, quoted
+from rnnlm.text.byte_units import has_byte_fallback, is_byte_level, out_of_byte_letters
 from rnnlm.text.counts import by_falling_count
 from rnnlm.text.mistakes import wrong_case
 from rnnlm.text.sentences import TAG
 from rnnlm.text.storage import read_bpe_model, unit_vocabulary
 from rnnlm.text.token_table import WORD_START, TokenTable, read_token_table
 from rnnlm.text.tokenizer import Tokenizer
-from rnnlm.text.units import HEX_UNITS, Units, is_symbol, open_bpe_model, pieces_of
+from rnnlm.text.units import HEX_UNITS, Units, is_cjk_character, is_symbol, open_bpe_model, pieces_of
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
 
+_log = logging.getLogger(__name__)
 _MAX_WORDS_FOR_LEARNING = 500_000
 _FEWEST_USUAL_UNITS, _MOST_USUAL_UNITS, _WORDS_FOR_A_UNIT = 500, 8000, 200
 _MAX_TAGS = 20
@@ -24,13 +27,13 @@ _WORDS_TRIED = 20
 _UNUSED_PIECE = "<no piece>"  # the unknown piece of a model that we learn, so that <unk> can be a word of its text
 
 
-def _tokenizer(names: list[str], table: TokenTable | None = None, bpe_model: bytes | None = None) -> Tokenizer:
-    units = Units(names, table, bpe_model)
+def _tokenizer(names: list[str], units: Units | None = None) -> Tokenizer:
+    units = units or Units(names)
     return Tokenizer(unit_vocabulary(names), units.unknown, units=units)
 
 
-def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
-    """At least one must be given. A BPE model alone is its own table."""
+def given_units(tokens: Path | None, bpe_model: Path | None, spaces_characters: bool | None = None) -> Tokenizer:
+    """At least one of the files must be given. A BPE model alone is its own table."""
     table = read_token_table(tokens) if tokens else None
     content = read_bpe_model(bpe_model) if bpe_model else None
     if content is not None:
@@ -49,7 +52,64 @@ def given_units(tokens: Path | None, bpe_model: Path | None) -> Tokenizer:
                 "give --tokens alone, to split by the table's longest pieces."
             )
     assert table
-    return _tokenizer(table.units(), table, content)
+    _refuse_other_marks(tokens or bpe_model, table)
+    names = table.units()
+    byte_level = is_byte_level(set("".join(name for name in names if not is_symbol(name))))
+    if spaces_characters is None:
+        spaces_characters = _shows_spaced_characters(names, byte_level)
+    spells_bytes = byte_level or has_byte_fallback(set(names))
+    return _tokenizer(names, Units(names, table, content, spells_bytes, spaces_characters))
+
+
+def _refuse_other_marks(path: Path | None, table: TokenTable) -> None:
+    units = table.units()
+    for mark, has_mark in (("@@", str.endswith), ("##", str.startswith)):
+        marked = [unit for unit in units if has_mark(unit, mark) and unit.strip(mark)]
+        if len(marked) > sum(unit.startswith(WORD_START) for unit in units):
+            raise RnnlmError(
+                f"{path}: this table joins pieces with {mark}, as in {quoted(marked[0])}, and sherpa-onnx uses no LM "
+                "with such recognisers; give a transducer's table, or leave out --tokens and rescore n-best lists."
+            )
+
+
+def _cjk_pieces(names: list[str]) -> tuple[set[str], set[str], bool]:
+    """The CJK characters that are pieces after the mark, those that are without it, and whether a piece has two."""
+    marked = {name[1:] for name in names if name.startswith(WORD_START) and is_cjk_character(name[1:])}
+    has_longer = any(sum(map(is_cjk_character, name)) > 1 for name in names)
+    return marked, set(filter(is_cjk_character, names)), has_longer
+
+
+def _shows_spaced_characters(names: list[str], byte_level: bool) -> bool:
+    """Several of icefall's recipes put blanks round each CJK character first, those of byte-level BPE among them."""
+    if byte_level:
+        names = [out_of_byte_letters(name).replace(" ", WORD_START) for name in names]
+    marked, bare, has_longer = _cjk_pieces(names)
+    return not has_longer and (byte_level or len(marked) > len(bare) / 2)
+
+
+def warn_of_table(path: Path, units: Units, is_told_of_spacing: bool) -> None:
+    """What is better known before the training than after."""
+    assert units.table
+    marked, _, has_longer = _cjk_pieces(list(units.names))
+    if marked and not (has_longer or units.spaces_characters or is_told_of_spacing):
+        _log.warning(
+            "%s: it does not show whether the recogniser was trained with a blank before every Chinese or Japanese "
+            "character; add --space-characters true if its tokens all start with %s, or else false.",
+            path,
+            WORD_START,
+        )
+    tokens = units.table.tokens[: units.table.size]
+    if tokens[-1] == "<blk>":
+        _log.warning(
+            "%s: its blank comes last, as in NeMo's models, with which sherpa-onnx ignores an LM; "
+            "use the model to rescore n-best lists instead.",
+            path,
+        )
+    else:
+        _log.info(
+            "sherpa-onnx uses an LM only with icefall's transducers and modified_beam_search, "
+            "and not from every language: see docs/sherpa-onnx.md."
+        )
 
 
 def _table_of(processor: "SentencePieceProcessor") -> TokenTable:
@@ -67,13 +127,16 @@ def _spans_words(processor: "SentencePieceProcessor") -> bool:
 
 
 def _difference(table: TokenTable, pieces: list[str]) -> str | None:
-    """Beside the pieces, a table may have tags and single characters, as those for Chinese with English do."""
+    """Beside the pieces, a table may have tags and single characters, as those for Chinese with English do.
+
+    It may also lack the pieces that its training text never had, and rename one that a table cannot hold.
+    """
     tokens, known = set(table.tokens), set(pieces)
     lacking = [piece for piece in pieces if piece not in tokens and not is_symbol(piece)]
-    if lacking:
+    if len(lacking) > len(pieces) / 2:
         return f"it lacks {len(lacking):,} of that model's pieces, such as {quoted(lacking[0])}"
     further = [unit for unit in table.units() if unit not in known and len(unit) > 1 and not is_symbol(unit)]
-    if further:
+    if len(further) > sum(not piece.isprintable() or piece.isspace() for piece in lacking):
         return f"that model lacks {len(further):,} of its pieces, such as {quoted(further[0])}"
     return None
 
@@ -141,4 +204,5 @@ def learn_bpe(counts: Counter[str], num_units: int) -> Tokenizer:
         minloglevel=2,
     )
     content = model.getvalue()
-    return _tokenizer([*pieces_of(open_bpe_model(content)), *HEX_UNITS], bpe_model=content)
+    names = [*pieces_of(open_bpe_model(content)), *HEX_UNITS]
+    return _tokenizer(names, Units(names, bpe_model=content))

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols
-from rnnlm.formats.text_file import read_blocks, read_rows
+from rnnlm.formats.text_file import read_rows
 from rnnlm.formats.vosk import VoskDir, read_vosk_words, read_word_ids
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.counts import DataWeight, by_falling_count
 from rnnlm.text.mistakes import warn_of_unknown_words
-from rnnlm.text.sentences import sentences
+from rnnlm.text.sentences import read_text, sentences
 from rnnlm.text.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def check_coverage(tokenizer: Tokenizer, path: Path, counts: Counter[str], style
     """Fail at the first word that cannot be encoded, and warn if many are unknown."""
     warn_of_unknown_words(path, counts, tokenizer)
     if tokenizer.unknown is None and not all(map(tokenizer.knows, counts)):
-        for block in read_blocks(path, style.encoding):
+        for block in read_text(path, style):
             for number, words in sentences(block, style):
                 tokenizer.encode(words, place(block.source, number))
 

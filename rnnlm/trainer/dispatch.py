@@ -13,6 +13,7 @@ from rnnlm.launch.job import Job, Launcher
 from rnnlm.launch.supervision import Supervisor
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import TrainOptions
+from rnnlm.scoring.backend import has_cuda_device
 from rnnlm.trainer.tasks import (
     EvaluationResult,
     EvaluationTask,
@@ -74,8 +75,7 @@ class Dispatcher:
 
     @property
     def gpu_for_evaluation(self) -> GpuRequest:
-        default = "no" if self._launcher.is_queue else self._options.use_gpu
-        return self._gpu_request(self._options.use_gpu_for_diagnostics or default)
+        return self._gpu_request(self._options.use_gpu_for_diagnostics)
 
     def _gpu_request(self, use_gpu: str) -> GpuRequest:
         if use_gpu in ("false", "no"):
@@ -135,9 +135,18 @@ class Dispatcher:
             job.log.replace(self._work.failed_log(job.log))
 
     def _warn_of_cpu(self, log: Path, result: TrainingResult | EvaluationResult) -> None:
-        if result.task.gpu is GpuRequest.WANTED and result.device.startswith("cpu") and not self._has_warned_of_cpu:
+        if not result.device.startswith("cpu") or self._has_warned_of_cpu:
+            return
+        if result.task.gpu is GpuRequest.WANTED:
             self._has_warned_of_cpu = True
             _log.warning("%s: the job found no GPU and used the CPU; --use-gpu false stops asking for one.", log)
+        elif isinstance(result, TrainingResult) and self._options.use_gpu == "optional" and has_cuda_device():
+            self._has_warned_of_cpu = True
+            _log.warning(
+                "%s: NVIDIA's driver shows a GPU, but this torch cannot use it, so the CPU trains; install a CUDA "
+                "build of torch that suits the driver, or prepare with --for-gpu false and give --use-gpu false.",
+                log,
+            )
 
 
 def _failure(log: Path) -> RnnlmError:

@@ -1,5 +1,6 @@
 """The options that a directory's run has had, from its start until now."""
 
+import re
 from dataclasses import dataclass
 
 from rnnlm.errors import located, place
@@ -28,6 +29,9 @@ _INFO_OPTIONS = (
     "backstitch_training_scale",
     "backstitch_training_interval",
 )
+_LONGEST_COMMAND = 10_000
+_EMBEDDING_L2 = re.compile(rb"--embedding\.l2[-_]regularize=(\d+\.?\d*(?:e-\d+)?)")
+_SHARE_OF_A_JOB = re.compile(rb"--rnnlm\.l2[-_]regularize[-_]factor=(1|0\.0*[1-9]\d*)")
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def read_history(work: WorkDir) -> History:
     if record:
         return History(stored, record.segments, record.inputs)
     if is_ours(work, work.info):
-        stored = _read_info(work) | stored
+        stored = _read_info(work) | _options_in_kaldis_logs(work) | stored
     return History(stored, [Segment(0, shaping_settings(stored))], None)
 
 
@@ -78,3 +82,15 @@ def _read_info(work: WorkDir) -> Settings:
                 parse_setting(TrainOptions, name, text)
             settings[name] = text
     return settings
+
+
+def _options_in_kaldis_logs(work: WorkDir) -> Settings:
+    """info.txt lacks `--embedding-l2`, but each job's log starts with its command, which has that job's share."""
+    logs = [path for _, path in sorted(work.log_files()) if path.name.startswith("train.")]
+    for path in logs:
+        with path.open("rb") as log:
+            command = log.readline(_LONGEST_COMMAND)
+        share, jobs = _EMBEDDING_L2.search(command), _SHARE_OF_A_JOB.search(command)
+        if share and jobs:
+            return {"embedding_l2": f"{float(share[1]) / float(jobs[1]):.6g}"}
+    return {}

@@ -154,7 +154,7 @@ def _segments(history: History, settings: Settings, options: TrainOptions, num_d
     current = history.segments[-1]
     old = train_options(current.settings)
     changed = _changed_options(old, options)
-    if history.inputs is None and changed == ["embedding_l2"]:  # which Kaldi does not record
+    if history.inputs is None and changed == ["embedding_l2"]:  # which only Kaldi's logs record
         return [Segment(0, new.settings)]
     only_adds_epochs = changed == ["num_epochs"] and options.num_epochs > old.num_epochs
     if changed and not (has_stage or only_adds_epochs):

@@ -14,6 +14,7 @@ from rnnlm.options.schedule import outer_momentum
 from rnnlm.options.training import TrainOptions
 from rnnlm.training.batch import BatchMaker
 from rnnlm.training.calibration import shift_word_biases
+from rnnlm.training.device_check import check_against_cpu
 from rnnlm.training.learner import Learner
 from rnnlm.training.optimizers.choice import METHODS
 from rnnlm.training.optimizers.outer_momentum import OuterMomentum
@@ -23,6 +24,8 @@ from rnnlm.training.process_group import ProcessGroup
 from rnnlm.training.records import JobResult, TrainingJob
 from rnnlm.training.statistics import BatchNormStatistics, ObjectiveTracker
 from rnnlm.workdir.layout import WorkDir, job_model
+
+_CHECKED_DEVICES: set[torch.device] = set()  # by this process, which may run many jobs
 
 
 def run_training_job(
@@ -39,6 +42,10 @@ def run_training_job(
         method_class.adapt_initial_model(model, options)
     streams = [EgStream(work, options, shard, method_class.layout) for shard in job.shards]
     num_words = sum(stream.num_words for stream in streams)
+    if device.type == "cuda" and device not in _CHECKED_DEVICES:
+        difference = check_against_cpu(model, options, streams[0], device)
+        log(f"A few steps agree with the CPU's to within {difference:.4f} in the loss.")
+        _CHECKED_DEVICES.add(device)
     learner = Learner.of(model, device, streams[0].dropout_seed, group)
     method = method_class(learner, options, state, job.num_jobs)
     average = WeightAverage(learner.weights, state, job, method.average_fraction)

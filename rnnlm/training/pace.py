@@ -23,10 +23,16 @@ _NUM_MINIBATCHES = 6
 
 
 def words_per_second(
-    model: Model, options: TrainOptions, text: Split, unigram: Floats, special: SpecialIds, seconds: float
+    model: Model,
+    options: TrainOptions,
+    text: Split,
+    unigram: Floats,
+    special: SpecialIds,
+    seconds: float,
+    may_use_gpu: bool,
 ) -> float:
-    """Measured for at least `seconds`, on a GPU if there is one. The model is spoilt."""
-    device, rng = choose_device(may_use_gpu=True), np.random.default_rng(0)
+    """Measured for at least `seconds`, on a GPU if it may and there is one. The model is spoilt."""
+    device, rng = choose_device(may_use_gpu), np.random.default_rng(0)
     learner = Learner.of(model, device, 0, ProcessGroup())
     method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
     layout = method.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)

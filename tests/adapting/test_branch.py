@@ -59,7 +59,7 @@ def test_a_model_with_a_branch_is_exported_given_new_words_and_fine_tuned_again(
     rnnlm("prepare", "--init-from", first, "--min-count", 3, small_text, second)
     rnnlm("train", "--num-epochs", 1, second)
     assert load_model(WorkDir(second), 0).table.shape[1] == load_model(WorkDir(first), 0).table.shape[1]
-    scores = numbers(rnnlm("score", "--normalize", "false", second, dev))
+    scores = numbers(rnnlm("score", "--spell-unknown", "false", "--normalize", "false", second, dev))
     assert scores == pytest.approx(kaldi_scores(second, dev), abs=1e-3)
 
 

@@ -41,7 +41,7 @@ def test_old_words_keep_their_scores_and_new_ones_get_their_frequencies(kaldi, o
     run("change-vocab", "--text", tmp_path / "text.txt", tmp_path / "words.txt", old, new)
     assert words_of(new) == ["<eps>", *dict.fromkeys(kept), "<brk>"] and contents(old) == before
 
-    was, now = rnnlm.load(old), rnnlm.load(new)
+    was, now = (rnnlm.load(path, spell_unknown=False) for path in (old, new))
     for sentence, as_it_was in [("and he said unto them xyzzy",) * 2, ("the son of man", "the son <unk> man")]:
         assert now.score(sentence, normalize=False) == was.score(as_it_was, normalize=False)
     # One word in 198, averaged over the contexts of the model's own sentences; and a rare one.
@@ -50,7 +50,7 @@ def test_old_words_keep_their_scores_and_new_ones_get_their_frequencies(kaldi, o
     for context in contexts:
         probs.update({one.word: math.exp(one.score) / len(contexts) for one in now.suggest(context, 10_000)})
     assert probs["zebras"] == pytest.approx(1 / 198, rel=0.5) and 1e-6 < probs["quagga"] < probs["zebras"]
-    ours = numbers(run("score", "--normalize", "false", new, tmp_path / "text.txt"))
+    ours = numbers(run("score", "--spell-unknown", "false", "--normalize", "false", new, tmp_path / "text.txt"))
     np.testing.assert_allclose(ours, kaldi_scores(new, tmp_path / "text.txt"), atol=1e-3)
 
     # The result can be changed again, and fine-tuned.

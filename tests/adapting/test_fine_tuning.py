@@ -45,7 +45,9 @@ def test_kaldis_models_are_fine_tuned_with_new_words_and_kaldi_loads_the_result(
     rnnlm("train", "--num-epochs", 2, new)
     assert (new / "config/words.txt").read_text().startswith((old / "config/words.txt").read_text())
     assert perplexity(new, dev) < 0.9 * perplexity(tmp_path / "start", dev)
-    assert numbers(rnnlm("score", "--normalize", "false", new, dev)) == pytest.approx(kaldi_scores(new, dev), abs=1e-3)
+    assert numbers(rnnlm("score", "--spell-unknown", "false", "--normalize", "false", new, dev)) == pytest.approx(
+        kaldi_scores(new, dev), abs=1e-3
+    )
 
 
 def test_what_cannot_be_fine_tuned_is_refused(trained, prepared, proverbs, tmp_path):

@@ -140,7 +140,8 @@ def test_another_lm_brings_its_words_at_the_given_or_the_best_weight(golden, tra
     assert_proper(out)
 
     other.write_text(other.read_text().replace("-0.60206", "-9"))
-    assert "hardly be recognised" in invoke("export-arpa", "--mix", other, *counting).stderr
+    invoke("export-arpa", "--mix", other, *counting)  # Dev alone would give it no share.
+    assert KenLmScorer(out, ["zebra"]).scores_after([], ["zebra"]) >= [math.log10(0.3 * 0.5) - 1e-4]
 
     # This one has seen a part of dev.
     tuned = exported("--mix", golden / "lmplz/mark.arpa", "--max-ngrams", 9000, *counting)

@@ -63,7 +63,7 @@ def test_kaldi_continues_our_run_and_we_take_it_back(kaldi, prepared, small_text
     assert [line["trained_on"][:3] for line in metrics(prepared)] == ["cpu"] * 2 + ["Kal"] * 3 + ["cpu"] * 3
     assert models(prepared)["5.raw"] == by_kaldi
     assert metrics(prepared)[-1]["dev_perplexity"] < metrics(prepared)[1]["dev_perplexity"]
-    ours = numbers(rnnlm("score", prepared, small_text / "dev.txt"))
+    ours = numbers(rnnlm("score", "--spell-unknown", "false", prepared, small_text / "dev.txt"))
     np.testing.assert_allclose(kaldi_scores(prepared, small_text / "dev.txt", normalize=True), ours, atol=1e-4)
 
 

@@ -142,10 +142,16 @@ def test_the_config_folder_may_be_the_directorys_own(script):
     Path("conf").write_text("words_per_split=300000\nsampling=false\n")
     script("prepare_rnnlm_dir.sh --config conf --cmd queue.pl lstm_words/text exp/config exp")
     assert text("exp/text/info/num_repeats") == "11\n" and not Path("exp/sampling.lm").exists()
-    for _ in range(2):  # Kaldi's trainer starts again unless it is given a stage
-        assert "(pass 0)" in script("train_rnnlm.sh --num_epochs 0.1 --use-gpu optional exp")
+    assert "(pass 0)" in script("train_rnnlm.sh --num_epochs 0.1 --use-gpu optional exp")
+    assert "(pass 0)" not in script("train_rnnlm.sh --num_epochs 0.1 --use-gpu optional exp")
     script("prepare_rnnlm_dir.sh --stage 7 --words-per-split 300000 lstm_words/text exp/config exp")
     assert Path("exp/sampling.lm").exists() and len(metrics(Path("exp"))) == 2
+
+    scores = rnnlm("score", "exp", "-", input="and he said")
+    with Path("lstm_words/text/mark.txt").open("a") as corpus:
+        corpus.write("and he said\n")
+    script("prepare_rnnlm_dir.sh lstm_words/text exp/config exp")
+    assert not Path("exp/final.raw").exists() and rnnlm("score", "exp.old.1", "-", input="and he said") == scores
 
 
 def test_text_scripts_print_what_kaldis_print(script):

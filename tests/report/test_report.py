@@ -34,7 +34,7 @@ def test_the_figures_are_those_that_the_scoring_api_gives(trained, small_text):
     by_trainer = report(trained)["runs"][0]
     (trained / "analysis.json").unlink()
     output = run("report", "--test", trained / "test.txt", trained)
-    ours, lm = report(trained)["runs"][0], rnnlm.load(trained)
+    ours, lm = report(trained)["runs"][0], rnnlm.load(trained, spell_unknown=False)
     analysis, lines = ours["analysis"], (small_text / "dev.txt").read_text().splitlines()
     assert analysis == by_trainer["analysis"] and ours["best_iteration"] == 8
     assert (
@@ -122,7 +122,7 @@ def ngram_of(directory):
 
 
 def test_the_ngram_beside_the_model_is_kneser_ney_of_the_training_text(trained, small_text):
-    ngram, lm = ngram_of(trained), rnnlm.load(trained)
+    ngram, lm = ngram_of(trained), rnnlm.load(trained, spell_unknown=False)
     words = [line.split()[0] for line in (trained / "config/words.txt").read_text().splitlines()]
     lines = [line for path in (trained / "text").glob("[0-9].txt") for line in path.read_text().splitlines()]
     ids = [index for line in lines for index in (words.index("<s>"), *map(int, line.split()[1:]), words.index("</s>"))]
@@ -161,7 +161,7 @@ def test_a_model_of_characters_has_each_perplexity_labelled(small_text, small_xc
     assert f"{per_word}</b>dev perplexity per word" in page and f"{per_unit}</b>per unit" in page
 
     hardest = report(tmp_path)["runs"][0]["analysis"]["hardest"][0]
-    expected = rnnlm.load(tmp_path).word_scores(hardest["words"][:-1])
+    expected = rnnlm.load(tmp_path, spell_unknown=False).word_scores(hardest["words"][:-1])
     assert " ".join(hardest["words"][:-1]) in (small_text / "dev.txt").read_text().splitlines()
     assert hardest["scores"] == pytest.approx([word.score for word in expected], abs=0.006)
 

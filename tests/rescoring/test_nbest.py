@@ -33,6 +33,7 @@ def test_nbest_of_lattices_chooses_as_kaldi_does(golden, tmp_path, options, name
 
 
 LISTS = "u1 -10 -5 said god and\nu2 -1 -1\nu1 -11 -6 <s> and god said </s>\nu2 -99 -1 7 zebras\n"
+ONLY_THE_MODEL = "--unigram-weight", 0, "--word-penalty", 0, "--least-trust", 1
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_json_lines_keep_their_keys_and_are_scored_in_the_models_form(model, res
         total = given["score"] + 0.35 * score
         return given | {"total_score": pytest.approx(total, abs=1e-4), "model_scores": pytest.approx([score], abs=1e-4)}
 
-    assert scored(lists, "--weight", 0.35) == [
+    assert scored(lists, "--weight", 0.35, *ONLY_THE_MODEL) == [
         {
             "id": 7,
             "audio": "é.wav",
@@ -159,8 +160,8 @@ def test_one_score_has_defaults_of_its_own_and_the_unigram_is_the_marginal(score
         return scored("u -4 a b b\n", *options, models=[arpa])[0]["hypotheses"][0]["total_score"]
 
     lm, unigram = 3 * math.log(0.5), 3 * math.log(1 / 3)
-    assert total() == pytest.approx(-4 + 0.5 * lm - 0.3 * unigram - 3, abs=0.05)
-    assert total("--weight", 0.5) == pytest.approx(-4 + 0.5 * lm, abs=1e-4)
+    assert total() == total("--weight", 0.5) == pytest.approx(-4 + 0.5 * lm - 0.3 * unigram - 0.75 * 3, abs=0.05)
+    assert total("--weight", 0.25) + 4 == pytest.approx((total() + 4) / 2, abs=1e-4)
     assert total("--weight", 0, "--unigram-weight", 1) == pytest.approx(-4 - unigram, abs=0.1)
 
     # More of a loop earns no more.
@@ -198,7 +199,7 @@ def test_a_very_long_unknown_word_does_not_win(model, rescore, tmp_path, is_ngra
         "\\data\\\nngram 1=3\n\n\\1-grams:\n-9 <s>\n-1 </s>\n-1 amen\n\n\\end\\\n"
     )
     lists = f"u -1 {'ha' * 400}\nu -1 amen\n"
-    assert rescore(lists, models=[arpa if is_ngram else model]).stdout == "u amen\n"
+    assert rescore(lists, "--least-trust", 1, models=[arpa if is_ngram else model]).stdout == "u amen\n"
 
 
 def test_an_ngram_among_the_models_in_another_case_is_warned_of(model, rescore, tmp_path):
@@ -221,7 +222,10 @@ def test_mean_scores_are_multiplied_by_the_lists_mean_length(scored):
         ("u-1 -1 -1 and\nu-2 -1 -1 god\n", ["--ranked-ids", "false"], "u-1 and\nu-2 god", "nothing to choose"),
         ("u-0001 -1 -1 and\nu-0002 -9 -9 god\n", [], "u-0001 and\nu-0002 god", "--ranked-ids true"),
         ("u-0001 -1 -1 and\nu-0002 -99 -99 god\n", ["--ranked-ids", "true"], "u and", ""),
-        ("u 100 9 and\nu 300 19 god\n", [], "u god", "add --costs true"),
+        ("u -4.2 20 and\nu -99 and\n", [], "u 20 and", ""),
+        ("u -4.2 20 and\nu -99 22 and\n", ["--score-columns", 1], "u 20 and", "a column too many"),
+        ("u 1 and\nu 2 zebra\nu 3 zebras\n", [], "u and", "read as ranks"),
+        ("u 0.8 and\nu 0.9 and\nu 1e-9 god\n", [], "u and", "look like probabilities"),
         ("u 100 9 and\nu 300 19 god\n", ["--costs", "true"], "u and", ""),
         ("u -100 -9 and\nu -300 -19 god\n", ["--costs", "true"], "u god", "leave out --costs"),
         ("u 250 and\nu 200 god\n", [], "u and", ""),
@@ -250,6 +254,11 @@ HYPOTHESIS = '{"text": "a", "score": -1}'
     [
         ("\n", "there are no hypotheses"),
         ("u1 -1 -2 a\nu1 -1 b\n", "line 2: expected an utterance, 2 scores"),
+        ("u1 -4.2 20 dollars\n", "'20', may be a word"),
+        ("u1 -4.2 3.5 percent\nu1 -4.5 35 percent\n", "'35', may be a word"),
+        ("u 100.5 9.2 and\nu 300 19 god\n", "add --costs true"),
+        ("u 100 and\nu 300 god\n", "add --costs true"),
+        ("u 0.31 and\nu 0.35 god\n", "add --costs true"),
         ("u1\xa0-1\xa0a\n", "no-break"),
         (f'# mine\n{{"id": "u", "hypotheses": [{HYPOTHESIS}]}}\n', "line 1: this is not one whole JSON object"),
         ("u1 -1,5 a\n", "'-1,5' is not a number"),

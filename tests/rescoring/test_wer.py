@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import invoke, refusal, rnnlm, shell
 
-from rnnlm.rescoring import edit_distance, wer
+from rnnlm.rescoring import comparing, edit_distance
 
 WORDS = st.lists(st.sampled_from("abcd"), max_size=12)
 
@@ -92,8 +92,6 @@ def test_both_quick_counts_of_errors_are_kaldialigns(reference, hypotheses):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edit_distance, "_MAX_CELLS", 12)
         edits = edit_distance.count_edits(reference, hypotheses[0])
-        patch.setattr(edit_distance, "_MAX_WORDS_FOR_TABLE", 0)
-        assert edit_distance.errors_of_each(reference, hypotheses).tolist() == expected
     assert edits.total == expected[0]
     assert edits.insertions - edits.deletions == len(hypotheses[0]) - len(reference)
 
@@ -106,7 +104,7 @@ def test_a_long_utterance_is_counted_exactly_and_a_longer_one_refused(compare, m
     ]
     texts = f"u {' '.join(reference)}\n", f"u {' '.join(hypothesis)}\n"
     assert "[ 2200 / 20000, 0 ins, 200 del, 2000 sub ]" in compare(*texts).stdout
-    monkeypatch.setattr(wer, "MAX_WORDS", 10_000)
+    monkeypatch.setattr(comparing, "MAX_UNITS", 10_000)
     assert "'u' has over 10,000 words" in compare(*texts, call=refusal)
 
 
@@ -115,3 +113,80 @@ def test_only_counting_errors_imports_kaldialign():
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.modules['kaldialign'] = None; import {modules}"], check=True
     )
+
+
+@pytest.mark.parametrize(
+    ("references", "hypotheses", "options", "result"),
+    [
+        ("u the ferry isn't late", "u “The Ferry isn’t late.”", [], "%WER 0.00 [ 0 / 4,"),
+        ("u the ferry", "u The ferry.", ["--normalize", "false"], "%WER 100.00 [ 2 / 2,"),
+        (
+            "u OK, um, the colour's all right",
+            "u Okay the colour's alright",
+            ["--normalize", "true"],
+            "%WER 0.00 [ 0 / 5,",
+        ),
+        (
+            "u O.K. I'm gonna analyse it",
+            "u okay I'm going to analyze it",
+            ["--normalize", "true"],
+            "%WER 0.00 [ 0 / 6,",
+        ),
+        ("u um zwölf äh früh", "u zwölf früh", ["--normalize", "true"], "%WER 33.33 [ 1 / 3,"),
+        (
+            "u a <unk> <X>b</X> <UNIN/>",
+            "u [ Silence ] a (soft music) b [BLANK_AUDIO] ♪",
+            ["--normalize", "true"],
+            "%WER 0.00 [ 0 / 2,",
+        ),
+        ("u a b\nv IGNORE_TIME_SEGMENT_IN_SCORING", "u a b\nv thank you", [], "%WER 0.00 [ 0 / 2,"),
+        ("u at noon", "u <|en|><|0.00|> at noon<|2.48|>", ["--normalize", "true"], "%WER 0.00 [ 0 / 2,"),
+        ("u pre\u0300s du marché", "u près du marche\u0301", ["--normalize", "false"], "%WER 0.00 [ 0 / 3,"),
+        ("<s> a b </s> (u)\n<s> c </s> (v)", "a x (u -8120)\nc (v -65)", [], "%WER 33.33 [ 1 / 3,"),
+        ("u नाव चलती है", "u नाव चलता है", ["--normalize", "true"], "%WER 33.33 [ 1 / 3,"),
+        ("u 我们 今天 去 北京", "u 我们今天，去背景。", [], "%CER 28.57 [ 2 / 7,"),
+        ("u 我们 今天 去 北京", "u 我们 今天 去 背景", ["--characters", "false"], "%WER 25.00 [ 1 / 4,"),
+        ("u 明日は雨です", "u 明日は飴です。", ["--normalize", "true"], "%CER 16.67 [ 1 / 6,"),
+        ("u ไป ตลาด", "u ไปตลาด", [], "%CER 0.00 [ 0 / 6,"),
+    ],
+)
+def test_what_counts_as_an_error(compare, references, hypotheses, options, result):
+    found = compare(references, hypotheses, *options)
+    assert found.stdout.startswith(result) and not found.stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "name"),
+    [
+        (";; a comment\ncall 1 anna 0.00 2.10 the ferry\n", "STM"),
+        ("call A 0.00 0.35 the\ncall A 0.40 0.35 ferry\n", "CTM"),
+    ],
+)
+def test_nists_timed_files_are_refused_by_name(compare, lines, name):
+    assert name in compare(lines, "call the ferry\n", call=refusal)
+    assert name in compare("call the ferry\n", lines, call=refusal)
+
+
+def test_pieces_are_joined_for_references_by_recording(compare, tmp_path):
+    references, pieces = "r a b c d\ns e\n", "r2 c x\nr1 a b\ns1 e\n"
+    assert "add --segments" in compare(references, pieces, call=refusal)
+    (tmp_path / "segments").write_text("r1 r 9.5 10\nr2 r 10 11\ns1 s 0 1\n")
+    assert "[ 1 / 5," in compare(references, pieces, "--segments", tmp_path / "segments").stdout
+    records = [
+        {"id": key, "recording": key[0], "hypotheses": [{"text": text, "score": -1}, {"text": "", "score": -2}]}
+        for key, text in (("r1", "a b"), ("s1", "e"), ("r2", "c x"))
+    ]
+    assert "[ 1 / 5," in compare(references, "".join(f"{json.dumps(one)}\n" for one in records)).stdout
+
+
+@given(WORDS, st.lists(st.lists(WORDS, min_size=1, max_size=2), min_size=1, max_size=4))
+def test_a_reference_is_cut_without_changing_the_errors_of_the_first_pass(reference, lists):
+    pieces = edit_distance.cut_reference(reference, lists, [0] * len(lists))
+    assert [word for piece in pieces for word in piece] == reference
+    whole = kaldialign.edit_distance(reference, [word for first, *_ in lists for word in first])["total"]
+    assert sum(kaldialign.edit_distance(piece, first)["total"] for piece, (first, *_) in zip(pieces, lists)) == whole
+
+
+def test_words_that_were_left_out_go_to_the_list_that_has_them():
+    lists = [[["a"], ["a", "b"]], [["d"], ["c", "d"]]]
+    assert edit_distance.cut_reference(list("abcd"), lists, [0, 0]) == [["a", "b"], ["c", "d"]]

@@ -80,8 +80,12 @@ def test_a_plausible_name_costs_less_than_words_run_together(trained_original):
     def scores(*options):
         return numbers(run("score", *options, trained_original, "-", input="simeon\nuntothemand\n"))[::2]
 
-    as_class, spelt = scores(), scores("--spell-unknown", "true")
+    as_class, spelt = scores("--spell-unknown", "false"), scores()
     assert as_class[0] == as_class[1] > spelt[0] > spelt[1] + 5
+    lm = rnnlm.load(trained_original)
+    assert lm.score("and he xqzzkw") < lm.score("and he said")
+    assert lm.step([lm.start()], ["xqzzkw"])[0] == pytest.approx(lm.next_scores(lm.start(), ["xqzzkw"]))
+    assert lm.perplexity(["and he xqzzkw"]) == lm.perplexity(["and he <unk>"])
 
 
 def test_the_mixture_is_that_of_kenlms_scores_and_ours(trained_original, arpa, tmp_path):

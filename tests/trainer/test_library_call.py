@@ -49,6 +49,6 @@ def test_the_tests_are_scored_on_the_device_that_was_chosen(trained, small_text,
         return real(model, special, False)
 
     monkeypatch.setattr(text_scorer, "Scorer", recording)
-    for use_gpu in (False, "optional"):
-        rnnlm.train(trained, use_gpu=use_gpu, test=[small_text / "dev.txt"])
+    for asked in (None, "optional"):
+        rnnlm.train(trained, use_gpu="optional", use_gpu_for_diagnostics=asked, test=[small_text / "dev.txt"])
     assert choices == [False, True]

@@ -7,7 +7,7 @@ import tracemalloc
 from support import RNNLM, metrics, rnnlm
 
 from rnnlm.formats import text_file
-from rnnlm.text import parallel, splits
+from rnnlm.text import held_out, parallel, profile, splits
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
 
 CAP = 1000  # MB, of which torch takes about 300
@@ -47,6 +47,8 @@ def test_a_large_vocabulary_is_trained_and_evaluated_in_blocks(small_xconfig, tm
 def test_preparing_takes_no_more_memory_for_a_larger_corpus(small_xconfig, tmp_path, monkeypatch):
     monkeypatch.setattr(text_file, "BLOCK_CHARACTERS", 20_000)
     monkeypatch.setattr(splits, "_MAX_EVENTS", 20_000)
+    monkeypatch.setattr(profile, "_IDS_LOOKED_AT", 20_000)
+    monkeypatch.setattr(held_out, "_MAX_DEV_WORDS", 2500)
     monkeypatch.setattr(parallel, "_BLOCKS_WORTH_WORKERS", 2)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # so that all is done in the process that is traced
     peaks = []

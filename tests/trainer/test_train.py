@@ -35,7 +35,11 @@ def unigram_perplexity(directory):
 
 def assert_kaldi_gives_our_scores(directory, text):
     for normalize in (False, True):
-        ours = numbers(rnnlm("score", "--normalize", str(normalize).lower(), directory, text / "dev.txt"))
+        ours = numbers(
+            rnnlm(
+                "score", "--spell-unknown", "false", "--normalize", str(normalize).lower(), directory, text / "dev.txt"
+            )
+        )
         np.testing.assert_allclose(kaldi_scores(directory, text / "dev.txt", normalize), ours, atol=1e-4)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -69,4 +70,19 @@ def test_the_default_preset_beats_a_kneser_ney_bigram_by_a_tenth(default_preset,
     rnnlm("train", "--num-epochs", 6, directory)  # fewer than its own, to be quick
     last = metrics(directory)[-1]
     assert last["dev_perplexity"] < 0.9 * kneser_ney_perplexity(*texts(directory))
-    assert last["log_normalizer_rms"] < 0.5
+    assert last["log_normalizer_rms"] < 0.25
+
+
+def test_commands_are_learnt_to_near_the_perplexity_of_their_grammar(tmp_path):
+    rooms, levels = ["hall", "porch", "attic", "office"], ["one", "two", "three", "four", "five"]
+    kinds = [["stop"], ["good night"], [f"turn on the {room} light" for room in rooms]]
+    kinds.append([f"dim the {room} light to level {level} please" for room in rooms for level in levels])
+    probs = {command: 1 / len(kinds) / len(kind) for kind in kinds for command in kind}
+    commands = random.Random(0).choices(list(probs), list(probs.values()), k=2000)
+    (tmp_path / "text").write_text("".join(f"{command}\n" for command in commands))
+    rnnlm("prepare", tmp_path / "text", tmp_path / "exp")
+    rnnlm("train", tmp_path / "exp")
+    dev = (tmp_path / "exp/held_out/dev.txt").read_text().splitlines()
+    best = math.exp(-sum(math.log(probs[command]) for command in dev) / sum(len(one.split()) + 1 for one in dev))
+    final = json.loads((tmp_path / "exp/final.json").read_text())
+    assert final["dev_perplexity"] < 1.03 * best and final["log_normalizer_rms"] < 0.25

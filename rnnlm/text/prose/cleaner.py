@@ -1,14 +1,17 @@
 """Splitting prose into sentences, and those into words."""
 
+import html
 from collections.abc import Iterator
 
 import regex
 
+from rnnlm.text.prose.cldr_numbers import CldrSpeaker
+from rnnlm.text.prose.digit_groups import DigitGroups
 from rnnlm.text.prose.english import EnglishSpeaker
 from rnnlm.text.prose.german import ORDINAL_ENDINGS, GermanSpeaker
 from rnnlm.text.prose.languages import language_named
 from rnnlm.text.prose.spoken_numbers import NumberSpeaker
-from rnnlm.text.sentences import TAG
+from rnnlm.text.sentences import HTML_ENTITY, TAG
 
 _OPENERS = "\"'‘“„«»‹([{¿¡*_"
 _CLOSERS = "\"'’”“«»›)]}」』）*_"
@@ -17,6 +20,14 @@ _END = regex.compile(r"[\p{Sentence_Terminal}…]")
 _UNSPACED_END = regex.compile(r"[\p{Sentence_Terminal}--[.!?]](?!(?<=\d．)\d)", regex.VERSION1)
 _INITIALS = regex.compile(r"(\p{L}{1,2}\.)+\p{L}")  # U.S, e.g, Ph.D
 _ONE_LETTER_AND_A_STOP = regex.compile(r"\p{L}\.\W*")
+_DIGIT = regex.compile(r"\d")
+# Other names in angle brackets, such as <unk> and <noise>, are tags of a transcript.
+_HTML_STYLE = regex.compile(
+    r"</?(?:a|b|i|u|em|font|span|strong|sub|sup|small|code)(?: [^<>]{0,500})?>", regex.IGNORECASE
+)
+_HTML_BREAK = regex.compile(
+    r"</?(?:br|hr|p|div|h[1-6]|li|[ou]l|t[dhr]|table|img)(?:[ /][^<>]{0,500})?>", regex.IGNORECASE
+)
 _LONGEST_UNLISTED_ABBREVIATION = 4
 
 _PLAIN_MARKS = str.maketrans({"’": "'", "‐": "-", "‑": "-", "−": "-", "\N{ZERO WIDTH SPACE}": " "})
@@ -50,17 +61,32 @@ def with_plain_marks(text: str) -> str:
 
 
 class ProseCleaner:
+    _other_speaker: type[NumberSpeaker] = CldrSpeaker
+
     def __init__(self, language: str | None) -> None:
         self._language = language_named(language)
-        self.speaker = _SPEAKERS.get(self._language.code, NumberSpeaker)(self._language)
+        self.speaker = _SPEAKERS.get(self._language.code, self._other_speaker)(self._language)
+        self._digit_groups = DigitGroups(self._language)
         self._word = _word_pattern(self._language.code in _LANGUAGES_WITH_COLONS_IN_WORDS)
 
+    def speak(self, text: str) -> str:
+        if not (self.speaker.knows_language and _DIGIT.search(text)):
+            return text
+        return self.speaker.speak(self._digit_groups.as_usual(text))
+
+    def _without_markup(self, line: str) -> str:
+        if "&" in line:
+            line = HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
+        if "<" in line:
+            line = _HTML_BREAK.sub(" ", _HTML_STYLE.sub("", line))
+        return line
+
     def sentences(self, line: str) -> Iterator[list[str]]:
-        tokens = with_plain_marks(line).split()
+        tokens = with_plain_marks(self._without_markup(line)).split()
         start = 0
         for end, token in enumerate(tokens, 1):
             if end == len(tokens) or (not token[-1].isalnum() and self.ends_sentence(tokens, end - 1)):
-                if words := self._word.findall(self.speaker.speak(" ".join(tokens[start:end]))):
+                if words := self._word.findall(self.speak(" ".join(tokens[start:end]))):
                     yield words
                 start = end
 
