@@ -5,15 +5,13 @@
 light_python=${RNNLM_LIGHT_PYTHON:-$root/.venv-light/bin/python}
 
 if [ -z "${RNNLM_LIGHT_PYTHON:-}" ]; then
-  light_packages=('numpy<2' 'click>=8.2' xopen regex num2words babel tqdm threadpoolctl kaldialign
-    rapidfuzz whisper-normalizer unicode-rbnf pysubs2 pyctcdecode flashlight-text ${light_extras:-})
+  light_packages=(pyctcdecode flashlight-text ${light_extras:-})
   light_stamp=$root/.venv-light/installed${light_extras:+-$light_extras}
   light_wanted=$({ echo "$root" "${light_packages[@]}"; cat "$root/pyproject.toml"; } | cksum)
   if [ ! -x "$light_python" ] || [ "$(cat "$light_stamp" 2>/dev/null)" != "$light_wanted" ]; then
     echo "$0: installing rnnlm-kit without torch into $root/.venv-light" >&2
     "$light_python" -m pip --version >/dev/null 2>&1 || "$python" -m venv --clear "$root/.venv-light"
-    "$light_python" -m pip install --quiet "${light_packages[@]}" >&2
-    "$light_python" -m pip install --quiet --no-deps --editable "$root" >&2
+    PIP_QUIET=1 "$light_python" "$root/utils/install_without_torch.py" --editable "${light_packages[@]}" >&2
     echo "$light_wanted" >"$light_stamp"
   fi
 fi

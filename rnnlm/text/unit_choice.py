@@ -136,7 +136,7 @@ def _difference(table: TokenTable, pieces: list[str]) -> str | None:
     if len(lacking) > len(pieces) / 2:
         return f"it lacks {len(lacking):,} of that model's pieces, such as {quoted(lacking[0])}"
     further = [unit for unit in table.units() if unit not in known and len(unit) > 1 and not is_symbol(unit)]
-    if len(further) > sum(not piece.isprintable() or piece.isspace() for piece in lacking):
+    if len(further) > min(1, len(lacking)):
         return f"that model lacks {len(further):,} of its pieces, such as {quoted(further[0])}"
     return None
 

@@ -1,9 +1,12 @@
-import num2words
 import pytest
+from babel import localedata
+from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
+from unicode_rbnf import RbnfEngine
 
 from rnnlm.options.text import TextOptions
+from rnnlm.text.prose.cleaner import ProseCleaner
 from rnnlm.text.sentences import read_sentences, sentences_of_line
 
 
@@ -50,7 +53,7 @@ def test_the_first_rules_stay_as_they_were(prose, expected):
         ("fi", "Ota esim. tämä. Hyvä on", "Ota esim tämä|Hyvä on"),
         ("fi", "ota se. hyvä on", "ota se|hyvä on"),
         ("de", "Ludwig XIV. war König", "Ludwig XIV war König"),
-        ("sw", "Ni -5, au 1,000.5. Sawa", "Ni -5 au 1,000.5|Sawa"),  # a language with no words for numbers
+        ("yo", "Ni -5, au 1,000.5. Sawa", "Ni -5 au 1,000.5|Sawa"),  # a language with no words for numbers
     ],
 )
 def test_sentences_and_words_worked_by_hand(language, prose, expected):
@@ -79,25 +82,67 @@ def test_sentences_and_words_worked_by_hand(language, prose, expected):
         ("fr", "le 1er janv. 2020, 10 000 €", "le premier janvier deux mille vingt dix mille euros"),
         ("es", "-3 °C el 5/1/2020", "menos tres grados Celsius el cinco de enero de dos mil veinte"),
         ("tr", "%5 indirim, 3. gün", "yüzde beş indirim üçüncü gün"),
+        ("tr", "3,05 4,1 ve 121100", "üç virgül sıfır beş dört virgül bir ve yüz yirmi bir bin yüz"),
+        ("vi", "3,05 và 3,5", "ba phẩy không năm và ba phẩy năm"),
+        ("es", "3,5 o 3.14 o 10 000", "tres coma cinco o tres coma uno cuatro o diez mil"),
+        ("es_MX", "3.5", "tres punto cinco"),
+        ("ru", "3,05 и 21", "три запятая ноль пять и двадцать один"),
+        ("pl", "3. dzień", "trzeci dzień"),
+        ("zh", "2020年有105个，3.5元，50%", "二零二零年有一百零五个 三点五元 百分之五十"),
+        ("ja", "25人と3.5キロ", "二十五人と三点五キロ"),
+        ("ar", "٣٫٥", "ثلاثة فاصل خمسة"),
+        ("lt", "100000 ir 3,5", "100000 ir 3,5"),
+        ("en", "₹2,50,000 or 1,00,000", "two hundred and fifty thousand rupees or one hundred thousand"),
+        ("en", "10 000 or 10\u202f000 or 10'000", "ten thousand or ten thousand or ten thousand"),
+        ("en", "3,5 or 1,2,3", "three point five or one two three"),
+        ("de", "10 000, 2.5 t, 3.30 Uhr", "zehntausend zwei Komma fünf t drei Uhr dreißig"),
+        ("fr", "1.000 ou 1,000,000", "mille ou un million"),
     ],
 )
 def test_numbers_are_written_as_they_are_spoken(language, written, spoken):
     assert cleaned(written, language=language) == spoken
 
 
-LANGUAGES = sorted({name[:2] for name in num2words.CONVERTER_CLASSES} - {"am", "ce", "kz"})
+def test_the_second_rules_stay_as_they_were():
+    assert cleaned("4,1 ve 10 000", language="tr", cleaning_version=2) == "dörtvirgüldokuz ve on sıfır sıfır sıfır"
+    assert cleaned("<i>it</i>&amp; <|en|>", cleaning_version=2) == "<i> it </i> &amp en"
+
+
+def test_html_and_control_tokens_are_not_words():
+    assert cleaned("<|en|>&gt;&gt; It&#39;s <i>late</i>,&nbsp;R&D<br>said <unk>") == "It's late R&D said <unk>"
+
+
+# Babel lacks the others.
+LANGUAGES = [
+    name for name in sorted(RbnfEngine.get_supported_languages()) if localedata.exists(name) and name.isalpha()
+]
+LANGUAGES = [name for name in LANGUAGES if name != "root" and ProseCleaner(name).speaker.knows_language]
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_no_two_numbers_are_spoken_alike(language):
+    """As they are where a library drops a zero or a word for "thousand"."""
+    cleaner = ProseCleaner(language)
+    numbers = [
+        str(factor * 10**power + rest) for factor in (1, 2, 120, 121) for power in (0, 3, 6) for rest in (0, 100)
+    ]
+    numbers = {*numbers, "100", "100000", *(format_decimal(value, locale=language) for value in (3.05, 3.5, 4.1, 4.9))}
+    spoken = [" ".join(next(cleaner.sentences(number))) for number in numbers]
+    assert len(set(spoken)) == len(numbers) and not any(map(str.isdecimal, "".join(spoken)))
+
+
 NUMBER_LIKE = st.lists(
     st.sampled_from([*"01259.,:/- $€%#", "000", "1990", "12", "9" * 11, "st", "s", "Jan", " am ", " Uhr", "٣"]),
     max_size=9,
 ).map("".join)
 
 
-@given(NUMBER_LIKE, st.sampled_from(["en", "de"]) | st.sampled_from(LANGUAGES))
+@given(NUMBER_LIKE, st.sampled_from(["en", "de"]) | st.sampled_from([name for name in LANGUAGES if name != "ko"]))
 def test_no_digit_is_left_in_a_language_that_has_words_for_them(line, language):
     assert not any(map(str.isdecimal, cleaned(line, language=language)))
 
 
-@given(st.text("aB5é.,!'-\"<>[]。#· "), st.sampled_from([1, 2]))
+@given(st.text("aB5é.,!'-\"<>[]。#· "), st.sampled_from([1, 2, 3]))
 def test_cleaning_clean_text_changes_nothing(line, version):
     for sentence in cleaned(line, cleaning_version=version).split("|"):
         assert cleaned(sentence, cleaning_version=version) == sentence

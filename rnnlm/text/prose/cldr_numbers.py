@@ -7,13 +7,24 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
 from rnnlm.text.prose.languages import Language
-from rnnlm.text.prose.spoken_numbers import NumberSpeaker
+from rnnlm.text.prose.spoken_numbers import NumberSpeaker, Rule
 from rnnlm.text.unspaced import UNSPACED_LETTER
 
 # unicode-rbnf 2.4 drops the word for "thousand" in the first two, and ICU has nothing to check the others against.
 _FAULTY_LANGUAGES = ("ga", "lt", "vec", "zu")
 _OTHER_CODES = {"nb": "no"}
 _ORDINALS = ("spellout-ordinal-masculine", "spellout-ordinal", "spellout-ordinal-common")
+# Where unicode-rbnf drops the decimals, inflects the numbers round the mark, or writes a dot for it.
+_DECIMAL_WORDS = {
+    "ja": "点",
+    "kk": "үтір",
+    "ky": "үтүр",
+    "lv": "komats",
+    "mt": "punt",
+    "pl": "przecinek",
+    "ru": "запятая",
+}
+_CHINESE = ("zh", "yue")
 _WRITTEN_POINT = {"es": "punto"}  # where a country writes a point, and the language's usual mark is a comma
 _BLANK_IN_UNSPACED = re.compile(rf"(?<={UNSPACED_LETTER.pattern})[ \u200b]+(?={UNSPACED_LETTER.pattern})")
 
@@ -50,8 +61,19 @@ class CldrSpeaker(NumberSpeaker):
             return None
 
     def _words(self, value: int, kind: str = "cardinal") -> str:
-        choices = (*_ORDINALS, "spellout-numbering") if kind == "ordinal" else ("spellout-numbering",)
-        return next(filter(None, (self._remembered(value, rules) for rules in choices)), str(value))
+        if kind == "ordinal":
+            of_cldr = next(filter(None, (self._remembered(value, rules) for rules in _ORDINALS)), None)
+            return of_cldr or (super()._words(value, kind) if self._library_name else self._words(value))
+        rules = "spellout-cardinal" if self._language.code in _CHINESE else "spellout-numbering"
+        return self._remembered(value, rules) or str(value)
+
+    def _early_rules(self) -> list[Rule]:
+        if self._language.code not in _CHINESE:
+            return []
+        return [
+            (r"(?<!\d)\d{4}(?=年)", lambda match: self._digit_by_digit(match[0])),
+            (rf"{self._number}[%％]", lambda match: f"百分之{self._plain_number(match)}"),
+        ]
 
     def _signed(self, match: re.Match[str], spoken: str) -> str:
         if not (match["minus"] or match.groupdict().get("sign")):
@@ -63,6 +85,8 @@ class CldrSpeaker(NumberSpeaker):
     def _decimal_word(self) -> str | None:
         if self._decimal_mark == "." and self._language.code in _WRITTEN_POINT:
             return _WRITTEN_POINT[self._language.code]
+        if self._language.code in _DECIMAL_WORDS:
+            return _DECIMAL_WORDS[self._language.code]
         example = self._remembered("7.8") or ""
         between = example.removeprefix(self._words(7)).removesuffix(self._words(8))
         return between.strip() if len(between) == len(example) - len(self._words(7) + self._words(8)) else None

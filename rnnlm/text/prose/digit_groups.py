@@ -15,6 +15,7 @@ class DigitGroups:
     def __init__(self, language: Language) -> None:
         self._decimal_mark = get_decimal_symbol(language.locale)
         self._group_mark = " " if (mark := get_group_symbol(language.locale)).isspace() else mark.replace("’", "'")
+        self._arabic_marks = str.maketrans({"٫": self._decimal_mark, "٬": self._group_mark})
         self._grouped = re.compile(rf"{_START}(?:{_INDIAN}|{_IN_THREES}){_END}")
         # Three digits would be a group. After a comma four are the next of a list, as in "May 5,1990".
         other = r",(?=\d\d?(?!\d))|(?<=\b0)," if self._decimal_mark == "." else r"\.(?!\d{3}(?!\d))|(?<=\b0)\."
@@ -27,5 +28,5 @@ class DigitGroups:
         return f"{int(''.join(filter(str.isdecimal, number))):,}".replace(",", self._group_mark)
 
     def as_usual(self, text: str) -> str:
-        text = self._grouped.sub(self._regrouped, text)
+        text = self._grouped.sub(self._regrouped, text.translate(self._arabic_marks))
         return self._other_decimal.sub(rf"\1{self._decimal_mark}\2", text)

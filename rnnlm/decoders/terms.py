@@ -1,0 +1,58 @@
+"""Which of a text's terms to suggest to Whisper: those that it finds hard, and that sound like something it heard."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from rapidfuzz import fuzz, process
+
+from rnnlm.text.unspaced import UNSPACED_LETTER
+
+_MOST_TERMS = 5000
+_SHORTEST_TERM = 4  # letters
+_TERMS_IN_A_PROMPT = 20
+_WORDS_IN_A_MISHEARING = 3  # as in "tile and all" for Tylenol
+# Beside a likeness from 0 to 100. A long word is less often like something by chance.
+_POINTS_FOR_A_NAT, _POINTS_FOR_A_LETTER = 4, 1.5
+_WORD = re.compile(r"[^\W\d_]+")
+_ALIKE = [("ph", "f"), ("c(?=[eiy])|z", "s"), ("ch|c|q", "k"), ("[aeiouy]+", "a"), ("h", ""), (r"(.)\1+", r"\1")]
+
+
+def _rough_sound(letters: str) -> str:
+    for pattern, sound in _ALIKE:
+        letters = re.sub(pattern, sound, letters)
+    return letters
+
+
+def _letters(text: str) -> str:
+    return "".join(_WORD.findall(text.lower()))
+
+
+def hard_words(words: list[str], count_tokens: Callable[[str], int]) -> list[str]:
+    """Whisper has one token for each word that it knows well."""
+    plain = (word for word in words if word.isalpha() and len(word) >= _SHORTEST_TERM)
+    spaced = (word for word in plain if not UNSPACED_LETTER.match(word))
+    return [word for word in spaced if min(count_tokens(f" {form}") for form in (word.lower(), word.capitalize())) > 1]
+
+
+class Terms:
+    def __init__(self, log_probs: Mapping[str, float]) -> None:
+        """`log_probs` has each term as it is to be written, with its frequency in the text."""
+        self.terms = sorted(log_probs, key=lambda term: -log_probs[term])[:_MOST_TERMS]
+        self._letters = list(map(_letters, self.terms))
+        self._sounds = list(map(_rough_sound, self._letters))
+        frequencies = np.array([log_probs[term] for term in self.terms])
+        lengths = np.array([min(len(letters), 12) for letters in self._letters])
+        self._priors = _POINTS_FOR_A_NAT * frequencies + _POINTS_FOR_A_LETTER * lengths
+
+    def like(self, heard: str) -> list[str]:
+        """Those that may have been misheard in this text, the likeliest last, where a prompt counts most."""
+        words = _WORD.findall(heard.lower())
+        if not (words and self.terms):
+            return []
+        sizes = range(1, _WORDS_IN_A_MISHEARING + 1)
+        spans = list({"".join(words[start : start + size]) for size in sizes for start in range(len(words))})
+        by_letters = process.cdist(self._letters, spans, scorer=fuzz.ratio)
+        by_sound = process.cdist(self._sounds, list(map(_rough_sound, spans)), scorer=fuzz.ratio)
+        points = (by_letters + by_sound).max(axis=1) / 2 + self._priors
+        return [self.terms[index] for index in np.argsort(points, kind="stable")[-_TERMS_IN_A_PROMPT:]]
