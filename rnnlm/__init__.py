@@ -11,10 +11,12 @@ from rnnlm.version import __version__
 
 if TYPE_CHECKING:
     from rnnlm import decoders
-    from rnnlm.rescoring.hypotheses import RescoredHypothesis
-    from rnnlm.rescoring.rescorer import Rescorer
-    from rnnlm.rescoring.tuning import Tuning
-    from rnnlm.scoring.language_model import Context, LanguageModel, Lexicon, State, WordScore
+    from rnnlm.rescoring.nbest.hypotheses import RescoredHypothesis
+    from rnnlm.rescoring.nbest.rescorer import Rescorer
+    from rnnlm.rescoring.nbest.tuning import Tuning
+    from rnnlm.scoring.context import Context
+    from rnnlm.scoring.language_model import LanguageModel, WordScore
+    from rnnlm.scoring.lexicon import Lexicon, State
 
 __all__ = [
     "Context",
@@ -37,13 +39,13 @@ _PathLike = str | os.PathLike[str]
 
 # Imported on first use, so that `import rnnlm` and `rnnlm --help` stay quick.
 _MODULE_OF_CLASS = {
-    "Context": "rnnlm.scoring.language_model",
+    "Context": "rnnlm.scoring.context",
     "LanguageModel": "rnnlm.scoring.language_model",
-    "Lexicon": "rnnlm.scoring.language_model",
-    "RescoredHypothesis": "rnnlm.rescoring.hypotheses",
-    "Rescorer": "rnnlm.rescoring.rescorer",
-    "State": "rnnlm.scoring.language_model",
-    "Tuning": "rnnlm.rescoring.tuning",
+    "Lexicon": "rnnlm.scoring.lexicon",
+    "RescoredHypothesis": "rnnlm.rescoring.nbest.hypotheses",
+    "Rescorer": "rnnlm.rescoring.nbest.rescorer",
+    "State": "rnnlm.scoring.lexicon",
+    "Tuning": "rnnlm.rescoring.nbest.tuning",
     "WordScore": "rnnlm.scoring.language_model",
 }
 
@@ -58,21 +60,24 @@ def __getattr__(name: str) -> Any:
 
 def load(
     path: _PathLike,
-    *,
+    *more_paths: _PathLike,
     use_gpu: bool = False,
     ngram: _PathLike | None = None,
     ngram_weight: float | None = None,
     spell_unknown: bool | None = None,
+    hotwords: _PathLike | Iterable[str] | None = None,
 ) -> "LanguageModel":
-    """Open a working directory, Kaldi's too, a slim model, or the RNNLM of a Vosk model.
+    """Open a working directory (Kaldi's too), a slim or a Vosk model, an n-gram, or `hf:NAME`. Several are mixed.
 
-    `ngram` is an ARPA file to mix in, and `ngram_weight` its share of each probability, by default 0.3.
+    `ngram` is an n-gram to mix in, and `ngram_weight` its share of each probability, by default 0.3.
+    `hotwords` is a file of words or phrases to favour, or a list of its lines.
     A word that the model lacks gets its spelling's share of the unknown word's probability, but in `perplexity` all
     of it. `spell_unknown` chooses one of the two for every method.
     """
     from rnnlm.scoring.language_model import LanguageModel
 
-    return LanguageModel(path, use_gpu=use_gpu, ngram=ngram, ngram_weight=ngram_weight, spell_unknown=spell_unknown)
+    options = {"use_gpu": use_gpu, "ngram": ngram, "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
+    return LanguageModel(path, *more_paths, hotwords=hotwords, **options)
 
 
 def prepare(text: _PathLike, directory: _PathLike, **options: object) -> None:

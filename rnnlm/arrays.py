@@ -40,12 +40,6 @@ class SparseRows:
     columns: Ints
     values: Floats
 
-    @classmethod
-    def of(cls, rows: list[dict[int, float]]) -> "SparseRows":
-        columns = np.array([column for row in rows for column in row], np.int64)
-        values = np.array([value for row in rows for value in row.values()], np.float32)
-        return cls(offsets_of([len(row) for row in rows]), columns, values)
-
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -17,8 +17,8 @@ from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Samples
 from rnnlm.batches.stream import Eg
 from rnnlm.cli.main import main
-from rnnlm.formats.lattices import read_lattices
-from rnnlm.formats.stream import Reader
+from rnnlm.formats.kaldi.lattices import read_lattices
+from rnnlm.formats.kaldi.stream import Reader
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, copy, rnnlm, shell
 
 from rnnlm.cli.main import main
-from rnnlm.export import arpa
+from rnnlm.export.arpa import exporting as arpa
 from rnnlm.options import presets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

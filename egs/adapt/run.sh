@@ -23,12 +23,12 @@ if [ -z "$old_text" ]; then
   old_text=$root/egs/ptb/data/text/ptb.txt
 fi
 if [ "$stage" -le 1 ]; then
-  "$root/steps/prepare.sh" --preset "$preset" -- "$old_text" "$dir/old"
-  "$root/steps/train.sh" -- "$dir/old" >&2
+  "$python" -P -m rnnlm prepare --preset "$preset" -- "$old_text" "$dir/old"
+  "$python" -P -m rnnlm.train -- "$dir/old" >&2
 fi
 # This holds a dev set out of the new text, and adds its words to the old vocabulary.
 if [ "$stage" -le 2 ]; then
-  "$root/steps/prepare.sh" --init-from "$dir/old" --min-count 2 --old-share 0.1 -- "$text" "$dir/fine_tuned"
+  "$python" -P -m rnnlm prepare --init-from "$dir/old" --min-count 2 --old-share 0.1 -- "$text" "$dir/fine_tuned"
 fi
 words=$dir/fine_tuned/config/words.txt
 new_text=$dir/fine_tuned/held_out
@@ -47,11 +47,11 @@ if [ "$stage" -le 3 ]; then
   "${rnnlm[@]}" weigh -- "$dir/both" | tee "$dir/both/data_weights.txt"
 fi
 if [ "$stage" -le 4 ]; then
-  "$root/steps/train.sh" -- "$dir/fine_tuned" >&2
+  "$python" -P -m rnnlm.train -- "$dir/fine_tuned" >&2
 fi
 if [ "$stage" -le 5 ]; then
-  "$root/steps/prepare.sh" --preset "$preset" --vocab "$words" -- "$new_text" "$dir/new_text_alone"
-  "$root/steps/train.sh" -- "$dir/new_text_alone" >&2
+  "$python" -P -m rnnlm prepare --preset "$preset" --vocab "$words" -- "$new_text" "$dir/new_text_alone"
+  "$python" -P -m rnnlm.train -- "$dir/new_text_alone" >&2
 fi
 if [ "$stage" -le 6 ]; then
   cd "$dir"

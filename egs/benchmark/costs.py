@@ -15,13 +15,13 @@ from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.device import job_settings
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.storage import load_model, save_model
+from rnnlm.optimization.batch import BatchMaker
+from rnnlm.optimization.merging import merge_jobs
+from rnnlm.optimization.optimizers.state import OptimizerState, write_state
+from rnnlm.optimization.records import TrainingJob
 from rnnlm.options.training import train_options
 from rnnlm.text.synthetic import write_zipfian_text
 from rnnlm.trainer.history import read_history
-from rnnlm.training.batch import BatchMaker
-from rnnlm.training.merging import merge_jobs
-from rnnlm.training.optimizers.state import OptimizerState, write_state
-from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import job_model
 from rnnlm.workdir.records import are_intact, checksums
 

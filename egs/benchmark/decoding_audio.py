@@ -4,8 +4,8 @@ import subprocess
 from itertools import cycle
 from pathlib import Path
 
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.text_file import read_rows
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_rows
 
 _VOICES = ("en-us", "en-gb", "en-us+m3", "en-gb-x-rp", "en-us+f2")
 _MIN_WORDS, _MAX_WORDS = 6, 30

@@ -8,13 +8,13 @@ from measuring import timed
 from parts import Benchmark
 from tables import Figures, cells, markdown
 
-from rnnlm.export.vosk_grammar import VoskGrammar
-from rnnlm.formats.grammar_file import GrammarFile, write_grammar
-from rnnlm.formats.output import open_output
+from rnnlm.export.vosk.grammar import VoskGrammar
+from rnnlm.formats.files.output import open_output
+from rnnlm.formats.files.text import read_rows
+from rnnlm.formats.fst.grammar_file import GrammarFile, write_grammar
 from rnnlm.formats.symbols import BOS, EOS, EPS, is_ordinary, read_symbols
-from rnnlm.formats.text_file import read_rows
 from rnnlm.formats.vosk import VoskDir
-from rnnlm.ngram.arpa import write_arpa
+from rnnlm.ngram.arpa_file import write_arpa
 from rnnlm.ngram.fst import fst_of
 from rnnlm.ngram.kneser_ney import kneser_ney
 from rnnlm.ngram.model import NgramModel

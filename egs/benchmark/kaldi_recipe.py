@@ -13,7 +13,7 @@ import joblib
 from measuring import RNNLM, SECONDS_OF_STEADY_SPEED, Command, steady_speed, timed
 from parts import Benchmark
 
-from rnnlm.formats.matrix import read_matrix, write_matrix
+from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
 from rnnlm.text.counts import count_words
 from rnnlm.text.sentences import read_sentences
 from rnnlm.text.vocabulary import vocabulary_by_count

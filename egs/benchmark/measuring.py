@@ -19,9 +19,9 @@ import numpy as np
 
 from rnnlm.batches.stream import EgStream, Shard
 from rnnlm.model.storage import load_model
+from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.options.training import train_options
 from rnnlm.trainer.history import read_history
-from rnnlm.training.optimizers.choice import METHODS
 from rnnlm.workdir.layout import WorkDir
 
 Command = Sequence[object]

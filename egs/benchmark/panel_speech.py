@@ -13,13 +13,13 @@ from speech_folds import speech_file
 from tables import Figures, markdown, with_range
 from whisper_normalizer.english import EnglishTextNormalizer
 
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.keyed_text import read_transcripts
 from rnnlm.formats.nbest import Hypothesis, NbestList
 from rnnlm.formats.nbest_json import json_line
 from rnnlm.options.rescoring import NbestOptions
-from rnnlm.rescoring.edit_distance import count_edits
-from rnnlm.rescoring.hypotheses import read_hypotheses
+from rnnlm.rescoring.nbest.hypotheses import read_hypotheses
+from rnnlm.rescoring.word_errors.edit_distance import count_edits
 from rnnlm.workdir.layout import WorkDir
 
 TEXTS = {

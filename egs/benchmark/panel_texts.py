@@ -12,8 +12,8 @@ from panel_speech import TEXTS, trained_model
 from parts import Benchmark
 from tables import Figures, markdown, with_range
 
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.text_file import read_rows
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_rows
 from rnnlm.workdir.inputs import load_split_counts
 from rnnlm.workdir.layout import WorkDir
 

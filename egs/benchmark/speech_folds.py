@@ -16,10 +16,10 @@ from measuring import lmplz_command, timed
 from parts import Benchmark
 from tables import Figures, cells, markdown
 
-from rnnlm.formats.atomic import atomic_file, write_lines
+from rnnlm.formats.files.atomic import atomic_file, write_lines
+from rnnlm.formats.files.text import read_rows
 from rnnlm.formats.keyed_text import read_transcripts
-from rnnlm.formats.text_file import read_rows
-from rnnlm.rescoring.edit_distance import errors_of_each
+from rnnlm.rescoring.word_errors.edit_distance import errors_of_each
 
 KENLM = "KenLM's 4-gram"
 KENLM_AS_USUAL = "KenLM's 4-gram, with the usual weights only"

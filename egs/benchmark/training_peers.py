@@ -9,9 +9,9 @@ from parts import Benchmark
 from plain_lstm import PlainLstm, dev_batches, num_targets, training_batches
 from tables import Figures
 
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.text_file import read_lines
-from rnnlm.training.optimizers.precision import half_type
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_lines
+from rnnlm.model.device import half_type
 from rnnlm.workdir.inputs import load_vocabulary
 from rnnlm.workdir.layout import WorkDir
 

@@ -17,7 +17,7 @@ from parts import Benchmark
 from speech_folds import dev_set, plain_text, speech_file, two_fold
 from tables import Figures, cells, markdown
 
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 
 _BPE = "--units", "bpe", "--num-units", 500
 _PRESETS = "tiny", "quick"

@@ -24,7 +24,7 @@ import rnnlm
 from rnnlm.arrays import Floats
 from rnnlm.cli.common import PATH, Command
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.keyed_text import read_transcripts
 from rnnlm.formats.symbols import is_ordinary
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rnnlm.arrays import Floats
-from rnnlm.formats.atomic import atomic_file
+from rnnlm.formats.files.atomic import atomic_file
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 from rnnlm.arrays import Floats
 from rnnlm.cli.common import PATH, Command
 from rnnlm.errors import RnnlmError, place, quoted
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.text import read_lines
 from rnnlm.model.device import choose_device
 
 
@@ -54,7 +54,7 @@ def emit(name: str, recordings: dict[str, Path]) -> Emissions:
         inputs = extractor(read_audio(path, sample_rate), sampling_rate=sample_rate, return_tensors="pt")
         with torch.inference_mode():
             log_probs[utterance] = model(**inputs.to(device)).logits[0].log_softmax(-1).cpu().numpy()
-    return Emissions(tokenizer.convert_ids_to_tokens(list(range(model.config.vocab_size))), log_probs)
+    return Emissions(list(tokenizer.convert_ids_to_tokens(list(range(model.config.vocab_size)))), log_probs)
 
 
 @click.command(cls=Command)

@@ -30,9 +30,9 @@ extras=ctc light_extras=kenlm
 rnnlm=("$python" -P -m rnnlm)
 
 if [ "$stage" -le 1 ]; then
-  "$root/steps/prepare.sh" --preset "$preset" ${clean_text:+--clean-text "$clean_text" --lowercase "$clean_text"} \
+  "$python" -P -m rnnlm prepare --preset "$preset" ${clean_text:+--clean-text "$clean_text" --lowercase "$clean_text"} \
     -- "$text" "$dir/rnnlm"
-  "$root/steps/train.sh" -- "$dir/rnnlm"
+  "$python" -P -m rnnlm.train -- "$dir/rnnlm"
 fi
 if [ "$stage" -le 2 ]; then
   "${rnnlm[@]}" export -- "$dir/rnnlm" "$dir/slim"

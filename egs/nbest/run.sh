@@ -3,12 +3,11 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
 usage="Usage: $0 [options] TEXT DEV_NBEST DEV_REF TEST_NBEST
-Trains three models and an n-gram on TEXT, tunes their weights on the dev lists, and rescores the test lists.
+Trains a model on TEXT, tunes the weights on the dev lists, and rescores the test lists.
 The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
-  --stage N            start from: 1 forward model, 2 n-gram, 3 backward model, 4 sub-word model, 5 tune, 6 rescore
+  --stage N            start from: 1 train, 5 tune, 6 rescore
   --preset NAME        tiny, quick (the default), base or large
-  --num-units N        of the sub-word model; by default as the size of TEXT suggests
   --clean-text true    TEXT is prose, with capitals and punctuation
   --costs true         lower scores are better
   --mean-scores true   scores are means over a hypothesis's tokens, as Whisper's are
@@ -20,8 +19,8 @@ The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
   --dir DIR            where the models and results go; by default egs/nbest/exp
 
 Any option of rnnlm train can be set in the environment, as in RNNLM_NUM_EPOCHS=4 $0 ..."
-options="stage preset num_units clean_text costs mean_scores score_columns context dev_utt2spk test_utt2spk test_ref dir"
-stage=0 preset=quick num_units='' clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
+options="stage preset clean_text costs mean_scores score_columns context dev_utt2spk test_utt2spk test_ref dir"
+stage=0 preset=quick clean_text='' costs='' mean_scores='' score_columns='' test_ref=''
 context=false dev_utt2spk='' test_utt2spk='' dir=$root/egs/nbest/exp
 . "$root/utils/parse_options.sh"
 [ $# -eq 4 ] || { echo "$usage" >&2; exit 2; }
@@ -33,38 +32,23 @@ if [ -n "$dev_utt2spk$test_utt2spk" ]; then
   [[ -n $dev_utt2spk && -n $test_utt2spk && $context == true ]] ||
     { echo "$0: --dev-utt2spk, --test-utt2spk and --context true go together; give all three." >&2; exit 2; }
 fi
-extras=units
 . "$root/utils/setup.sh"
 rnnlm=("$python" -P -m rnnlm)
 text_options=(--preset "$preset" ${clean_text:+--clean-text "$clean_text" --lowercase "$clean_text"})
 list_options=(--context "$context" ${costs:+--costs "$costs"} ${mean_scores:+--mean-scores "$mean_scores"}
   ${score_columns:+--score-columns "$score_columns"})
-# The n-gram is mixed into the forward models word by word, and is also a model of its own. Tuning weighs both uses.
-models=("$dir/forward" "$dir/backward" "$dir/sub_words" "$dir/ngram.arpa")
 
 if [ "$stage" -le 1 ]; then
-  "$root/steps/prepare.sh" "${text_options[@]}" -- "$text" "$dir/forward"
-  "$root/steps/train.sh" -- "$dir/forward"
-fi
-if [ "$stage" -le 2 ]; then
-  "${rnnlm[@]}" export-arpa --distil false --order 4 -- "$dir/forward" "$dir/ngram.arpa"
-fi
-if [ "$stage" -le 3 ]; then
-  "$root/steps/prepare.sh" "${text_options[@]}" --reverse true -- "$text" "$dir/backward"
-  "$root/steps/train.sh" -- "$dir/backward"
-fi
-if [ "$stage" -le 4 ]; then
-  "$root/steps/prepare.sh" "${text_options[@]}" --units bpe ${num_units:+--num-units "$num_units"} \
-    -- "$text" "$dir/sub_words"
-  "$root/steps/train.sh" -- "$dir/sub_words"
+  "${rnnlm[@]}" prepare "${text_options[@]}" -- "$text" "$dir/forward"
+  "${rnnlm[@]}" train -- "$dir/forward"
 fi
 if [ "$stage" -le 5 ]; then
-  "${rnnlm[@]}" rescore-nbest --ref "$dev_ref" --output-config "$dir/weights.conf" --ngram "$dir/ngram.arpa" \
-    "${list_options[@]}" ${dev_utt2spk:+--utt2spk "$dev_utt2spk"} -- "${models[@]}" "$dev_nbest" "$dir/dev.txt"
+  "${rnnlm[@]}" rescore-nbest --ref "$dev_ref" --output-config "$dir/weights.conf" \
+    "${list_options[@]}" ${dev_utt2spk:+--utt2spk "$dev_utt2spk"} -- "$dir/forward" "$dev_nbest" "$dir/dev.txt"
 fi
 if [ "$stage" -le 6 ]; then
   "${rnnlm[@]}" rescore-nbest --config "$dir/weights.conf" --output-nbest "$dir/test.jsonl" \
-    ${test_utt2spk:+--utt2spk "$test_utt2spk"} -- "${models[@]}" "$test_nbest" "$dir/test.txt"
+    ${test_utt2spk:+--utt2spk "$test_utt2spk"} -- "$dir/forward" "$test_nbest" "$dir/test.txt"
   echo "The best hypotheses are in $dir/test.txt, and all of them in $dir/test.jsonl."
   [ -z "$test_ref" ] || "${rnnlm[@]}" wer --normalize true --model "$dir/forward" -- "$test_ref" "$dir/test.txt"
 fi

@@ -26,10 +26,10 @@ if [ "$stage" -le 0 ]; then
   "$python" "$root/utils/get_ptb.py" "$data"
 fi
 if [ "$stage" -le 1 ]; then
-  "$root/steps/prepare.sh" --preset "$preset" -- "$data/text" "$dir"
+  "$python" -P -m rnnlm prepare --preset "$preset" -- "$data/text" "$dir"
 fi
 if [ "$stage" -le 2 ]; then
-  "$root/steps/train.sh" ${train_stage:+--stage "$train_stage"} -- "$dir"
+  "$python" -P -m rnnlm.train ${train_stage:+--stage "$train_stage"} -- "$dir"
 fi
 if [ "$stage" -le 3 ]; then
   "$root/steps/evaluate.sh" "$dir" dev "$data/text/dev.txt"

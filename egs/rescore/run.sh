@@ -27,8 +27,8 @@ rnnlm=("$python" -P -m rnnlm)
 if [ -z "$model" ]; then
   model=$dir/rnnlm
   if [ "$stage" -le 1 ]; then
-    "$root/steps/prepare.sh" --vocab "$lang/words.txt" -- "$text" "$model"
-    "$root/steps/train.sh" -- "$model"
+    "$python" -P -m rnnlm prepare --vocab "$lang/words.txt" -- "$text" "$model"
+    "$python" -P -m rnnlm.train -- "$model"
   fi
 fi
 if [ "$stage" -le 2 ]; then

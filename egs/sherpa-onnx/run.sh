@@ -32,10 +32,10 @@ extras=sherpa
 if [ "$stage" -le 1 ]; then
   units=(--tokens "$model/tokens.txt")
   [ ! -e "$model/bpe.model" ] || units+=(--bpe-model "$model/bpe.model")
-  "$root/steps/prepare.sh" --preset "$preset" "${units[@]}" -- "$text" "$dir"
+  "$python" -P -m rnnlm prepare --preset "$preset" "${units[@]}" -- "$text" "$dir"
 fi
 if [ "$stage" -le 2 ]; then
-  "$root/steps/train.sh" -- "$dir"
+  "$python" -P -m rnnlm.train -- "$dir"
 fi
 if [ "$stage" -le 3 ]; then
   "$python" -P -m rnnlm export-onnx -- "$dir" "$dir/onnx"

@@ -38,11 +38,11 @@ esac
 . "$root/utils/setup.sh"
 
 if [ "$stage" -le 1 ]; then
-  "$root/steps/prepare.sh" --preset "$preset" "${vocabulary[@]}" --clean-text "$clean_text" --lowercase "$clean_text" \
-    ${language:+--language "$language"} -- "$text" "$dir"
+  "$python" -P -m rnnlm prepare --preset "$preset" "${vocabulary[@]}" --clean-text "$clean_text" \
+    --lowercase "$clean_text" ${language:+--language "$language"} -- "$text" "$dir"
 fi
 if [ "$stage" -le 2 ]; then
-  "$root/steps/train.sh" -- "$dir"
+  "$python" -P -m rnnlm.train -- "$dir"
 fi
 if [ "$stage" -le 3 ]; then
   "$python" -P -m rnnlm export-vosk --first-pass "$first_pass" -- "$dir" "$vosk"

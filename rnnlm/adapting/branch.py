@@ -10,8 +10,8 @@ import numpy as np
 
 from rnnlm.adapting.described_model import DescribedModel
 from rnnlm.arrays import Floats, Ints
-from rnnlm.formats.descriptors import Descriptor, node
-from rnnlm.formats.nnet3 import Nnet, Node
+from rnnlm.formats.kaldi.descriptors import Descriptor, node
+from rnnlm.formats.kaldi.nnet3 import Nnet, Node
 from rnnlm.model.nnet3.graph import INPUT, OUTPUT, Graph
 from rnnlm.model.nnet3.layer_builder import no_op
 from rnnlm.model.storage import Model

@@ -1,23 +1,24 @@
 """A model with the files that tell how it was made, read from any folder and written to a new one."""
 
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.output import check_output_folder, check_outputs
-from rnnlm.formats.sparse_rows import exactly, sparse_row_lines
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.output import check_output_folder, check_outputs
+from rnnlm.formats.files.text import read_lines
+from rnnlm.formats.kaldi.sparse_rows import exactly, sparse_row_lines
 from rnnlm.model.final_model import load_final_model, model_files, model_folder
 from rnnlm.model.storage import Model, in_test_mode, save_model
 from rnnlm.text.features import Feature, feature_lines, read_features
-from rnnlm.text.storage import save_tokenizer, tokenizer_files
+from rnnlm.text.storage import files_in_use, save_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.text.vocabulary import read_unigram_probs, unigram_lines
 from rnnlm.workdir.layout import FINAL, WorkDir
-from rnnlm.workdir.lock import locked
+from rnnlm.workdir.owned_folder import OwnedFolder
 from rnnlm.workdir.ownership import is_ours, refuse_foreign_files
 from rnnlm.workdir.records import write_record
 
@@ -67,11 +68,12 @@ def write_description(work: WorkDir, described: DescribedModel) -> None:
         write_lines(work.word_feats, sparse_row_lines(described.model.features.rows(), exactly))
 
 
-def _files_of_final_model(work: WorkDir) -> list[Path]:
-    """All that `write_final_model` may write, with the network last."""
-    config = [*tokenizer_files(work.config), work.config.features, work.config.xconfig]
-    embeddings = [work.embedding(FINAL, features=True), work.embedding(FINAL, features=False)]
-    return [*config, work.special_symbol_opts, work.unigram_probs, work.word_feats, *embeddings, work.network(FINAL)]
+def _older_final_model(work: WorkDir) -> list[Path]:
+    if not work.vocabulary_record.exists():
+        return []
+    config = [*files_in_use(work.config), work.config.features, work.config.xconfig, work.config.data_weights]
+    model = [work.network(FINAL), *(work.embedding(FINAL, features) for features in (True, False))]
+    return [*config, *model, work.special_symbol_opts, work.unigram_probs, work.word_feats, work.vocabulary_record]
 
 
 def check_apart(old: Path, work: WorkDir) -> None:
@@ -81,34 +83,29 @@ def check_apart(old: Path, work: WorkDir) -> None:
         )
 
 
-def check_room_for_final_model(old: Path, work: WorkDir, other_inputs: Iterable[Path | None] = ()) -> None:
-    """Only a model that was itself written by `write_final_model` is replaced."""
+def folder_for_final_model(old: Path, work: WorkDir, other_inputs: Iterable[Path | None] = ()) -> OwnedFolder:
+    """Only a model that was itself written by `writing_final_model` is replaced."""
     check_output_folder(work.path, "the new model")
     check_apart(old, work)
-    is_replaceable = work.vocabulary_record.exists()
-    if work.model_files() or work.preparation.exists() or (work.network(FINAL).exists() and not is_replaceable):
+    folder = OwnedFolder(work.path, "changed vocabulary", work.network(FINAL), partial(_older_final_model, work))
+    ours = folder.our_files()
+    if work.model_files() or work.preparation.exists() or (work.network(FINAL).exists() and not ours):
         raise RnnlmError(f"{work.path}: it holds another model; choose another DIR.")
-    if not is_replaceable:
-        refuse_foreign_files(_files_of_final_model(work))
-    check_outputs(_files_of_final_model(work), [*model_files(old), *other_inputs])
+    read_by_loading = [*files_in_use(work.config), work.word_feats, work.network(FINAL)]
+    refuse_foreign_files(read_by_loading, ours)
+    check_outputs({*read_by_loading, *ours}, [*model_files(old), *other_inputs])
+    return folder
 
 
-def write_final_model(old: Path, work: WorkDir, described: DescribedModel) -> None:
-    """A directory that only offers a model. An earlier one there stays until all the new files are written."""
-    check_room_for_final_model(old, work)
-    work.config.path.mkdir(parents=True, exist_ok=True)
-    with locked(work), tempfile.TemporaryDirectory(prefix=".rnnlm-", dir=work.path) as temporary:
-        new = WorkDir(Path(temporary))
+@contextmanager
+def writing_final_model(old: Path, folder: OwnedFolder, described: DescribedModel) -> Iterator[WorkDir]:
+    """A directory that only offers a model. The caller may add files to it."""
+    with folder.replacing() as aside:
+        new, work = WorkDir(aside), WorkDir(folder.path)
         write_description(new, described)
         save_model(new, FINAL, replace(described.model, nnet=in_test_mode(described.model.nnet)))
-        write_record(work.vocabulary_record, {"from": str(old)})
-        # The network goes first and comes last, so that a kill leaves no mixture of two models that could be used.
-        work.network(FINAL).unlink(missing_ok=True)
+        write_record(new.vocabulary_record, {"from": str(old)})
+        yield new
         for report in (work.analysis, work.report, work.report_json, work.report_page):
             if is_ours(work, report):
                 report.unlink()
-        for source, target in zip(_files_of_final_model(new), _files_of_final_model(work)):
-            if source.exists():
-                source.replace(target)
-            else:
-                target.unlink(missing_ok=True)

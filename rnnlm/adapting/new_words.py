@@ -16,8 +16,8 @@ from rnnlm.formats.symbols import is_ordinary
 from rnnlm.model.embedding import Embedding
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import Model
-from rnnlm.scoring.sampling import exponentiate, sampled_steps
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.network.sampling import exponentiate, sampled_steps
+from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.text.features import Feature
 from rnnlm.text.tokenizer import Tokenizer
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from rnnlm.adapting.described_model import (
     DescribedModel,
-    check_room_for_final_model,
+    folder_for_final_model,
     load_described_model,
-    write_final_model,
+    writing_final_model,
 )
 from rnnlm.arrays import Floats, Ints, SparseRows
 from rnnlm.errors import RnnlmError, quoted
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, usual_unknown_word
 from rnnlm.model.storage import Model
-from rnnlm.options.declaration import Settings
+from rnnlm.options.text import TextOptions
 from rnnlm.text.counts import count_words
 from rnnlm.text.features import Feature, defined_features
 from rnnlm.text.mistakes import warn_of_unknown_words
@@ -134,9 +134,10 @@ def _warn_of_lost_words(words: Path, old: Tokenizer, new: Tokenizer) -> None:
         _log.warning("%s: it has only %d of the model's words; check that the two belong together.", words, change.kept)
 
 
-def change_vocabulary(words: Path, old: Path, work: WorkDir, text: Path | None, reading: Settings) -> VocabularyChange:
-    """`reading` holds options of `TextOptions`, for the text."""
-    check_room_for_final_model(old, work, [words, text])
+def change_vocabulary(
+    words: Path, old: Path, work: WorkDir, text: Path | None, reading: TextOptions
+) -> VocabularyChange:
+    folder = folder_for_final_model(old, work, [words, text])
     symbols, described = read_decoder_symbols(words), load_described_model(old)
     check_has_words(old, described.tokenizer)
     tokenizer = tokenizer_for(symbols, described.tokenizer)
@@ -145,5 +146,5 @@ def change_vocabulary(words: Path, old: Path, work: WorkDir, text: Path | None, 
     if text is not None:
         counts = count_words(text, tokenizer.with_text_options(reading).style)
         warn_of_unknown_words(text, counts, tokenizer)
-    write_final_model(old, work, with_vocabulary(described, tokenizer, counts))
-    return compare_vocabularies(described.tokenizer, tokenizer)
+    with writing_final_model(old, folder, with_vocabulary(described, tokenizer, counts)):
+        return compare_vocabularies(described.tokenizer, tokenizer)

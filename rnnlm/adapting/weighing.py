@@ -11,8 +11,8 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, mixture_weights
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.files.text import Block
 from rnnlm.formats.symbols import EOS
-from rnnlm.formats.text_file import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight, count_words

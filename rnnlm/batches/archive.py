@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from rnnlm.batches.stream import Eg
-from rnnlm.formats.stream import Writer
+from rnnlm.formats.kaldi.stream import Writer
 
 
 def _write_eg(writer: Writer, eg: Eg, vocab_size: int) -> None:

@@ -11,7 +11,7 @@ from rnnlm.batches.batching import like_length_minibatches, packed_minibatches
 from rnnlm.batches.pieces import Minibatch, cut_pieces
 from rnnlm.batches.sampler import Sampler, Samples, smoothed_unigram
 from rnnlm.batches.unigram_sampler import UnigramSampler
-from rnnlm.formats.sampling_lm import SamplingLm
+from rnnlm.formats.kaldi.sampling_lm import SamplingLm
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import Split

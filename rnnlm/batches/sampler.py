@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.batches.pieces import Minibatch
-from rnnlm.formats.sampling_lm import SamplingLm
+from rnnlm.formats.kaldi.sampling_lm import SamplingLm
 from rnnlm.formats.symbols import SpecialIds
 
 _UNIFORM_MASS = 0.05  # keeps every 1 / pi bounded

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
-from rnnlm.formats.sampling_lm import HistoryStates, SamplingLm
+from rnnlm.formats.kaldi.sampling_lm import HistoryStates, SamplingLm
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.text.splits import Split, word_events
 

@@ -2,15 +2,13 @@
 
 import json
 import logging
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, PATH, Command, print_lines, with_options
-from rnnlm.formats.output import STANDARD_OUTPUT, check_outputs
-from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, chosen, for_shell, print_lines, say_next, with_options
+from rnnlm.formats.files.output import STANDARD_OUTPUT, check_outputs
 from rnnlm.options.text import TextOptions
 from rnnlm.workdir.layout import ConfigDir, WorkDir
 
@@ -20,7 +18,7 @@ _log = logging.getLogger(__name__)
 @with_options(TextOptions, only=("encoding", "utt_ids"))
 @click.command(cls=Command, epilog="Example: rnnlm change-vocab --text new.txt data/lang/words.txt exp/rnnlm exp/new")
 @click.option("--text", type=PATH, help="Sentences from which the new words' frequencies are taken.")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @JSON
 @click.argument("words", type=PATH)
 @click.argument("model", type=PATH)
@@ -32,15 +30,15 @@ def change_vocab(text: Path | None, as_json: bool, words: Path, model: Path, out
     """
     from rnnlm.adapting.vocabulary_change import change_vocabulary
 
-    change = change_vocabulary(words, model, WorkDir(out), text, as_settings(values))
+    change = change_vocabulary(words, model, WorkDir(out), text, chosen(TextOptions, values))
     if as_json:
         print_lines([json.dumps(asdict(change))])
-    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", str(out), "FILE"]))
+    say_next("perplexity", out, "FILE")
 
 
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm weigh text > text/data_weights.txt")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @JSON
 @click.argument("text", type=PATH)
 def weigh(as_json: bool, text: Path, **values: str | None) -> None:
@@ -52,7 +50,7 @@ def weigh(as_json: bool, text: Path, **values: str | None) -> None:
     from rnnlm.text.corpus import find_corpora
     from rnnlm.text.counts import data_weight_lines
 
-    folder = find_corpora(text, parse_settings(TextOptions, as_settings(values)))
+    folder = find_corpora(text, chosen(TextOptions, values))
     check_outputs([STANDARD_OUTPUT], folder.files.values())
     proposals = propose_weights(folder)
     if as_json:
@@ -62,5 +60,5 @@ def weigh(as_json: bool, text: Path, **values: str | None) -> None:
         figures = f"{one.words:,} words, bigram perplexity {one.dev_perplexity:.0f} on dev, share {one.share:.2f}"
         _log.info("%s: %s", name, figures)
     print_lines(data_weight_lines({name: proposal.weight for name, proposal in proposals.items()}))
-    command = shlex.join(["rnnlm", "prepare", str(text), "DIR"])
+    command = for_shell("rnnlm", "prepare", text, "DIR")
     _log.info("Next, with these lines in %s: %s", ConfigDir(text).data_weights, command)

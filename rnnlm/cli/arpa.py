@@ -1,23 +1,18 @@
 """`export-arpa`."""
 
 import json
-import logging
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
-from rnnlm.formats.output import check_outputs, is_output_stream
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, chosen, config_file, print_lines, say_next, with_options
+from rnnlm.formats.files.output import check_outputs, is_output_stream
 from rnnlm.options.arpa import ArpaOptions
-from rnnlm.options.declaration import parse_settings
 
 if TYPE_CHECKING:
-    from rnnlm.export.arpa import ArpaFigures
-
-_log = logging.getLogger(__name__)
+    from rnnlm.export.arpa.exporting import ArpaFigures
 
 
 def _summary(figures: "ArpaFigures") -> list[str]:
@@ -40,16 +35,16 @@ def _summary(figures: "ArpaFigures") -> list[str]:
 @JSON
 @click.argument("model", type=PATH)
 @click.argument("out", type=PATH)
-def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **values: str | None) -> None:
+def export_arpa(as_json: bool, model: Path, out: Path, **values: str | None) -> None:
     """Write MODEL as a back-off n-gram model in the ARPA file OUT, for any recogniser's first pass.
 
     OUT is compressed if its name ends in .gz or the like. If it is - or a pipe, the figures go to standard error.
     """
     from rnnlm.cli.progress import progress_bars
-    from rnnlm.export import arpa
+    from rnnlm.export.arpa import exporting as arpa
 
-    check_outputs([out], [config])
-    options = parse_settings(ArpaOptions, given_settings(ArpaOptions, config, values))
+    check_outputs([out], [config_file()])
+    options = chosen(ArpaOptions, values)
     with progress_bars() as progress:
         figures = arpa.export_arpa(model, out, options, progress)
     lines = [json.dumps(asdict(figures))] if as_json else _summary(figures)
@@ -57,4 +52,4 @@ def export_arpa(config: Path | None, as_json: bool, model: Path, out: Path, **va
         click.echo("\n".join(lines), err=True)
         return
     print_lines(lines)
-    _log.info("Next: %s", shlex.join(["rnnlm", "perplexity", "--arpa", str(out), str(model), "FILE"]))
+    say_next("perplexity", "--arpa", out, model, "FILE")

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -15,16 +16,9 @@ from typing import Any
 import click
 
 from rnnlm.errors import RnnlmError, located, missing_package, place, quoted, suggestion
-from rnnlm.formats.encoding import readable, to_bytes
+from rnnlm.formats.files.encoding import readable, to_bytes
 from rnnlm.formats.settings import read_settings
-from rnnlm.options.declaration import (
-    Option,
-    Settings,
-    as_settings,
-    as_text,
-    declared_options,
-    read_settings_file,
-)
+from rnnlm.options.declaration import Option, Options, as_text, declared_options, options_from
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
@@ -34,9 +28,8 @@ CONTEXT: dict[str, Any] = {
 }
 PATH = click.Path(path_type=Path, readable=False)
 MODELS = click.argument("models", metavar="MODEL...", type=PATH, nargs=-1, required=True)
-_CONFIG_HELP = "A file of name=value lines. The command line overrides it."
-CONFIG = click.option("--config", type=PATH, help=_CONFIG_HELP)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+Values = Mapping[str, str | None]  # of a command's declared options: as typed, or None
 
 
 class _ToStandardError(logging.Handler):
@@ -70,6 +63,15 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(to_bytes(line))
 
 
+def for_shell(*arguments: str | Path) -> str:
+    """To paste into a shell, even where a file's name starts with a dash."""
+    return shlex.join(f"./{one}" if isinstance(one, Path) and str(one)[0] == "-" else str(one) for one in arguments)
+
+
+def say_next(*arguments: str | Path) -> None:
+    logging.getLogger("rnnlm").info("Next: %s", for_shell("rnnlm", *arguments))
+
+
 @contextmanager
 def _errors_as_sentences() -> Iterator[None]:
     try:
@@ -78,6 +80,8 @@ def _errors_as_sentences() -> Iterator[None]:
         raise click.ClickException(readable(str(error))) from None
     except ModuleNotFoundError as error:  # in an installation that is only for scoring
         raise click.ClickException(str(missing_package(error, "."))) from None
+    except MemoryError:
+        raise click.ClickException("there is not enough memory; split the input, or use a larger machine.") from None
     except BrokenPipeError:  # on which click ends quietly
         raise
     except OSError as error:
@@ -85,10 +89,29 @@ def _errors_as_sentences() -> Iterator[None]:
         raise click.ClickException(f"{where}{error.strerror or error}; put that right and run again.") from None
 
 
+def _show_all_help(ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        ctx.meta["shows all options"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
 class Command(click.Command):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, usual: Container[str] | None = None, **kwargs: Any) -> None:
+        """`--help` shows only the `usual` of the declared options. None is all."""
         super().__init__(*args, **kwargs)
-        self.context_settings = {**CONTEXT, **self.context_settings}
+        self.context_settings, self._usual = {**CONTEXT, **self.context_settings}, usual
+        self.params.append(
+            click.Option(
+                ["--help-all"],
+                is_flag=True,
+                is_eager=True,
+                expose_value=False,
+                callback=_show_all_help,
+                hidden=usual is None,
+                help="Show the rarer options too.",
+            )
+        )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _errors_as_sentences():
@@ -102,7 +125,8 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            row = parameter.get_help_record(ctx)
+            is_rare = self._usual and isinstance(parameter, _DeclaredOption) and parameter.name not in self._usual
+            row = None if is_rare and "shows all options" not in ctx.meta else parameter.get_help_record(ctx)
             if isinstance(parameter, click.Option) and row is not None:
                 groups.setdefault(getattr(parameter, "group", "Options"), []).append(row)
         for title, rows in groups.items():
@@ -137,12 +161,15 @@ def default_text(declared: Option) -> str:
     return "; ".join([as_text(declared.default), *others])
 
 
-def with_options(options_class: type, only: Container[str] | None = None) -> Callable[[click.Command], click.Command]:
+def with_options(
+    options_class: type, only: Container[str] | None = None, without: Container[str] = ()
+) -> Callable[[click.Command], click.Command]:
     """The command gets each option as text, or None if it was not given."""
 
     def add(command: click.Command) -> click.Command:
         declared = declared_options(options_class)
-        command.params += [_DeclaredOption(declared[name]) for name in declared if only is None or name in only]
+        names = [name for name in declared if (only is None or name in only) and name not in without]
+        command.params += [_DeclaredOption(declared[name]) for name in names]
         return command
 
     return add
@@ -157,6 +184,7 @@ def _read_defaults(ctx: click.Context, _: click.Parameter, path: Path | None) ->
         if isinstance(parameter, click.Option) and parameter.expose_value
     }
     defaults: dict[str, Any] = {}
+    ctx.meta["config"] = path
     for number, name, text in read_settings(path):
         with located(place(path, number)):
             if name not in options:
@@ -168,13 +196,22 @@ def _read_defaults(ctx: click.Context, _: click.Parameter, path: Path | None) ->
     ctx.default_map = defaults
 
 
-# For a command that need not know of the file: its values arrive as if they had been typed.
-CONFIG_AS_DEFAULTS = click.option(
-    "--config", type=PATH, is_eager=True, expose_value=False, callback=_read_defaults, help=_CONFIG_HELP
+# The file's values arrive as if they had been typed.
+CONFIG = click.option(
+    "--config",
+    type=PATH,
+    is_eager=True,
+    expose_value=False,
+    callback=_read_defaults,
+    help="A file of name=value lines. The command line overrides it.",
 )
 
 
-def given_settings(options_class: type, config: Path | None, values: Mapping[str, object]) -> Settings:
-    """Those of the `--config` file, overridden by the command line's."""
-    from_file = read_settings_file(options_class, config) if config else {}
-    return from_file | as_settings(values)
+def chosen(options_class: type[Options], values: Values) -> Options:
+    """Those of a command's options that the class declares."""
+    return options_from(options_class, {name: values.get(name) for name in declared_options(options_class)})
+
+
+def config_file() -> Path | None:
+    """That of the running command."""
+    return click.get_current_context().meta.get("config")

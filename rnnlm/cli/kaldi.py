@@ -1,12 +1,11 @@
 """`link` and `egs`."""
 
 import logging
-import shlex
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import CONFIG_AS_DEFAULTS, PATH, Command, with_options
+from rnnlm.cli.common import CONFIG, PATH, Command, for_shell, with_options
 from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.presets import PRESETS
@@ -45,19 +44,13 @@ def link(preset: str | None, undo: bool, recipe_dir: Path) -> None:
         _log.info("Next: run the recipe, from its call of prepare_rnnlm_dir.sh or before.")
     else:
         _log.info("%s now runs rnnlm-kit, and trains the recipe's own network as Kaldi would.", scripts)
-        with_preset = shlex.join(["rnnlm", "link", "--preset", "quick", str(recipe_dir)])
+        with_preset = for_shell("rnnlm", "link", "--preset", "quick", recipe_dir)
         _log.info("Next: run the recipe. For a better model many times sooner, first: %s", with_preset)
-
-
-def _training_files(work: WorkDir) -> list[Path]:
-    numbered = [path for _, path in [*work.splits.numbered_files(), *work.model_files()]]
-    splits = [work.splits.dev, work.splits.num_splits, work.splits.num_repeats]
-    return [*numbered, *splits, *work.config.path.glob("*"), work.sampling_lm, work.run_record, work.info]
 
 
 @with_options(TrainOptions, only=("chunk_length", "num_samples", "sample_group_size", "minibatch_size", "seed"))
 @click.command(cls=Command, epilog="Example: rnnlm egs exp/rnnlm 1 egs.ark")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @click.argument("directory", metavar="DIR", type=PATH)
 @click.argument("split", type=click.IntRange(1))
 @click.argument("out")
@@ -69,14 +62,15 @@ def egs(directory: Path, split: int, out: str, **values: str | None) -> None:
     from rnnlm.batches.archive import write_egs
     from rnnlm.batches.layouts import KaldiLayout
     from rnnlm.batches.stream import EgStream, Shard
-    from rnnlm.formats.output import check_outputs, open_output
+    from rnnlm.formats.files.output import open_output
     from rnnlm.model.final_model import model_files
     from rnnlm.trainer.history import read_history
     from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
+    from rnnlm.workdir.ownership import check_named_outputs
 
     work = WorkDir(directory)
     path = Path(out.removeprefix("ark,t:").removeprefix("ark:"))
-    check_outputs([path], [*model_files(directory), *_training_files(work)])
+    check_named_outputs([path], model_files(directory))
     settings = overridden(read_history(work).stored, as_settings(values) | {"optimizer": NATURAL_GRADIENT})
     stream = EgStream(work, train_options(settings), Shard(split, 0, load_split_counts(work)[1]), KaldiLayout)
     with open_output(path) as file:

@@ -11,12 +11,11 @@ from typing import Any, get_args
 import click
 
 from rnnlm.cli import training
-from rnnlm.cli.common import CONFIG_AS_DEFAULTS, PATH, Command, given_settings
-from rnnlm.formats.encoding import to_bytes
+from rnnlm.cli.common import CONFIG, PATH, Command
+from rnnlm.formats.files.encoding import to_bytes
 from rnnlm.kaldi import model_scripts, rescoring_scripts, text_scripts
 from rnnlm.kaldi.recipe_preset import training_settings
-from rnnlm.options.declaration import flag
-from rnnlm.options.training import TrainOptions
+from rnnlm.options.declaration import as_settings, flag
 from rnnlm.workdir.layout import WorkDir
 
 
@@ -55,16 +54,14 @@ def _command(function: Callable[..., Any], script: str) -> click.Command:
         sys.stdout.buffer.writelines(to_bytes(f"{line}\n") for line in lines)
 
     command = Command(None, callback=call, params=parameters, help=description)
-    return CONFIG_AS_DEFAULTS(command) if script.endswith(".sh") else command
+    return CONFIG(command) if script.endswith(".sh") else command
 
 
-def _train_rnnlm(
-    config: Path | None, as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None
-) -> None:
+def _train_rnnlm(as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
     """`rnnlm train`, without the recipe's options that a linked preset replaces."""
-    settings = training_settings(WorkDir(directory), given_settings(TrainOptions, config, values))
+    settings = training_settings(WorkDir(directory), as_settings(values))
     assert training.train.callback
-    training.train.callback(config=None, as_json=as_json, tests=tests, directory=directory, **settings)
+    training.train.callback(as_json=as_json, tests=tests, directory=directory, **settings)
 
 
 SCRIPTS: dict[str, Callable[..., Any]] = {
@@ -83,7 +80,12 @@ SCRIPTS: dict[str, Callable[..., Any]] = {
     "validate_features.py": text_scripts.validate_features,
     "validate_word_features.py": text_scripts.validate_word_features,
     "show_word_features.py": text_scripts.show_word_features,
-    "train_rnnlm.sh": Command(None, callback=_train_rnnlm, params=training.train.params, help=training.train.help),
+    "train_rnnlm.sh": Command(
+        None,
+        callback=_train_rnnlm,
+        params=[one for one in training.train.params if one.name != "help_all"],
+        help=training.train.help,
+    ),
     "get_embedding_dim.py": model_scripts.get_embedding_dim,
     "get_best_model.py": model_scripts.get_best_model,
     "rnnlm_cleanup.py": model_scripts.rnnlm_cleanup,

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, PATH, Command, print_lines, with_options
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, chosen, print_lines, with_options
 from rnnlm.errors import needs_extra
-from rnnlm.options.declaration import as_settings, parse_settings
 from rnnlm.options.onnx import OnnxOptions
 
 _log = logging.getLogger(__name__)
@@ -17,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 @with_options(OnnxOptions)
 @click.command(cls=Command, epilog="Example: rnnlm export-onnx exp/lm out")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @JSON
 @click.argument("model", type=PATH)
 @click.argument("out", metavar="OUT_DIR", type=PATH)
@@ -26,9 +25,9 @@ def export_onnx(as_json: bool, model: Path, out: Path, **values: str | None) -> 
 
     OUT_DIR gets lm.onnx for offline recognisers, lm-streaming.onnx for streaming ones, and their ids in tokens.txt.
     """
-    options = parse_settings(OnnxOptions, as_settings(values))
+    options = chosen(OnnxOptions, values)
     with needs_extra("onnx"):
-        from rnnlm.export import onnx as onnx_export
+        from rnnlm.export.onnx import exporting as onnx_export
 
     target = onnx_export.OnnxDir(out)
     summary = onnx_export.export_onnx(model, target, options.int8)

@@ -2,35 +2,36 @@
 
 import json
 import logging
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import CONFIG_AS_DEFAULTS, JSON, MODELS, PATH, Command, print_lines, with_options
+from rnnlm.cli.common import CONFIG, JSON, MODELS, PATH, Command, chosen, print_lines, say_next, with_options
 from rnnlm.errors import RnnlmError, counted
-from rnnlm.options.declaration import as_settings, flag, parse_settings
+from rnnlm.options.declaration import as_settings, flag, options_from
 from rnnlm.options.rescoring import LatticeOptions, NbestOptions, WerOptions, rescoring_options
 from rnnlm.options.text import TextOptions
 
 if TYPE_CHECKING:
-    from rnnlm.rescoring.nbest import SavedTuning
+    from rnnlm.rescoring.nbest.rescore import SavedTuning
     from rnnlm.rescoring.wer import ErrorRate
 
 _log = logging.getLogger(__name__)
 _FOR_LISTS = ("lang", "acwt", "segments", "utt2spk")  # the options that `wer` shares
+_USUAL = ("weight", "ngram", "hotwords")
+_USUAL_FOR_LISTS = ("ref", "lang", "context", "segments", "costs", "output_nbest")
 _RATE_NAMES = {"word": "WER", "character": "CER"}
 _CONFIG = click.option("--config", type=PATH, help="Tuned weights, as name=value lines. The command line overrides it.")
 
 
-def _for_shell(*paths: Path) -> str:
-    return shlex.join(map(str, paths))
-
-
-@with_options(LatticeOptions)
-@click.command(cls=Command, epilog="Example: rnnlm rescore-lattices data/lang exp/rnnlm exp/decode exp/decode_rnnlm")
+@with_options(LatticeOptions, without=("context", "cache_weight"))
+@click.command(
+    cls=Command,
+    usual=(*_USUAL, "acwt", "old_lm"),
+    epilog="Example: rnnlm rescore-lattices data/lang exp/rnnlm exp/decode exp/decode_rnnlm",
+)
 @_CONFIG
 @click.argument("lang", type=PATH)
 @MODELS
@@ -43,15 +44,12 @@ def rescore_lattices(
 
     LANG holds the lattices' words.txt and their LM, as G.carpa, G.fst or lm.arpa. A MODEL may also be an ARPA file.
     """
-    from rnnlm.rescoring.weights import settings_for_lattices
+    options = rescoring_options(LatticeOptions, config, as_settings(values), for_lattices=True)
 
-    from_file = {} if config is None else settings_for_lattices(config)
-    options = rescoring_options(LatticeOptions, None, from_file | as_settings(values))
-
-    from rnnlm.rescoring import lattices
+    from rnnlm.rescoring.lattices import rescore as lattices
 
     lattices.rescore_lattices(lang, models, in_decode, out_decode, options)
-    _log.info("Next: rnnlm wer --lang %s REFERENCE %s", _for_shell(lang), _for_shell(in_decode, out_decode))
+    say_next("wer", "--lang", lang, "REFERENCE", in_decode, out_decode)
 
 
 def _tuning_lines(result: "SavedTuning", out: Path) -> list[str]:
@@ -76,7 +74,11 @@ def _tuning_json(result: "SavedTuning") -> str:
 
 
 @with_options(NbestOptions)
-@click.command(cls=Command, epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.jsonl best.txt")
+@click.command(
+    cls=Command,
+    usual=(*_USUAL, *_USUAL_FOR_LISTS),
+    epilog="Example: rnnlm rescore-nbest --ref dev/text exp/rnnlm nbest.jsonl best.txt",
+)
 @_CONFIG
 @JSON
 @MODELS
@@ -96,17 +98,17 @@ def rescore_nbest(
     IN and OUT may be -. A MODEL may also be an ARPA file.
     """
     given = as_settings(values)
-    options = rescoring_options(NbestOptions, config, given)
+    options = rescoring_options(NbestOptions, config, given, for_lattices=source.is_dir())
     if as_json and options.ref is None:
         raise RnnlmError("--json prints the figures of tuning; add --ref, or for the hypotheses --output-nbest FILE.")
 
-    from rnnlm.formats.output import is_output_stream
-    from rnnlm.rescoring import nbest
+    from rnnlm.formats.files.output import is_output_stream
+    from rnnlm.rescoring.nbest import rescore as nbest
 
     result = nbest.rescore_nbest(models, source, out, config, options, given)
     if result is None:
         if not is_output_stream(out):
-            _log.info("Next: rnnlm wer --normalize true REFERENCE %s", _for_shell(out))
+            say_next("wer", "--normalize", "true", "REFERENCE", out)
         return
     lines = [_tuning_json(result)] if as_json else _tuning_lines(result, out)
     outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]
@@ -115,7 +117,7 @@ def rescore_nbest(
     else:
         print_lines(lines)
     if result.path is not None and not is_output_stream(result.path):
-        _log.info("Next: rnnlm rescore-nbest --config %s IN OUT", _for_shell(result.path, *models))
+        say_next("rescore-nbest", "--config", result.path, *models, "IN", "OUT")
 
 
 def _wer_line(rate: "ErrorRate", unit: str) -> str:
@@ -133,7 +135,7 @@ def _wer_line(rate: "ErrorRate", unit: str) -> str:
 @with_options(WerOptions)
 @with_options(NbestOptions, only=_FOR_LISTS)
 @click.command(cls=Command, epilog="Example: rnnlm wer --lang data/lang dev/text exp/decode exp/decode_rnnlm")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @JSON
 @click.argument("reference", type=PATH)
 @click.argument("hypothesis", type=PATH)
@@ -143,7 +145,6 @@ def wer(
     reference: Path,
     hypothesis: Path,
     other: Path | None,
-    language: str | None,
     **values: str | None,
 ) -> None:
     """Print the word error rate with its 95% interval, and whether OTHER is really better.
@@ -151,9 +152,8 @@ def wer(
     Each is a file of lines 'UTTERANCE WORD...', or sclite's 'WORD... (UTTERANCE)'. HYPOTHESIS and OTHER may also be
     decode folders, or JSON lists, whose first hypotheses count. REFERENCE may have a line for each recording.
     """
-    for_lists = parse_settings(NbestOptions, as_settings({name: values.pop(name) for name in _FOR_LISTS}))
-    options = parse_settings(WerOptions, as_settings(values))
-    parse_settings(TextOptions, as_settings({"language": language}))
+    for_lists = options_from(NbestOptions, {name: values[name] for name in _FOR_LISTS})
+    options, language = chosen(WerOptions, values), chosen(TextOptions, values).language
 
     from rnnlm.rescoring.wer import compare
 

@@ -1,14 +1,13 @@
 """`train`, `status`, `report` and `check`."""
 
 import logging
-import shlex
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
 
-from rnnlm.cli.common import CONFIG, CONFIG_AS_DEFAULTS, JSON, PATH, Command, given_settings, print_lines, with_options
-from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, chosen, for_shell, print_lines, say_next, with_options
+from rnnlm.options.declaration import as_settings
 from rnnlm.options.scoring import DeviceOptions
 from rnnlm.options.text import TextOptions
 from rnnlm.options.training import RUNNING, TrainOptions, environment_settings, options_of
@@ -16,18 +15,30 @@ from rnnlm.workdir.layout import WorkDir
 
 _log = logging.getLogger(__name__)
 IN_A_RECIPE = "linked script"  # as the object of click's context
+_USUAL = (
+    "stage",
+    "stop_stage",
+    "dry_run",
+    "num_epochs",
+    "num_jobs_initial",
+    "num_jobs_final",
+    "seed",
+    "cmd",
+    "use_gpu",
+    "num_threads",
+)
 _TESTS = click.option(
     "--test", "tests", type=PATH, multiple=True, help="Report the perplexity of this text too; may be repeated."
 )
 
 
 @with_options(TrainOptions)
-@click.command(cls=Command, epilog="Example: rnnlm train --test test.txt exp/rnnlm")
+@click.command(cls=Command, usual=_USUAL, epilog="Example: rnnlm train --test test.txt exp/rnnlm")
 @CONFIG
 @_TESTS
 @JSON
 @click.argument("directory", metavar="DIR", type=PATH)
-def train(config: Path | None, as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
+def train(as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str | None) -> None:
     """Train the model in DIR, or continue from where it stopped.
 
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
@@ -46,7 +57,7 @@ def train(config: Path | None, as_json: bool, tests: tuple[Path, ...], directory
     context = click.get_current_context()
     with ExitStack() as stack:
         launcher = stack.enter_context(closing(torchrun.TorchrunLauncher())) if rank == 0 else None
-        given = environment_settings() | given_settings(TrainOptions, config, values)
+        given = environment_settings() | as_settings(values)
         printer = stack.enter_context(closing(TrainingPrinter(context.command_path, as_json)))
         stages.train(WorkDir(directory), given, printer, tests, launcher)
     if context.obj != IN_A_RECIPE and given.get("dry_run") != "true":  # A recipe goes on by itself.
@@ -57,9 +68,9 @@ def _say_what_is_next(work: WorkDir) -> None:
     from rnnlm.text.storage import load_tokenizer
     from rnnlm.workdir.records import has_ended
 
-    directory = shlex.quote(str(work.path))
+    directory = for_shell(work.path)
     if not has_ended(work):
-        _log.info("Next: rnnlm train %s", directory)
+        say_next("train", work.path)
     elif load_tokenizer(work.config).table:
         _log.info("Next: rnnlm export-onnx %s OUT_DIR", directory)
     else:
@@ -86,7 +97,7 @@ def status(as_json: bool, directory: Path) -> None:
 @with_options(DeviceOptions)
 @with_options(TextOptions)
 @click.command(cls=Command, epilog="Example: rnnlm report --test test.txt exp/rnnlm exp/kaldi_rnnlm")
-@CONFIG_AS_DEFAULTS
+@CONFIG
 @_TESTS
 @click.option(
     "--out",
@@ -100,27 +111,25 @@ def report(
     out: Path | None,
     as_json: bool,
     directories: tuple[Path, ...],
-    use_gpu: str | None,
-    **text_values: str | None,
+    **values: str | None,
 ) -> None:
     """Write report.html, report.json and Kaldi's report.txt, and print a summary.
 
     Several runs, Kaldi's too, are shown side by side. A run may still be going on.
     """
-    from rnnlm.formats.output import is_output_stream
+    from rnnlm.formats.files.output import is_output_stream
     from rnnlm.model.final_model import model_files
     from rnnlm.report.files import check_destination, write_report
     from rnnlm.trainer.events import Reported
     from rnnlm.trainer.reporting import check_directories, check_tests, gather_report
     from rnnlm.workdir.records import record_as_json
 
-    device = parse_settings(DeviceOptions, as_settings({"use_gpu": use_gpu}))
-    text_settings = as_settings(text_values)
+    device, reading = chosen(DeviceOptions, values), chosen(TextOptions, values)
     out = out or directories[0]
     check_directories(directories)
-    check_tests(tests, len(directories), parse_settings(TextOptions, text_settings).encoding)
+    check_tests(tests, len(directories), reading.encoding)
     check_destination(out, [*tests, *(file for path in directories for file in model_files(path))])
-    gathered = gather_report(directories, tests, text_settings, device.use_gpu)
+    gathered = gather_report(directories, tests, reading, device.use_gpu)
     page = write_report(gathered, out)
     summary = record_as_json(gathered) if as_json else str(Reported(gathered, page))
     if is_output_stream(out):  # which may well be standard output
@@ -134,7 +143,7 @@ def report(
 @click.option("--dir", "parent", type=PATH, help="Work in here. By default a temporary folder, or with --cmd this one.")
 @CONFIG
 @JSON
-def check(parent: Path | None, config: Path | None, as_json: bool, **values: str | None) -> None:
+def check(parent: Path | None, as_json: bool, **values: str | None) -> None:
     """Train a tiny model on made-up text, to see that this installation, its device and --cmd work."""
     from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.report.machine import describe_machine
@@ -144,7 +153,7 @@ def check(parent: Path | None, config: Path | None, as_json: bool, **values: str
     keep_freed_memory()
     if not as_json:  # first, since they matter most when the check fails
         print_lines(f"{name}: {text}" for name, text in describe_machine().items())
-    result = check_installation(given_settings(TrainOptions, config, values), parent)
+    result = check_installation(as_settings(values), parent)
     if as_json:
         print_lines([record_as_json(result)])
         return

@@ -8,7 +8,7 @@ import time
 from tqdm import tqdm
 
 from rnnlm.cli.common import print_lines
-from rnnlm.formats.job_log import read_progress
+from rnnlm.formats.kaldi.job_log import read_progress
 from rnnlm.report.text import kaldi_report_lines
 from rnnlm.trainer.events import Event, IterationFinished, IterationStarted, Planned, PlanShown, Reported
 from rnnlm.trainer.plan import Stage

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rnnlm.cli.common import CONFIG, JSON, PATH, Command, given_settings, print_lines, with_options
+from rnnlm.cli.common import CONFIG, JSON, PATH, Command, chosen, for_shell, print_lines, with_options
 from rnnlm.errors import counted
-from rnnlm.options.declaration import parse_settings
 from rnnlm.options.vosk import VoskOptions
 
 if TYPE_CHECKING:
-    from rnnlm.export.vosk import GrammarFigures, VoskExport
+    from rnnlm.export.vosk.exporting import GrammarFigures, VoskExport
 
 _log = logging.getLogger(__name__)
 _WORDS_SHOWN = 10
@@ -67,20 +65,20 @@ def _summary(result: "VoskExport") -> list[str]:
 @JSON
 @click.argument("model", type=PATH)
 @click.argument("vosk_model", type=PATH)
-def export_vosk(config: Path | None, as_json: bool, model: Path, vosk_model: Path, **values: str | None) -> None:
+def export_vosk(as_json: bool, model: Path, vosk_model: Path, **values: str | None) -> None:
     """Add MODEL to a Vosk model, as its RNNLM or in its grammar.
 
     What it replaces is kept, and rnnlm restore-vosk puts that back.
     """
     from rnnlm.cli.progress import progress_bars
-    from rnnlm.export import vosk
+    from rnnlm.export.vosk import exporting as vosk
     from rnnlm.formats.vosk import VoskDir
 
-    options = parse_settings(VoskOptions, given_settings(VoskOptions, config, values))
+    options = chosen(VoskOptions, values)
     with progress_bars() as progress:
         result = vosk.export_vosk(model, VoskDir(vosk_model), options, progress)
     print_lines([json.dumps(asdict(result), default=str)] if as_json else _summary(result))
-    undo = shlex.join(["rnnlm", "restore-vosk", str(vosk_model)])
+    undo = for_shell("rnnlm", "restore-vosk", vosk_model)
     _log.info("Next: load %s in Vosk as before. To undo this: %s", vosk_model, undo)
 
 
@@ -88,7 +86,8 @@ def export_vosk(config: Path | None, as_json: bool, model: Path, vosk_model: Pat
 @click.argument("vosk_model", type=PATH)
 def restore_vosk(vosk_model: Path) -> None:
     """Undo every export to a Vosk model, byte for byte."""
-    from rnnlm.export.vosk_changes import VoskChanges
+    from rnnlm.export.vosk.changes import changing
     from rnnlm.formats.vosk import VoskDir
 
-    print_lines(VoskChanges(VoskDir(vosk_model)).restore())
+    with changing(VoskDir(vosk_model)) as changes:
+        print_lines(changes.restore())

@@ -3,17 +3,26 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rnnlm.errors import needs_extra
+from rnnlm.errors import RnnlmError, needs_extra
 
 if TYPE_CHECKING:
     from flashlight.lib.text.dictionary import Dictionary
 
     from rnnlm.decoders.flashlight_lm import FlashlightLm
     from rnnlm.decoders.pyctcdecode_lm import PyctcdecodeLm
-    from rnnlm.scoring.hotwords import HotwordSource
     from rnnlm.scoring.language_model import LanguageModel
+    from rnnlm.scoring.word_model import WordModel
+    from rnnlm.scoring.wrappers.boosted import HotwordSource
 
 __all__ = ["for_flashlight", "for_pyctcdecode"]
+
+
+def _for_a_search(lm: "LanguageModel", hotwords: "HotwordSource | None") -> "WordModel":
+    model = lm.models.with_hotwords(hotwords).as_one()
+    if model.tokenizer.reverse:
+        raise RnnlmError("a decoder reads forwards, so it cannot use a backward model; load a forward one.")
+    model.start()  # which a model of whole sentences refuses
+    return model
 
 
 def for_pyctcdecode(
@@ -33,7 +42,7 @@ def for_pyctcdecode(
     with needs_extra("pyctcdecode"):
         from rnnlm.decoders.pyctcdecode_lm import PyctcdecodeLm
 
-    return PyctcdecodeLm(lm, alpha, beta, order, normalize, hotwords)
+    return PyctcdecodeLm(_for_a_search(lm, hotwords), alpha, beta, order, normalize)
 
 
 def for_flashlight(
@@ -50,4 +59,4 @@ def for_flashlight(
     with needs_extra("flashlight"):
         from rnnlm.decoders.flashlight_lm import FlashlightLm
 
-    return FlashlightLm(lm, words, normalize, hotwords)
+    return FlashlightLm(_for_a_search(lm, hotwords), words, normalize)

@@ -1,6 +1,5 @@
 """What every export does: write the files aside, check them by scoring, and only then put them in place."""
 
-import tempfile
 from pathlib import Path
 from typing import Protocol
 
@@ -24,24 +23,16 @@ class Exporter(Protocol):
     def score_difference(self, folder: Path) -> float:
         """The largest difference between a score that the written files give and the one that they should give."""
 
-    def install(self, folder: Path) -> None:
-        """Move the files to their place."""
 
-
-def export(exporter: Exporter, workspace: Path) -> float:
-    """`workspace` is a folder on the file system of the destination. Returns the difference that the check found."""
-    workspace.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".rnnlm-export-", dir=workspace) as temporary:
-        folder = Path(temporary) / "files"  # which, unlike a temporary folder, others may read
-        folder.mkdir()
-        exporter.write(folder)
-        difference = exporter.score_difference(folder)
-        if not difference <= exporter.tolerance:
-            raise RnnlmError(
-                f"{workspace}: the exported scores differ from the model's by {difference:.2g}, so nothing was "
-                "changed; check that the model scores text with rnnlm perplexity."
-            )
-        exporter.install(folder)
+def write_checked(exporter: Exporter, folder: Path) -> float:
+    """Into the folder that is about to take the destination's place. Returns the difference that the check found."""
+    exporter.write(folder)
+    difference = exporter.score_difference(folder)
+    if not difference <= exporter.tolerance:
+        raise RnnlmError(
+            f"{folder.parent}: the exported scores differ from the model's by {difference:.2g}, so nothing was "
+            "changed; check that the model scores text with rnnlm perplexity."
+        )
     return difference
 
 

@@ -1,20 +1,23 @@
 """`rnnlm export`: writing a slim model."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
-from rnnlm.export.exporter import export, probe_sentences
-from rnnlm.formats.output import check_output_folder, check_outputs
+from rnnlm.export.exporter import probe_sentences, write_checked
+from rnnlm.formats.files.output import check_output_folder, check_outputs
 from rnnlm.model.final_model import load_final_model, model_files, model_folder
 from rnnlm.model.slim import SlimDir, load_slim_model, save_slim_model
 from rnnlm.model.storage import Model
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.text.splits import Split
+from rnnlm.text.storage import files_in_use
 from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.workdir.owned_folder import OwnedFolder
 
 
 def _probe_scores(model: Model, tokenizer: Tokenizer) -> Floats:
@@ -34,7 +37,6 @@ def _with_row_for_every_word(model: Model, tokenizer: Tokenizer) -> Model:
 class SlimExporter:
     model: Model
     tokenizer: Tokenizer
-    target: SlimDir
     tolerance: float = 1e-4
 
     def write(self, folder: Path) -> None:
@@ -44,32 +46,21 @@ class SlimExporter:
         written = _probe_scores(*load_slim_model(SlimDir(folder)))
         return float(np.abs(written - _probe_scores(self.model, self.tokenizer)).max())
 
-    def install(self, folder: Path) -> None:
-        """The record goes first and comes back last, so a kill leaves no mixture of two models that would load."""
-        self.target.record.unlink(missing_ok=True)
-        self.target.config.path.mkdir(exist_ok=True)
-        for written, path in zip(SlimDir(folder).files(), self.target.files()):
-            if written.exists():
-                written.replace(path)
-            else:
-                path.unlink(missing_ok=True)
 
-
-def _check_target(source: Path, target: SlimDir) -> None:
-    check_output_folder(target.path, "the slim model")
-    if target.path.resolve() in (source.resolve(), model_folder(source).path.resolve()):
-        raise RnnlmError(f"{target.path}: this is the model's own folder; choose another OUT_DIR.")
-    if not target.exists:
-        for path in target.files():
-            if path.exists():
-                raise RnnlmError(f"{path}: this file is not of a slim model, so it is kept; choose another OUT_DIR.")
-    check_outputs(target.files(), model_files(source))
+def _older_slim_model(slim: SlimDir) -> list[Path]:
+    return [slim.record, slim.network, slim.vectors, *files_in_use(slim.config)] if slim.record.exists() else []
 
 
 def export_slim(source: Path, out: Path) -> int:
     """Returns the size of the files in bytes."""
     target = SlimDir(out)
-    _check_target(source, target)
+    check_output_folder(out, "the slim model")
+    if out.resolve() in (source.resolve(), model_folder(source).path.resolve()):
+        raise RnnlmError(f"{out}: this is the model's own folder; choose another OUT_DIR.")
+    check_outputs(target.files(), model_files(source))
+    folder = OwnedFolder(out, "slim model", target.record, partial(_older_slim_model, target))
+    folder.check_room([target.record, target.network, target.vectors, *files_in_use(target.config)])
     model, tokenizer = load_final_model(source)
-    export(SlimExporter(_with_row_for_every_word(model, tokenizer), tokenizer, target), workspace=out)
-    return sum(path.stat().st_size for path in target.files() if path.exists())
+    with folder.replacing() as new:
+        write_checked(SlimExporter(_with_row_for_every_word(model, tokenizer), tokenizer), new)
+        return sum(path.stat().st_size for path in SlimDir(new).files() if path.exists())

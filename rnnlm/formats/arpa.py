@@ -13,8 +13,8 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.files.text import Block, read_blocks, source_name
 from rnnlm.formats.symbols import BOS
-from rnnlm.formats.text_file import Block, read_blocks, source_name
 
 LN_10 = math.log(10)
 LOG_ZERO = -99 * LN_10  # how the format writes a probability of zero

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.files.text import read_lines, source_name, split_words
 from rnnlm.formats.nbest import NUMBER
-from rnnlm.formats.text_file import read_lines, source_name, split_words
 
 _log = logging.getLogger(__name__)
 DEFAULT_WEIGHT = 2.0

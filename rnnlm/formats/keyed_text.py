@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.files.text import read_rows, source_name
 from rnnlm.formats.records import LINES_LOOKED_AT, refuse_timed_file
-from rnnlm.formats.text_file import read_rows, source_name
 
 Transcripts = dict[str, list[str]]  # the words of each utterance
 _TRN_ID = re.compile(r"\(.+\)")

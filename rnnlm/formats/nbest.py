@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from rnnlm.errors import RnnlmError, place, quoted
-from rnnlm.formats.text_file import split_words
+from rnnlm.formats.files.text import split_words
 
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _RANKED_ID = re.compile(r"(.+)-([0-9]{1,9})")

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from rnnlm.errors import RnnlmError, located, place, quoted
+from rnnlm.formats.files.text import split_words
 from rnnlm.formats.nbest import Hypothesis, NbestList
-from rnnlm.formats.text_file import split_words
 
+READ_AS = "read_as"
 _MAX_SCORE = 1e30
 _LAYOUT = 'write each utterance on one line, as {"id": "u1", "hypotheses": [{"text": "a b", "score": -1.5}]}.'
 
@@ -74,6 +75,17 @@ def _parse_list(line: str, has_lm_score: bool) -> NbestList:
 def are_json(lines: list[str]) -> bool:
     """Even below a comment, so that the error can be about that."""
     return lines[0].lstrip().startswith(("{", "[")) or any(line.startswith('{"') for line in lines)
+
+
+def how_to_read(line: str) -> Mapping[str, object]:
+    """What `--output-nbest` recorded of the scores. In format version 1, only a lattice's graph score tells."""
+    try:
+        record = json.loads(line)
+        if {"graph_score", "lm_score", "total_score"} <= {key for one in record["hypotheses"] for key in one}:
+            return {"score_columns": 2, "from_lattices": True, **record.get(READ_AS, {})}
+        return dict(record.get(READ_AS, {}))
+    except (ValueError, RecursionError, LookupError, TypeError):  # which parsing the lists reports
+        return {}
 
 
 def parse_json_lists(source: str, lines: Iterable[tuple[int, str]], has_lm_score: bool) -> list[NbestList]:

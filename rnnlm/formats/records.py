@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.compression import COMPRESSED_SUFFIXES
-from rnnlm.formats.text_file import source_name, split_words
+from rnnlm.formats.files.compression import COMPRESSED_SUFFIXES
+from rnnlm.formats.files.text import source_name, split_words
 
 LINES_LOOKED_AT = 20
 _TIME = re.compile(r"[0-9]+\.[0-9]+")

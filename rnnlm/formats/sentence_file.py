@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from rnnlm.formats.files.text import Block, read_blocks, source_name
 from rnnlm.formats.records import LINES_LOOKED_AT, extension_of, refuse_records
 from rnnlm.formats.subtitles import SUBTITLE_EXTENSIONS, text_of_subtitles
-from rnnlm.formats.text_file import Block, read_blocks, source_name
 
 
 def read_sentence_blocks(path: Path, encoding: str, has_ids: bool, as_lines_arrive: bool = False) -> Iterator[Block]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_lines
 
 _ASSIGNMENT = re.compile(r"(?:--)?(?P<name>[A-Za-z_][\w-]*)=(?P<value>.*)", re.DOTALL)
 
@@ -38,5 +38,12 @@ def read_settings(path: Path) -> Iterator[tuple[int, str, str]]:
             yield number, name, value
 
 
+def setting_lines(settings: Mapping[str, str]) -> list[str]:
+    for name, value in settings.items():
+        if "\n" in value or "\r" in value:
+            raise RnnlmError(f"{name}={value!r} cannot be saved, since it has a line break in it; rename that.")
+    return [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
+
+
 def write_settings(path: Path, settings: Mapping[str, str]) -> None:
-    write_lines(path, (f"{name}={shlex.quote(value)}" for name, value in settings.items()))
+    write_lines(path, setting_lines(settings))

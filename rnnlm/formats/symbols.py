@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, located, place, quoted
-from rnnlm.formats.text_file import Block, read_blocks, split_words
+from rnnlm.formats.files.text import Block, read_blocks, split_words
 
 EPS, BOS, EOS, BRK = "<eps>", "<s>", "</s>", "<brk>"
 END = -1  # in place of a word's id: the end of the sentence

@@ -6,11 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.encoding import to_bytes
-from rnnlm.formats.openfst import read_output_symbols
+from rnnlm.formats.files.encoding import to_bytes
+from rnnlm.formats.files.text import read_rows
+from rnnlm.formats.fst.openfst import read_output_symbols
 from rnnlm.formats.settings import read_settings
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, is_ordinary, read_symbol_ids
-from rnnlm.formats.text_file import read_rows
 
 _MARK_OPTIONS = {BOS: "bos_symbol", EOS: "eos_symbol", BRK: "brk_symbol"}
 _MARKS_IN_CAPITALS = {mark.upper() for mark in _MARK_OPTIONS}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines, write_link
+from rnnlm.formats.files.atomic import write_lines, write_link
 
 _LINK = "rnnlm"
 _SCRIPTS = ".rnnlm-kit"

@@ -7,20 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NewType
 
+import numpy as np
+
 from rnnlm.adapting import described_model, vocabulary_change
 from rnnlm.errors import RnnlmError, located, place
-from rnnlm.formats.matrix import write_matrix
-from rnnlm.formats.nnet3 import read_nnet
-from rnnlm.formats.output import check_outputs, write_output_lines
+from rnnlm.formats.files.output import check_outputs, write_output_lines
+from rnnlm.formats.files.text import read_rows
+from rnnlm.formats.kaldi.matrix import write_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import read_symbols
-from rnnlm.formats.text_file import read_rows
 from rnnlm.kaldi.averaged_folder import write_averaged_folder
 from rnnlm.model.averaging import average_models
 from rnnlm.model.final_model import model_files
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import load_model
-from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.network.model import Network
+from rnnlm.scoring.texts import evaluate_file
 from rnnlm.text.features import defined_features
+from rnnlm.text.splits import Split
 from rnnlm.trainer.finished import records_by_logs
 from rnnlm.workdir.cleanup import clean_up
 from rnnlm.workdir.layout import FINAL, WorkDir
@@ -80,18 +84,23 @@ def change_vocab(words: Path, old: Path, directory: Path, *, oov_unigram_prob: f
         )
     else:
         changed = vocabulary_change.with_vocabulary(described, tokenizer, Counter())
-    described_model.write_final_model(old, work, changed)
-    data_weights = WorkDir(old).config.data_weights
-    if data_weights.exists():
-        shutil.copyfile(data_weights, work.config.data_weights)
-    if changed.model.features is not None:
-        write_matrix(work.embedding(FINAL, features=False), changed.model.word_vectors())
+    with described_model.writing_final_model(old, described_model.folder_for_final_model(old, work), changed) as new:
+        if (data_weights := WorkDir(old).config.data_weights).exists():
+            shutil.copyfile(data_weights, new.config.data_weights)
+        if changed.model.features is not None:
+            write_matrix(new.embedding(FINAL, features=False), changed.model.word_vectors())
+
+
+def _as_kaldi_reads(directory: Path, use_gpu: bool, reverse: bool) -> Network:
+    model = Network(directory, use_gpu, reverse)
+    model.tokenizer = replace(model.tokenizer, matches_case=False)
+    return model
 
 
 def compute_perplexity(directory: Path, text: Path, *, script: str, use_gpu: str = "no") -> Iterable[str]:
     """Print the perplexity of a text, per word. As in Kaldi, a blank line is an empty sentence."""
-    scorer = TextScorer(directory, may_use_gpu=use_gpu not in ("no", "false"), reverse=False)
-    return [f"{script}: perplexity is {scorer.evaluate(text, keep_blank=True).figures().perplexity:g}"]
+    model = _as_kaldi_reads(directory, use_gpu not in ("no", "false"), reverse=False)
+    return [f"{script}: perplexity is {evaluate_file(model, text, keep_blank=True).figures().perplexity:g}"]
 
 
 def compute_sentence_scores(
@@ -100,12 +109,13 @@ def compute_sentence_scores(
     """Write the cost of each line `KEY WORD...` of TEXT."""
     ids_file, scores_file = scratch / "text.int", scratch / "loglikes.rnn"
     check_outputs([ids_file, scores_file, out], [text, *model_files(directory)])
-    scorer = TextScorer(directory, may_use_gpu=False, reverse=reverse)
-    tokenizer, keys, sentences = scorer.tokenizer, [], []
+    model = _as_kaldi_reads(directory, use_gpu=False, reverse=reverse)
+    tokenizer, keys, sentences = model.tokenizer, [], []
     for number, (key, *words) in read_rows(text):
         keys.append(key)
-        sentences.append(tokenizer.encode(list(map(tokenizer.normalize_word, words)), place(text, number)).ids)
-    scores = scorer.scores_as_read(sentences, ensure_normalized_probs)
+        sentences.append(tokenizer.encode(list(map(tokenizer.word, words)), place(text, number)).ids)
+    all_ids = Split.of(sentences, tokenizer.vocabulary.special.eos)
+    scores = np.split(model.scorer.score(all_ids, ensure_normalized_probs).normalized, all_ids.offsets[1:-1])
     write_output_lines(ids_file, (" ".join([key, *map(str, ids)]) for key, ids in zip(keys, sentences)))
     per_id = (" ".join([key, *(f"{score:g}" for score in values)]) for key, values in zip(keys, scores))
     write_output_lines(scores_file, per_id)

@@ -9,17 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.kaldi.lattices import Lattice, read_lattices
 from rnnlm.formats.keyed_text import read_keyed_text
-from rnnlm.formats.lattices import Lattice, read_lattices
 from rnnlm.formats.nbest import split_ranked_id
 from rnnlm.options.rescoring import NbestOptions
-from rnnlm.rescoring.decode_dir import DecodeDir, lang_words
-from rnnlm.rescoring.models import RescoringModel, load_models
-from rnnlm.rescoring.old_lm import OldLm, open_old_lm, sentence_costs
-from rnnlm.rescoring.old_lm_check import check_old_lm
-from rnnlm.rescoring.paths import LatticePath, best_paths, joined_paths
+from rnnlm.rescoring.lattices.decode_dir import DecodeDir, lang_words
+from rnnlm.rescoring.lattices.old_lm import OldLm, open_old_lm, sentence_costs
+from rnnlm.rescoring.lattices.old_lm_check import check_old_lm
+from rnnlm.rescoring.lattices.paths import LatticePath, best_paths, joined_paths
 from rnnlm.rescoring.weights import weights_of
+from rnnlm.scoring.opening import open_models
+from rnnlm.scoring.word_model import Request, WordModel
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,12 @@ def _write_tables(folder: Path, entries: list[_Entry], words: list[str], weight:
     write_costs(f"lmwt.interp.{weight}", lambda entry: entry.graph_cost(weight))
 
 
-def _with_model_costs(entries: list[_Entry], words: list[str], model: RescoringModel) -> list[_Entry]:
+def _with_model_costs(entries: list[_Entry], words: list[str], model: WordModel, normalize: bool) -> list[_Entry]:
     if not entries:
         return []
-    sentences = [[model.tokenizer.match_case(words[word]) for word in entry.path.words] for entry in entries]
-    costs = (-model.score(sentences).totals(ngram_weight=None)).tolist()
-    if model.is_backward:
+    sentences = [[words[word] for word in entry.path.words] for entry in entries]
+    costs = (-model.score(sentences, Request(normalize, are_rivals=True)).totals()).tolist()
+    if model.tokenizer.reverse:
         return [replace(entry, two_way_cost=(entry.forward_cost + cost) / 2) for entry, cost in zip(entries, costs)]
     return [replace(entry, forward_cost=cost) for entry, cost in zip(entries, costs)]
 
@@ -118,9 +119,9 @@ def rescore_through_tables(
     source, target, words = DecodeDir(in_decode), DecodeDir(out_decode), lang_words(lang)
     target.check_can_take_results(source)
     jobs, weight = source.jobs(), weights_of(options, num_models=1).weight
-    (model,) = load_models([model_path], options)
+    (model,) = open_models([model_path], options).each()
     old_lm = None
-    if not model.is_backward:
+    if not model.tokenizer.reverse:
         old_lm = open_old_lm(lang, words, options)
         check_old_lm(source, words, old_lm, is_named=options.old_lm is not None)
     with target.replacing(jobs) as new:
@@ -129,7 +130,7 @@ def rescore_through_tables(
                 entries = _read_tables(source.nbest_tables(job), len(words))
             else:
                 entries = _entries_of_lattices(source, job, len(words), old_lm, options)
-            entries = _with_model_costs(entries, words, model)
+            entries = _with_model_costs(entries, words, model, options.normalize)
             _write_tables(new.nbest_tables(job), entries, words, weight, keep_alignments)
             utterances = [lattice.key for lattice in read_lattices(source.archive(job))]
             new.write(job, _lattices(utterances, entries, weight, keep_alignments), binary=True)

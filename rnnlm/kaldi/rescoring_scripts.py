@@ -27,7 +27,7 @@ def _score(skip_scoring: bool, cmd: str, data: Path, lang: Path, decode: Path) -
 
 
 def _rescore(lang: Path, directory: Path, in_decode: Path, out_decode: Path, **options: object) -> None:
-    from rnnlm.rescoring.lattices import rescore_lattices  # late, so that --help needs no NumPy
+    from rnnlm.rescoring.lattices.rescore import rescore_lattices  # late, so that --help needs no NumPy
 
     settings = as_settings({"reverse": False, "binary": False} | options)
     rescore_lattices(lang, [directory], in_decode, out_decode, parse_settings(LatticeOptions, settings))

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.sparse_rows import read_sparse_rows, sparse_row_lines
+from rnnlm.formats.files.text import STANDARD_INPUT, read_blocks
+from rnnlm.formats.kaldi.sparse_rows import read_sparse_rows, sparse_row_lines
 from rnnlm.formats.symbols import EOS, read_vocabulary
-from rnnlm.formats.text_file import STANDARD_INPUT, read_blocks
 from rnnlm.kaldi.recipe_preset import prepare_for_recipe
 from rnnlm.options.declaration import as_settings, parse_setting
 from rnnlm.options.preparing import PrepareOptions

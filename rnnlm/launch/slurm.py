@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.encoding import KEEP_BAD_BYTES
-from rnnlm.formats.job_log import log_tail
+from rnnlm.formats.files.encoding import KEEP_BAD_BYTES
+from rnnlm.formats.kaldi.job_log import log_tail
 from rnnlm.launch.job import End, Job, Launcher
 from rnnlm.launch.orphans import if_we_die
 from rnnlm.launch.sbatch_options import SbatchOptions, resource_names

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.components import Component
-from rnnlm.formats.nnet3 import Nnet
+from rnnlm.formats.kaldi.components import Component
+from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.storage import Model
 
 

@@ -33,6 +33,12 @@ def choose_device(may_use_gpu: bool, turn: int = 0) -> torch.device:
     return device
 
 
+def half_type(device: torch.device) -> torch.dtype | None:
+    if device.type != "cuda":
+        return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """Always a copy: torch aligns its own memory, and MKL's rounding can depend on the alignment.
 

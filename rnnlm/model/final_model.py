@@ -12,9 +12,15 @@ from rnnlm.text.storage import load_tokenizer
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_unknown_word, load_word_features
 from rnnlm.workdir.layout import FINAL, ConfigDir, ModelName, WorkDir
+from rnnlm.workdir.owned_folder import finish_replacing
 from rnnlm.workdir.records import best_model_so_far
 
 _log = logging.getLogger(__name__)
+
+
+def pretrained_name(path: Path) -> str | None:
+    """The name or the folder after `hf:`, if that is how the model is given."""
+    return str(path).removeprefix("hf:") if str(path).startswith("hf:") and not path.exists() else None
 
 
 def _vosk_dir(path: Path) -> VoskDir | None:
@@ -88,10 +94,13 @@ def _load_from_work_dir(work: WorkDir, name: ModelName) -> tuple[Model, Tokenize
 
 def load_final_model(path: Path, name: ModelName = FINAL) -> tuple[Model, Tokenizer]:
     """`path` is a working directory, a slim model, a Vosk model, or the `rnnlm` folder in one."""
+    if pretrained_name(path):
+        raise RnnlmError(f"{path}: a pretrained model only scores text and n-best lists; give a model of rnnlm train.")
     if not path.exists():
         raise RnnlmError(f"{path}: there is no such folder; check the path, or train a model here first.")
     if not path.is_dir():
         raise RnnlmError(f"{path}: this is a file; give the folder that holds the model.")
+    finish_replacing(path)
     if SlimDir(path).exists:
         return load_slim_model(SlimDir(path))
     vosk = _vosk_dir(path)

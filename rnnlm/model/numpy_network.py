@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from rnnlm.arrays import Floats
-from rnnlm.formats.nnet3 import Nnet
+from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.expressions import Expression, in_order
 from rnnlm.model.nnet3.compiler import compile_network
 from rnnlm.model.numpy_kernels import kernel

@@ -3,7 +3,7 @@
 slim.json       the version of this format
 final.raw       the network, in Kaldi's format
 vectors.npy     [V, D] float32: every word's vector, with any features multiplied out
-config/         the tokenizer, as in a working directory
+config/         the tokenizer, as in a working directory, but with counts of letters in place of the rare words
 """
 
 from pathlib import Path
@@ -12,9 +12,9 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError, located
-from rnnlm.formats.atomic import atomic_file
-from rnnlm.formats.file_kinds import check_file_kind
-from rnnlm.formats.nnet3 import read_nnet, write_nnet
+from rnnlm.formats.files.atomic import atomic_file
+from rnnlm.formats.files.kinds import check_file_kind
+from rnnlm.formats.kaldi.nnet3 import read_nnet, write_nnet
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.storage import Model, in_test_mode
 from rnnlm.text.storage import load_tokenizer, save_tokenizer, tokenizer_files
@@ -35,11 +35,13 @@ class SlimDir:
 
     @property
     def exists(self) -> bool:
-        """Even if it is not whole."""
-        return self.record.exists() or (self.vectors.exists() and self.network.exists() and self.config.words.exists())
+        """Even if it is not whole. A folder that has an embedding of its own is a working directory."""
+        work = WorkDir(self.path)
+        has_parts = self.vectors.exists() and self.network.exists() and self.config.words.exists()
+        return self.record.exists() or (has_parts and not work.embedding(FINAL).exists())
 
     def files(self) -> list[Path]:
-        """All that it may have, in the order in which they are put in place."""
+        """All that it may have."""
         return [self.vectors, self.network, *tokenizer_files(self.config), self.record]
 
 
@@ -47,7 +49,7 @@ def save_slim_model(slim: SlimDir, model: Model, tokenizer: Tokenizer) -> None:
     write_nnet(slim.network, in_test_mode(model.nnet))
     with atomic_file(slim.vectors) as file:
         np.save(file, np.ascontiguousarray(model.word_vectors(), np.float32))
-    save_tokenizer(slim.config, tokenizer)
+    save_tokenizer(slim.config, tokenizer.without_rare_words())
     write_record(slim.record, {})
 
 

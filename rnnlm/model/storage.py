@@ -7,8 +7,8 @@ import numpy as np
 
 from rnnlm.arrays import Floats, SparseRows
 from rnnlm.errors import RnnlmError, located
-from rnnlm.formats.matrix import read_matrix, write_matrix
-from rnnlm.formats.nnet3 import Nnet, read_nnet, write_nnet
+from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
+from rnnlm.formats.kaldi.nnet3 import Nnet, read_nnet, write_nnet
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.workdir.inputs import load_vocabulary, load_word_features
 from rnnlm.workdir.layout import ModelName, WorkDir

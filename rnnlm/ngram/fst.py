@@ -7,7 +7,7 @@ import numpy as np
 from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.arpa import LOG_ZERO, Ngrams
-from rnnlm.formats.backoff_fst import BOS_LABEL, NO_LABEL, BackoffFst
+from rnnlm.formats.fst.backoff import BOS_LABEL, NO_LABEL, BackoffFst
 from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.ngram.model import ROOT, NgramModel, sorted_set
 

@@ -7,7 +7,7 @@ from rnnlm.errors import RnnlmError
 from rnnlm.options.declaration import option
 from rnnlm.options.scoring import DeviceOptions
 
-DISTILLED_NGRAMS = 2_000_000
+DISTILLED_NGRAMS, _NGRAMS_FOR_A_WORD = 2_000_000, 6
 # Dev has only the user's kind of text, so alone it would leave general speech too little. With 0.3 of the mixture,
 # that loses about 1.2 nats a word at worst.
 LEAST_MIX_WEIGHT, MIX_WEIGHT, MOST_MIX_WEIGHT = 0.3, 0.5, 0.9
@@ -16,12 +16,18 @@ MIX_WEIGHT_RULE = f"By default tuned on dev, from {LEAST_MIX_WEIGHT} to {MOST_MI
 _MODEL, _MIXING = "The n-gram model", "Mixing"
 
 
+def distilled_ngrams(training_words: int | None) -> int:
+    """The default size, for a text of this length if that is known."""
+    return min(DISTILLED_NGRAMS, _NGRAMS_FOR_A_WORD * (training_words or DISTILLED_NGRAMS))
+
+
 @dataclass(frozen=True)
 class ArpaOptions(DeviceOptions):
     order: int = option(3, "The length of the longest n-grams.", _MODEL, at_least=2, at_most=6)
     max_ngrams: int | None = option(
         None,
-        f"Prune to this many n-grams in all. By default {DISTILLED_NGRAMS:,} are kept beside the words; "
+        f"Prune to this many n-grams in all. By default {_NGRAMS_FOR_A_WORD} for each word of the text are kept beside "
+        f"the 1-grams, up to {DISTILLED_NGRAMS:,}; "
         "with --distil false, all; and with --mix, all of that file's too.",
         _MODEL,
         at_least=1,

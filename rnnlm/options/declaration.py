@@ -89,8 +89,12 @@ def option(default: Any, help: str, group: str, **limits: Any) -> Any:
     return dataclasses.field(default=default, metadata={"option": Option(help, group, **limits)})
 
 
-@functools.cache
 def declared_options(options_class: Any) -> dict[str, Option]:
+    return _declared_options(options_class)
+
+
+@functools.cache
+def _declared_options(options_class: Any) -> dict[str, Option]:
     options = {}
     for field in dataclasses.fields(options_class):
         alternatives = typing.get_args(field.type)  # of a type such as `int | None`
@@ -101,6 +105,11 @@ def declared_options(options_class: Any) -> dict[str, Option]:
     return options
 
 
+def is_retired(options_class: Any, name: str) -> bool:
+    """A class lists as `RETIRED` the options that it no longer has. Files that were stored with one still open."""
+    return name in getattr(options_class, "RETIRED", ())
+
+
 def parse_setting(options_class: Any, name: str, text: str) -> Any:
     declared = declared_options(options_class)
     if name not in declared:
@@ -109,12 +118,20 @@ def parse_setting(options_class: Any, name: str, text: str) -> Any:
 
 
 def parse_settings(options_class: type[Options], settings: Mapping[str, str]) -> Options:
-    return options_class(**{name: parse_setting(options_class, name, text) for name, text in settings.items()})
+    names = [name for name in settings if not is_retired(options_class, name)]
+    return options_class(**{name: parse_setting(options_class, name, settings[name]) for name in names})
+
+
+def options_from(options_class: type[Options], values: Mapping[str, object]) -> Options:
+    """From a call's keywords or a command's parameters. None means that an option was not given."""
+    return parse_settings(options_class, as_settings(values))
 
 
 def read_settings_file(options_class: Any, path: Path) -> Settings:
     settings = {}
     for number, name, text in read_settings(path):
+        if is_retired(options_class, name):
+            continue
         with located(place(path, number)):
             parse_setting(options_class, name, text)
         settings[name] = text

@@ -72,8 +72,11 @@ class PrepareOptions(TextOptions):
         None, "Build word vectors from letter features too. By default as the preset or config folder says.", _MODEL
     )
     reverse: bool = option(False, "Make a backward model, which reads each sentence from its end.", _MODEL)
-    context: bool = option(
-        False, "Train on running text: lines in their order, with a blank line or a new file between documents.", _MODEL
+    context: bool | None = option(
+        None,
+        "Train on running text: lines in their order, with a blank line or a new file between documents. "
+        "By default not, unless the model of --init-from was.",
+        _MODEL,
     )
     seed: int = option(0, "Seed for the initial model.", _MODEL)
 

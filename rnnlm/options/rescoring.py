@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from rnnlm.options.declaration import Options, Settings, option, parse_settings, read_settings_file
-from rnnlm.options.scoring import ContextOptions, DeviceOptions, NgramOptions, check_companions
+from rnnlm.errors import RnnlmError
+from rnnlm.options.declaration import Options, Settings, declared_options, option, parse_settings, read_settings_file
+from rnnlm.options.scoring import MAX_PENALTY, ModelOptions, check_companions
 
 _SCORES, _SEARCH, _FILES, _LISTS, _TUNING = "Scores", "Search", "Files", "Lists", "Tuning"
 _RECORDINGS = "Recordings"
-MAX_PENALTY = 1000
 WEIGHT = 0.5
 ACWT = 0.1
 # For lists with one score, as multiples of --weight. The benchmark's panel measures them.
@@ -21,7 +21,7 @@ SHORTFALL_FACTOR = 6.0
 
 
 @dataclass(frozen=True)
-class RescoringOptions(DeviceOptions, NgramOptions):
+class RescoringOptions(ModelOptions):
     weight: float | None = option(
         None, f"The models' share; the old LM keeps the rest. By default {WEIGHT}.", _SCORES, at_most=1
     )
@@ -49,18 +49,8 @@ class RescoringOptions(DeviceOptions, NgramOptions):
     oov_penalty: float = option(
         0.0, "Cost added for each word that no word model has.", _SCORES, at_least=-MAX_PENALTY, at_most=MAX_PENALTY
     )
-    unk_penalty: float | None = option(
-        None,
-        "One cost, added to the unknown word's, for any word that the model lacks. By default that of its spelling.",
-        _SCORES,
-        at_least=-MAX_PENALTY,
-        at_most=MAX_PENALTY,
-    )
-    hotwords: Path | None = option(
-        None, "Words or phrases to favour, one a line, each perhaps with a weight such as :3.5.", _SCORES
-    )
     normalize: bool = option(False, "Use exact log-probabilities in place of raw scores; slower.", _SCORES)
-    reverse: bool | None = option(None, "The model reads backwards. By default as it was prepared.", _SCORES)
+    tuned_for: str = option("", "The fingerprints of the only models to accept. Tuning saves them.", _TUNING)
     old_lm: Path | None = option(None, "The lattices' LM, as G.fst, G.carpa or ARPA, if not LANG's.", _FILES)
     backoff: str = option(
         "failure",
@@ -86,7 +76,7 @@ class LatticeOptions(RescoringOptions):
 
 
 @dataclass(frozen=True)
-class NbestOptions(ContextOptions, RescoringOptions):
+class NbestOptions(RescoringOptions):
     shortfall_penalty: float | None = option(
         None,
         "For lists with one score: the cost of each letter, beyond two, by which a hypothesis is shorter than the "
@@ -140,15 +130,40 @@ class WerOptions:
     model: Path | None = option(None, "With --normalize true: first put the text into this model's form.", "Text")
 
 
-# Files of tuned weights from format version 1 have these, and were tuned without the two terms below.
+# Files of tuned weights from format version 1 have these, and were tuned without two later terms.
+# They name no number of scores if they were tuned on lattices.
 _FIRST_WEIGHTS = {"weight", "acwt", "unigram_weight", "word_penalty", "letter_penalty", "oov_penalty", "model_shares"}
-_WITHOUT_LATER_TERMS = {"shortfall_penalty": "0", "least_trust": "1"}
+_BEFORE_LATER_TERMS = {"shortfall_penalty": "0", "least_trust": "1", "score_columns": "2"}
 
 
-def rescoring_options(options_class: type[Options], config: Path | None, given: Settings) -> Options:
+@dataclass(frozen=True)
+class _OptionsOfEither(LatticeOptions, NbestOptions):
+    """What a file of weights may hold."""
+
+
+def _read_weights(config: Path, for_lattices: bool) -> Settings:
+    """Weights that were tuned on lists with an acoustic and an LM score mean the same for lattices."""
+    settings = read_settings_file(_OptionsOfEither, config)
+    if settings.keys() >= _FIRST_WEIGHTS:
+        settings = _BEFORE_LATER_TERMS | settings
+    if for_lattices and settings.get("score_columns") == "1":
+        raise RnnlmError(
+            f"{config}: these weights are for lists with one score, but lattices have an acoustic and an LM score; "
+            "tune on a decode folder, with rescore-nbest --ref and --lang."
+        )
+    return settings
+
+
+def rescoring_options(
+    options_class: type[Options], config: Path | None, given: Settings, for_lattices: bool = False
+) -> Options:
     """What is given overrides the file."""
-    from_file = {} if config is None else read_settings_file(options_class, config)
-    if from_file.keys() >= _FIRST_WEIGHTS:
-        from_file = _WITHOUT_LATER_TERMS | from_file
-    check_companions(from_file | given)
-    return parse_settings(options_class, from_file | given)
+    from_file = {} if config is None else _read_weights(config, for_lattices)
+    if options_class is LatticeOptions and from_file.get("context") == "true":
+        raise RnnlmError(
+            f"{config}: these weights were tuned with context, which rescore-lattices cannot use; "
+            "tune without --context, or give the decode folder to rescore-nbest."
+        )
+    settings = {name: text for name, text in from_file.items() if name in declared_options(options_class)} | given
+    check_companions(settings)
+    return parse_settings(options_class, settings)

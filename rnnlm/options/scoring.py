@@ -8,6 +8,7 @@ from rnnlm.options.declaration import Settings, flag, option
 
 NGRAM_WEIGHT = 0.3
 CACHE_WEIGHT = 0.07
+MAX_PENALTY = 1000
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,22 @@ class DeviceOptions:
 
 
 @dataclass(frozen=True)
-class NgramOptions:
-    ngram: Path | None = option(None, "An n-gram model in ARPA format, to mix in word by word.", "Scores")
+class ModelOptions(DeviceOptions):
+    """How models are opened, for any use."""
+
+    ngram: Path | None = option(None, "An n-gram, in ARPA format or KenLM's, to mix in word by word.", "Scores")
     ngram_weight: float = option(NGRAM_WEIGHT, "The n-gram's share of each word's probability.", "Scores", at_most=1)
-
-
-@dataclass(frozen=True)
-class ContextOptions:
+    hotwords: Path | None = option(
+        None, "Words or phrases to favour, one a line, each perhaps with a weight such as :3.5.", "Scores"
+    )
+    unk_penalty: float | None = option(
+        None,
+        "One cost, added to the unknown word's, for any word that the model lacks. By default that of its spelling.",
+        "Scores",
+        at_least=-MAX_PENALTY,
+        at_most=MAX_PENALTY,
+    )
+    reverse: bool | None = option(None, "The model reads backwards. By default as it was prepared.", "Scores")
     context: bool = option(False, "Use what was said before, in the same document or recording.", "Context")
     cache_weight: float = option(
         CACHE_WEIGHT, "With --context: how much the recent words count; 0 leaves the cache out.", "Context", at_most=1
@@ -30,7 +40,7 @@ class ContextOptions:
 
 
 @dataclass(frozen=True)
-class ScoreOptions(NgramOptions):
+class ScoreOptions(ModelOptions):
     spell_unknown: bool | None = option(
         None,
         "Give a word outside the vocabulary only its spelling's share of the unknown word. "

@@ -88,7 +88,7 @@ def _affordable_words(preparation: Preparation, preset: Preset, seconds_of_measu
 
 
 def _speed(preparation: Preparation, preset: Preset, seconds: float) -> float:
-    from rnnlm.training.pace import words_per_second  # late: without a budget, preparing needs no torch
+    from rnnlm.optimization.pace import words_per_second  # late: without a budget, preparing needs no torch
 
     work, vocabulary, rng = preparation.work, preparation.tokenizer.vocabulary, np.random.default_rng(0)
     features = (preparation.features, load_word_features(work)) if work.word_feats.exists() else None

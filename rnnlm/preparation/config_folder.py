@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_lines
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.options.declaration import read_settings_file
 from rnnlm.options.training import TrainOptions

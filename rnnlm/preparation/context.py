@@ -4,22 +4,22 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from rnnlm.adapting.described_model import DescribedModel, load_described_model
 from rnnlm.adapting.vocabulary_change import with_vocabulary
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import EOS
 from rnnlm.model.nnet3.graph import Graph
-from rnnlm.options.declaration import as_settings, parse_settings, read_settings_file
+from rnnlm.options.declaration import parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.presets import PRESETS, Preset, TextProfile
 from rnnlm.options.text import TextOptions
 from rnnlm.options.training import environment_settings
 from rnnlm.options.unit_presets import preset_for_units
-from rnnlm.scoring.backend import has_cuda_device
+from rnnlm.scoring.network.backend import has_cuda_device
 from rnnlm.text.corpus import TextFolder, find_corpora
 from rnnlm.text.counts import DataWeight, read_counts, read_data_weights, training_words
 from rnnlm.text.features import Feature, read_features
@@ -74,13 +74,19 @@ class Preparation:
     def style(self) -> TextOptions:
         given = self.options.text_options
         if self.old_model:
-            return self.old_model.tokenizer.with_text_options(as_settings(asdict(given))).style
+            return self.old_model.tokenizer.with_text_options(given).style
         return given
+
+    @property
+    def has_context(self) -> bool:
+        if self.options.context is None and self.old_model:
+            return self.old_model.tokenizer.running_text
+        return bool(self.options.context)
 
     def as_asked(self, tokenizer: Tokenizer) -> Tokenizer:
         """With the direction, the context and the text options that the new model is to have."""
         reverse = self.old_model.tokenizer.reverse if self.old_model else self.options.reverse
-        return replace(tokenizer, reverse=reverse, style=self.style, running_text=self.options.context)
+        return replace(tokenizer, reverse=reverse, style=self.style, running_text=self.has_context)
 
     @property
     def xconfig(self) -> Path | None:

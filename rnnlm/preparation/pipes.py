@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.text_file import STANDARD_INPUT, is_stream, source_name
+from rnnlm.formats.files.text import STANDARD_INPUT, is_stream, source_name
 
 _log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rnnlm.formats.encoding import to_bytes
+from rnnlm.formats.files.encoding import to_bytes
 from rnnlm.model.final_model import model_weight_files
 from rnnlm.options.declaration import Settings, as_text, declared_options, flag
 from rnnlm.options.preparing import PrepareOptions

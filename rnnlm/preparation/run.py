@@ -11,8 +11,8 @@ from typing import Any
 
 from rnnlm.adapting.described_model import check_apart
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.output import check_output_folder
-from rnnlm.formats.text_file import is_stream
+from rnnlm.formats.files.output import check_output_folder
+from rnnlm.formats.files.text import is_stream
 from rnnlm.options.declaration import Settings, parse_settings
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.preparation.context import Preparation

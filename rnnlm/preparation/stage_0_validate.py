@@ -33,7 +33,7 @@ def validate(preparation: Preparation) -> None:
         warn_of_form(path, read_sentences(path, style), has_word_units)
         warn_of_language(path, style)
     if not source.is_dir():
-        hold_out(source, style, preparation.work.held_out, options.context)
+        hold_out(source, style, preparation.work.held_out, preparation.has_context)
     if preparation.given_config:
         check_config(preparation.given_config, preparation.text)
     _ = preparation.given_weights  # Reading them checks them.

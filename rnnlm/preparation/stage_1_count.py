@@ -1,7 +1,7 @@
 """Stage 1: count the words of each corpus, which reads and so checks every line."""
 
 from rnnlm.adapting.old_text import old_sentences
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.model.final_model import model_folder
 from rnnlm.preparation.context import OLD_CORPUS, Preparation
 from rnnlm.text.counts import count_words, training_words, write_counts

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.adapting.vocabulary_change import tokenizer_for
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.symbols import EOS, usual_unknown_word
 from rnnlm.preparation.config_folder import check_config, copy_text, is_same_file
 from rnnlm.preparation.context import Preparation

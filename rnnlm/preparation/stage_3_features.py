@@ -3,8 +3,8 @@
 from dataclasses import astuple
 
 from rnnlm.adapting.described_model import write_description
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.sparse_rows import sparse_row_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.kaldi.sparse_rows import sparse_row_lines
 from rnnlm.preparation.config_folder import copy_text, is_same_file
 from rnnlm.preparation.context import Preparation
 from rnnlm.text.feature_choice import FeatureChoice, choose_features

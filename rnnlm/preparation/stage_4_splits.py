@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rnnlm.adapting.old_text import old_sentences
 from rnnlm.errors import counted
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.symbols import EOS
 from rnnlm.model.final_model import model_folder
 from rnnlm.options.presets import BRANCH, FINE_TUNING, WORDS_OF_A_JOB_ON_A_GPU, stretch_length

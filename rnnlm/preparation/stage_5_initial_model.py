@@ -7,12 +7,12 @@ import numpy as np
 from rnnlm.adapting.branch import vector_spread, with_branch
 from rnnlm.adapting.described_model import write_description
 from rnnlm.arrays import Floats, Ints
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.matrix import write_matrix
-from rnnlm.formats.nnet3 import Nnet, write_nnet
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_lines
+from rnnlm.formats.kaldi.matrix import write_matrix
+from rnnlm.formats.kaldi.nnet3 import Nnet, write_nnet
 from rnnlm.formats.settings import write_settings
 from rnnlm.formats.symbols import EOS
-from rnnlm.formats.text_file import read_lines
 from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding, with_noise
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.xconfig import build_network

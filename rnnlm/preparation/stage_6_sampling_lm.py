@@ -1,7 +1,7 @@
 """Stage 6: estimate the n-gram model from which training samples words."""
 
 from rnnlm.batches.sampling_lm import estimate_sampling_lm
-from rnnlm.formats import sampling_lm
+from rnnlm.formats.kaldi import sampling_lm
 from rnnlm.preparation.context import Preparation
 
 

@@ -25,7 +25,7 @@ def claim_files(preparation: Preparation, record: PrepareRecord | None) -> list[
     work = preparation.work
     ours = _our_files(work, record)
     if preparation.has_config_in_place:  # which may be a copy of another directory's
-        ours |= {work.config.text_conf, work.config.rare_words, work.config.known_words}
+        ours |= {work.config.text_conf, work.config.rare_words, work.config.letter_counts, work.config.known_words}
     left = _left_as_they_are(preparation)
     targets = [path for path in _targets(preparation) if path not in left]
     for path in targets:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rnnlm.arrays import Floats, Ints
-from rnnlm.formats.job_log import perplexity_of
+from rnnlm.formats.kaldi.job_log import perplexity_of
 from rnnlm.ngram.held_out_scores import held_out_scores, highest_order
 from rnnlm.options.scoring import NGRAM_WEIGHT
 from rnnlm.report.machine import describe_machine
@@ -23,9 +23,9 @@ from rnnlm.report.records import (
     ScoredSentence,
 )
 from rnnlm.report.training_text import OnProgress, TextSample, count_in_training_text, sample_training_text
-from rnnlm.scoring.perplexity import Evaluation, evaluation_of, fixed_subset
-from rnnlm.scoring.scorer import Scores
-from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.network.model import Network
+from rnnlm.scoring.network.scorer import Scores, evaluation_of
+from rnnlm.scoring.perplexity import Evaluation, fixed_subset
 from rnnlm.text.held_out import LONG_SENTENCE
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.tokenizer import Tokenizer
@@ -54,7 +54,7 @@ def evaluate_split(text: Split, scores: Scores, tokenizer: Tokenizer) -> Evaluat
     )
 
 
-def examine_model(work: WorkDir, name: ModelName, model: TextScorer) -> Findings:
+def examine_model(work: WorkDir, name: ModelName, model: Network) -> Findings:
     """Without a dev set, only the model's size is found."""
     if not (work.splits.dev.exists() and work.splits.num_splits.exists()):
         return Findings(analysed_files(work, name), _description(model), describe_machine(), None, None)
@@ -63,7 +63,7 @@ def examine_model(work: WorkDir, name: ModelName, model: TextScorer) -> Findings
 
 
 def findings_from_scores(
-    work: WorkDir, name: ModelName, model: TextScorer, dev: Split, scores: Scores, on_progress: OnProgress
+    work: WorkDir, name: ModelName, model: Network, dev: Split, scores: Scores, on_progress: OnProgress
 ) -> Findings:
     """`scores` are the normalised ones of all of `dev`."""
     tokenizer, log_probs = model.tokenizer, scores.normalized.astype(np.float64)
@@ -90,11 +90,11 @@ def _is_unknown(text: Split, tokenizer: Tokenizer) -> Mask:
     return text.targets == tokenizer.unknown_id
 
 
-def _description(model: TextScorer) -> ModelDescription:
+def _description(model: Network) -> ModelDescription:
     return ModelDescription(
-        vocabulary=model.sizes["vocabulary"],
-        dimension=model.sizes["dimension"],
-        parameters=model.sizes["parameters"],
+        vocabulary=len(model.scorer.vectors),
+        dimension=model.scorer.vectors.shape[1],
+        parameters=model.num_parameters,
         has_word_units=model.tokenizer.has_word_units,
     )
 
@@ -151,7 +151,7 @@ def _frequency_masks(training: Split, dev: Split, tokenizer: Tokenizer) -> dict[
     return masks | {"unknown": _is_unknown(dev, tokenizer), "</s>": dev.targets == vocabulary.special.eos}
 
 
-def _accuracy(model: TextScorer, dev: Split, on_progress: OnProgress) -> Accuracy:
+def _accuracy(model: Network, dev: Split, on_progress: OnProgress) -> Accuracy:
     sample = fixed_subset(dev, _WORDS_FOR_ACCURACY)
     num_better = model.scorer.score(sample, normalize=False, ranks=True, on_progress=on_progress).ranks
     top_1, top_5, top_10 = (float(np.mean(num_better < n)) for n in (1, 5, 10))

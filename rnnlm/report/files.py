@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.output import check_outputs, is_output_stream, write_output_lines
+from rnnlm.formats.files.output import check_outputs, is_output_stream, write_output_lines
 from rnnlm.report.page import render_page
 from rnnlm.report.records import Report
 from rnnlm.report.text import kaldi_report_lines
 from rnnlm.workdir.layout import WorkDir
-from rnnlm.workdir.ownership import check_replaceable
+from rnnlm.workdir.ownership import check_named_outputs, check_replaceable
 from rnnlm.workdir.records import record_as_json
 
 
@@ -19,7 +19,7 @@ def _is_for_the_page_alone(out: Path) -> bool:
 
 def check_destination(out: Path, inputs: Sequence[Path]) -> None:
     if _is_for_the_page_alone(out):
-        check_outputs([out], inputs)
+        check_named_outputs([out], inputs)
         return
     if out.is_file():
         raise RnnlmError(f"{out}: this is a file; give --out a folder, or a name that ends in .html.")

@@ -6,7 +6,7 @@ import unicodedata
 
 import jinja2
 
-from rnnlm.formats.encoding import readable
+from rnnlm.formats.files.encoding import readable
 from rnnlm.report import plots, tables
 from rnnlm.report.charts import Frame
 from rnnlm.report.records import Report

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from rnnlm.arrays import offsets_of
+from rnnlm.formats.files.text import read_blocks
 from rnnlm.formats.symbols import Vocabulary
-from rnnlm.formats.text_file import read_blocks
 from rnnlm.text.counts import read_data_weights
 from rnnlm.text.splits import Split, read_split
 from rnnlm.workdir.inputs import load_split_counts

@@ -1,27 +1,29 @@
 """The weights of a hypothesis's scores, and the file that tuning saves them in."""
 
 import math
-import shlex
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, quoted
-from rnnlm.formats.output import write_output_lines
-from rnnlm.options.declaration import Settings, read_settings_file
+from rnnlm.formats.files.encoding import to_bytes
+from rnnlm.formats.files.output import write_output_lines
+from rnnlm.formats.files.text import read_lines
+from rnnlm.formats.settings import setting_lines
+from rnnlm.options.declaration import Settings
 from rnnlm.options.rescoring import (
     ACWT,
     SHORTFALL_FACTOR,
     UNIGRAM_FACTOR,
     WEIGHT,
     WORD_PENALTY_FACTOR,
-    LatticeOptions,
     NbestOptions,
     RescoringOptions,
 )
+from rnnlm.scoring.word_model import WordModel
 
 _HEADER = "# Weights for --config, tuned by rnnlm rescore-nbest"
-_ONLY_FOR_LISTS = ("score_columns", "costs", "mean_scores", "shortfall_penalty", "least_trust")  # which tuning saves
 
 
 @dataclass(frozen=True)
@@ -89,38 +91,31 @@ def weights_of(options: RescoringOptions, num_models: int, has_lm_score: bool = 
     )
 
 
-@dataclass(frozen=True)
-class _OptionsOfEither(LatticeOptions, NbestOptions):
-    """What a file of weights may hold."""
+def fingerprints(models: Sequence[WordModel]) -> str:
+    return ",".join(model.fingerprint for model in models)
 
 
-def read_weights_for_two_scores(config: Path) -> Settings:
-    """Weights that were tuned on a list with an acoustic and an LM score mean the same for lattices."""
-    settings = read_settings_file(_OptionsOfEither, config)
-    if settings.get("score_columns") == "1":
+def check_tuned_for(models: Sequence[WordModel], options: RescoringOptions) -> None:
+    if options.tuned_for not in ("", fingerprints(models)):
         raise RnnlmError(
-            f"{config}: these weights are for lists with one score, but lattices have an acoustic and an LM score; "
-            "tune on a decode folder, with rescore-nbest --ref and --lang."
+            "these weights were tuned for other models, or for these in another order; "
+            "give those models, tune again with --ref, or add --tuned-for '' to use the weights all the same."
         )
-    return settings
 
 
-def settings_for_lattices(config: Path) -> Settings:
-    settings = read_weights_for_two_scores(config)
-    if settings.pop("context", "false") == "true":
-        raise RnnlmError(
-            f"{config}: these weights were tuned with context, which rescore-lattices cannot use; "
-            "tune without --context, or give the decode folder to rescore-nbest."
-        )
-    return {name: text for name, text in settings.items() if name not in _ONLY_FOR_LISTS}
+def _with_checksum(lines: list[str]) -> list[str]:
+    return [*lines, f"# checksum {zlib.crc32(to_bytes(''.join(lines))):08x}"]
 
 
-def is_weights_file(path: Path) -> bool:
+def is_as_tuning_wrote_it(path: Path) -> bool:
+    """Those of format version 1 have no checksum, and pass by their first line."""
     with path.open("rb") as file:
-        return file.read(len(_HEADER)) == _HEADER.encode()
+        if file.read(len(_HEADER)) != _HEADER.encode():
+            return False
+    lines = [line.rstrip("\n") for _, line in read_lines(path, keep_bad_bytes=True)]
+    return lines == _with_checksum(lines[:-1]) or not any(line.startswith("tuned_for=") for line in lines)
 
 
 def write_weights_file(path: Path, models: Sequence[Path], settings: Settings) -> None:
-    lines = [f"{_HEADER} for the models {[str(model) for model in models]}."]
-    lines += [f"{name}={shlex.quote(value)}" for name, value in settings.items()]
-    write_output_lines(path, lines)
+    header = f"{_HEADER} for the models {[str(model) for model in models]}."
+    write_output_lines(path, _with_checksum([header, *setting_lines(settings)]))

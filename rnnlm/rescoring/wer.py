@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from rnnlm.errors import RnnlmError
+from rnnlm.formats.files.text import read_lines, source_name, split_words
 from rnnlm.formats.keyed_text import parse_transcripts
 from rnnlm.formats.nbest import Hypothesis, NbestList
 from rnnlm.formats.nbest_json import parse_json_lists
-from rnnlm.formats.text_file import read_lines, source_name, split_words
 from rnnlm.model.final_model import load_final_model
-from rnnlm.options.declaration import as_settings
 from rnnlm.options.rescoring import NbestOptions, WerOptions
-from rnnlm.rescoring.bootstrap import Interval, interval_of_rate, sampled_rates
-from rnnlm.rescoring.comparing import (
+from rnnlm.options.text import TextOptions
+from rnnlm.rescoring.lattices.decode_dir import DecodeDir, lang_words, required_lang
+from rnnlm.rescoring.lattices.paths import best_paths
+from rnnlm.rescoring.word_errors.bootstrap import Interval, interval_of_rate, sampled_rates
+from rnnlm.rescoring.word_errors.comparing import (
     Comparison,
     ToWords,
     as_written,
@@ -24,11 +26,9 @@ from rnnlm.rescoring.comparing import (
     sample_of,
     without_case_or_punctuation,
 )
-from rnnlm.rescoring.decode_dir import DecodeDir, lang_words, required_lang
-from rnnlm.rescoring.edit_distance import Edits, count_edits
-from rnnlm.rescoring.paths import best_paths
-from rnnlm.rescoring.recordings import find_recordings
-from rnnlm.rescoring.references import References, match_references, read_references
+from rnnlm.rescoring.word_errors.edit_distance import Edits, count_edits
+from rnnlm.rescoring.word_errors.recordings import find_recordings
+from rnnlm.rescoring.word_errors.references import References, match_references, read_references
 
 _log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def _way_to_words(options: WerOptions, language: str | None, sample: str) -> ToW
         return as_written
     if options.model is None:
         return normalized(sample, language)
-    tokenizer = load_final_model(options.model)[1].with_text_options(as_settings({"language": language}))
+    tokenizer = load_final_model(options.model)[1].with_text_options(TextOptions(language=language))
     return normalized(sample, tokenizer.style.language, tokenizer.normalize)
 
 

@@ -4,7 +4,6 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -13,19 +12,18 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.job_log import perplexity_of
+from rnnlm.formats.kaldi.job_log import perplexity_of
 from rnnlm.formats.symbols import EOS
-from rnnlm.options.declaration import as_settings, parse_settings
+from rnnlm.options.declaration import options_from
 from rnnlm.options.scoring import CACHE_WEIGHT, ScoreOptions
-from rnnlm.scoring.context import Context
-from rnnlm.scoring.mixed_model import MixedModel
-from rnnlm.scoring.next_words import Lexicon, NextWordScorer, State
-from rnnlm.scoring.running_text import RunningText
-from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.context import Context, context_of, for_each_model
+from rnnlm.scoring.lexicon import Lexicon, State
+from rnnlm.scoring.opening import open_models
+from rnnlm.scoring.texts import TextScorer
+from rnnlm.scoring.word_model import Request, WordModel
+from rnnlm.scoring.wrappers.boosted import HotwordSource
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.sentences import unwrapped
-
-__all__ = ["Context", "LanguageModel", "Lexicon", "State", "WordScore"]
 
 Sentence = str | Sequence[str]
 _WHERE = "the sentence"
@@ -45,50 +43,49 @@ class LanguageModel:
     """
 
     def __init__(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        use_gpu: bool = False,
-        ngram: str | os.PathLike[str] | None = None,
-        ngram_weight: float | None = None,
-        spell_unknown: bool | None = None,
+        self, *paths: str | os.PathLike[str], hotwords: HotwordSource | None = None, **options: object
     ) -> None:
-        given = {"ngram": ngram and os.fspath(ngram), "ngram_weight": ngram_weight, "spell_unknown": spell_unknown}
-        options = parse_settings(ScoreOptions, as_settings(given))
-        self.mixed = MixedModel.of(TextScorer(Path(path), use_gpu), options)  # for `rnnlm.decoders`; not public
-        self._for_perplexity = replace(self.mixed, spell_unknown=bool(options.spell_unknown))
-        self._tokenizer = self.mixed.model.tokenizer
-        self._next_words = NextWordScorer(self.mixed)
+        chosen = options_from(ScoreOptions, options)
+        self.models = open_models(list(map(Path, paths)), chosen, hotwords=hotwords)  # for `rnnlm.decoders`; not public
+        self._priced = self.models.as_one()
+        self._model = self.models.as_one(spells_unknown=False) if chosen.spell_unknown is False else self._priced
+        self._spells_unknown = chosen.spell_unknown
+        self._tokenizer = self._model.tokenizer
+        self._by_cache_weight = {CACHE_WEIGHT: self._model}
         self._has_checked_text = False
 
     def __contains__(self, word: object) -> bool:
         """Whether the model has the word, so that the unknown word does not stand for it."""
         if not isinstance(word, str):
             return False
-        word, vocabulary = self._tokenizer.normalize_word(word), self._tokenizer.vocabulary
+        word, vocabulary = self._tokenizer.word(word), self._tokenizer.vocabulary
         return self._tokenizer.knows(word) and vocabulary.ids.get(word) not in vocabulary.never_predicted
 
     def _sentences(self, sentence: Sentence) -> list[list[str]]:
         """One, perhaps empty, unless the model splits prose."""
         if isinstance(sentence, str):
             return self._tokenizer.sentences(sentence, _WHERE) or [[]]
-        return [unwrapped([self._tokenizer.normalize_word(word) for word in sentence], _WHERE)]
+        return [unwrapped(list(map(self._tokenizer.word, sentence)), _WHERE)]
 
     def _lines(self, sentences: Iterable[Sentence]) -> list[list[list[str]]]:
         if isinstance(sentences, str):
             raise TypeError("expected several sentences, not one string")
         return [self._sentences(sentence) for sentence in sentences]
 
-    def _scores_of_lines(self, lines: list[list[list[str]]], normalize: bool) -> list[Floats]:
-        encoded = [[self._tokenizer.encode(words, _WHERE) for words in line] for line in lines]
-        return self.mixed.scores_of_lines(encoded, normalize)
-
     def score(self, sentence: Sentence, *, normalize: bool = True) -> float:
         """The sentence's score, `</s>` included."""
         return self.score_batch([sentence], normalize=normalize)[0]
 
     def score_batch(self, sentences: Iterable[Sentence], *, normalize: bool = True) -> list[float]:
-        return [float(scores.sum()) for scores in self._scores_of_lines(self._lines(sentences), normalize)]
+        scorer = TextScorer(self._model, normalize, in_context=False)
+        return [float(scores.sum()) for scores in scorer.score_lines(self._lines(sentences))]
+
+    def _with_cache_weight(self, weight: float) -> WordModel:
+        if weight not in self._by_cache_weight:
+            checked = options_from(ScoreOptions, {"cache_weight": weight}).cache_weight
+            models = self.models.with_options(cache_weight=checked)
+            self._by_cache_weight[weight] = models.as_one(self._spells_unknown is not False)
+        return self._by_cache_weight[weight]
 
     def score_in_context(
         self,
@@ -99,18 +96,21 @@ class LanguageModel:
         cache_weight: float = CACHE_WEIGHT,
     ) -> tuple[float, Context]:
         """The sentence's score after what was said before, and the context for the next. None starts a document."""
-        running = RunningText(self.mixed, cache_weight, context)
-        line = [self._tokenizer.encode(words, _WHERE) for words in self._sentences(sentence)]
-        (scores,) = running.scores_of_lines([line], normalize)
-        assert running.context
-        return float(scores.sum()), running.context
+        model = self._with_cache_weight(cache_weight)
+        scorer = TextScorer(model, normalize, True, *for_each_model(context, [model]))
+        total = float(scorer.score(self._sentences(sentence)).scores.sum())
+        return total, context_of([model], [scorer.context])
 
     def word_scores(self, sentence: Sentence, *, normalize: bool = True) -> list[WordScore]:
         """Each word, then `</s>`."""
         line = self._sentences(sentence)
-        (scores,) = self._scores_of_lines([line], normalize)
+        scores = self._model.score(line, Request(normalize)).scores.tolist()
         spoken = [word for words in line for word in (*words, EOS)]
-        return [WordScore(word, score, word not in self) for word, score in zip(spoken, scores.tolist())]
+        return [WordScore(word, score, word not in self) for word, score in zip(spoken, scores)]
+
+    @functools.cached_property
+    def _for_perplexity(self) -> WordModel:
+        return self.models.as_one(spells_unknown=False) if self._spells_unknown is None else self._model
 
     def perplexity(self, lines: Iterable[Sentence]) -> float:
         """Per word, as `rnnlm perplexity` computes it, so blank lines are skipped."""
@@ -119,10 +119,9 @@ class LanguageModel:
             raise RnnlmError("there is no text to measure; give at least one sentence.")
         if not self._has_checked_text:  # only the first, since a program may call for every sentence
             self._has_checked_text = True
-            warn_of_unknown_words("the text", Counter(chain.from_iterable(sentences)), self._tokenizer)
-        encoded = [self._tokenizer.encode(words, _WHERE) for words in sentences]
-        (scores,) = self._for_perplexity.scores_of_lines([encoded], normalize=True)
-        return perplexity_of(float(scores.mean()))
+            counts = Counter(map(self._tokenizer.word, chain.from_iterable(sentences)))
+            warn_of_unknown_words("the text", counts, self._tokenizer)
+        return perplexity_of(float(self._for_perplexity.score(sentences, Request()).scores.mean()))
 
     def suggest(self, prefix: Sentence = "", n: int = 10) -> list[WordScore]:
         """The `n` likeliest next words, best first. `</s>` may be one; the unknown word never is."""
@@ -141,7 +140,19 @@ class LanguageModel:
 
     def start(self) -> State:
         """The state at the start of a sentence."""
-        return self._next_words.start
+        return State(self._priced, self._priced.start())
+
+    def _step(
+        self, model: WordModel, states: Sequence[State], words: Sequence[str], normalize: bool
+    ) -> tuple[list[float], list[State]]:
+        owner = self._priced
+        if len(states) == 1:  # as decoders mostly ask, and a tenth quicker so
+            score, content = model.step(states[0].content_for(owner), words[0], normalize)
+            return [score], [State(owner, content)]
+        contents = [state.content_for(owner) for state in states]
+        model.look_ahead(contents, words, normalize)
+        steps = list(map(model.step, contents, words, repeat(normalize)))
+        return [score for score, _ in steps], [State(owner, content) for _, content in steps]
 
     def step(
         self, states: Sequence[State], words: Sequence[str], *, normalize: bool = True
@@ -149,33 +160,23 @@ class LanguageModel:
         """Each word's score after its state, and the state that follows. End a sentence with the word `</s>`."""
         if isinstance(words, str) or len(states) != len(words):
             raise ValueError("expected one word for each state")
-        scorer, spell_unknown = self._next_words, self.mixed.spell_unknown
-        if len(states) == 1:  # as decoders mostly ask, and a tenth quicker so
-            score, state = scorer.step(states[0], scorer.look_up(words[0], spell_unknown), normalize)
-            return [score], [state]
-        entries = [scorer.look_up(word, spell_unknown) for word in words]
-        steps = scorer.step_many(states, entries, normalize)
-        return [score for score, _ in steps], [state for _, state in steps]
+        return self._step(self._model, states, words, normalize)
 
     def advance(self, state: State, word: str) -> State:
         """The state after one more word. It costs next to nothing until a score after it is needed."""
-        return self._next_words.advance(state, self._next_words.look_up(word, False))
+        return State(self._priced, self._priced.advance(state.content_for(self._priced), word))
 
     def next_scores(self, state: State, words: Sequence[str], *, normalize: bool = True) -> Floats:
         """The score of each candidate after the state. An unknown word is always priced by its spelling."""
         if isinstance(words, str):
             raise TypeError("expected several words, not one string")
-        if not self._tokenizer.has_word_units:
-            return self._spelt_scores(state, words, normalize)
-        ids = np.fromiter(map(self._lexicon.ids.get, words, repeat(-1)), np.int64)
-        scores, others = np.zeros(len(ids)), np.flatnonzero(ids < 0)
-        scores[ids >= 0] = self._lexicon.scores(state, ids[ids >= 0], normalize=normalize)
-        scores[others] = self._spelt_scores(state, [words[position] for position in others.tolist()], normalize)
+        ids, scores = np.full(len(words), -1), np.zeros(len(words))
+        if self._tokenizer.has_word_units:
+            ids = np.fromiter(map(self._lexicon.ids.get, words, repeat(-1)), np.int64)
+            scores[ids >= 0] = self._lexicon.scores(state, ids[ids >= 0], normalize=normalize)
+        others = [words[position] for position in np.flatnonzero(ids < 0).tolist()]
+        scores[ids < 0], _ = self._step(self._priced, [state] * len(others), others, normalize)
         return scores
-
-    def _spelt_scores(self, state: State, words: Sequence[str], normalize: bool) -> Floats:
-        entries = [self._next_words.look_up(word, True) for word in words]
-        return np.array([score for score, _ in self._next_words.step_many([state] * len(words), entries, normalize)])
 
     def distribution(self, state: State) -> Floats:
         """The normalised score of each of `words` after the state."""
@@ -190,8 +191,8 @@ class LanguageModel:
         """For a decoder that has word ids of its own, which are positions in `words`."""
         if isinstance(words, str):
             raise TypeError("expected several words, not one string")
-        return Lexicon(self._next_words, words)
+        return Lexicon(self._priced, words)
 
     @functools.cached_property
     def _lexicon(self) -> Lexicon:
-        return self.lexicon(self.mixed.words())
+        return self.lexicon(self._priced.words)

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from rnnlm.formats.job_log import Objective, perplexity_of
-from rnnlm.scoring.scorer import Scores
+from rnnlm.formats.kaldi.job_log import Objective, perplexity_of
 from rnnlm.text.splits import Split
 from rnnlm.workdir.records import finite
 
@@ -66,28 +65,6 @@ class Evaluation:
     def summary(self) -> dict[str, float | None]:
         """The figures for JSON, where None stands for what is not finite."""
         return {name: finite(value) for name, value in asdict(self.figures()).items()}
-
-
-def evaluation_of(text: Split, scores: Scores, oovs: int = 0, words: int | None = None) -> Evaluation:
-    """`words` includes every `</s>`. By default each id counts as a word."""
-    units = len(text.targets)
-    log_normalizers = scores.log_normalizers.astype(np.float64)
-    with np.errstate(invalid="ignore"):  # a diverged model is reported by its result
-        objective = Objective(
-            weight=units,
-            numerator=float(scores.raw.sum(dtype=np.float64)),
-            bounded_denominator=units - float(scores.bounded_normalizers.sum(dtype=np.float64)),
-            denominator=-float(log_normalizers.sum()),
-            minibatches=1,
-        )
-    return Evaluation(
-        objective=objective,
-        log_prob=objective.numerator + objective.denominator,
-        squared_log_normalizers=float(np.square(log_normalizers).sum()),
-        words=units if words is None else words,
-        sentences=len(text),
-        oovs=oovs,
-    )
 
 
 def fixed_subset(text: Split, max_words: int) -> Split:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.compression import COMPRESSED_SUFFIXES
-from rnnlm.formats.encoding import readable
+from rnnlm.formats.files.compression import COMPRESSED_SUFFIXES
+from rnnlm.formats.files.encoding import readable
+from rnnlm.formats.files.text import is_stream, split_words
 from rnnlm.formats.records import extension_of
 from rnnlm.formats.subtitles import SUBTITLE_EXTENSIONS
-from rnnlm.formats.text_file import is_stream, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 
 DEV = "dev"

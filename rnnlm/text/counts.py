@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from rnnlm.errors import RnnlmError, place, quoted
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import Block, read_rows
 from rnnlm.formats.symbols import EOS
-from rnnlm.formats.text_file import Block, read_rows
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.parallel import map_blocks
 from rnnlm.text.sentences import sentences

@@ -10,8 +10,8 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, SparseRows, offsets_of
 from rnnlm.errors import RnnlmError, place, quoted, suggestion
+from rnnlm.formats.files.text import read_rows
 from rnnlm.formats.symbols import BACKOFF_SYMBOL, Vocabulary
-from rnnlm.formats.text_file import read_rows
 
 _KINDS_WITHOUT_ARGUMENT = ("constant", "length")
 _KINDS = (*_KINDS_WITHOUT_ARGUMENT, "special", "unigram", "word", "initial", "final", "match")

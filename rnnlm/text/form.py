@@ -9,15 +9,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from rnnlm.formats.files.text import split_words
 from rnnlm.formats.symbols import is_ordinary
-from rnnlm.formats.text_file import split_words
 from rnnlm.options.text import TextOptions
 from rnnlm.text.letter_case import looks_turkish, lower, upper
-from rnnlm.text.sentences import TAG, cleaner_for, without_control_tokens
+from rnnlm.text.markup import TAG, without_control_tokens
+from rnnlm.text.sentences import cleaner_for, newest_cleaner
 from rnnlm.text.unspaced import UNSPACED_LETTER
 from rnnlm.text.variants import SPOKEN_TITLES
 
@@ -107,11 +107,9 @@ class TextForm:
     def match_case(self, word: str) -> str:
         return word if word in self.words else self._cased(word)
 
-    @cached_property
+    @property
     def _prose(self) -> "ProseCleaner":
-        from rnnlm.text.prose.cleaner import ProseCleaner
-
-        return ProseCleaner(self.style.language)
+        return newest_cleaner(self.style.language)
 
     def _cased(self, word: str) -> str:
         if self.case is LetterCase.MIXED:

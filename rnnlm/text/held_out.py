@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import atomic_file
-from rnnlm.formats.text_file import Block
+from rnnlm.formats.files.atomic import atomic_file
+from rnnlm.formats.files.text import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import DEV, corpus_files, corpus_name
 from rnnlm.text.parallel import map_blocks

@@ -11,7 +11,8 @@ from pathlib import Path
 from rnnlm.errors import quoted
 from rnnlm.options.text import TextOptions
 from rnnlm.text.letter_case import looks_turkish, lower, upper
-from rnnlm.text.sentences import HTML_ENTITY, TAG, read_text
+from rnnlm.text.markup import HTML_ENTITY, TAG
+from rnnlm.text.sentences import read_text
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.text.unspaced import UNSPACED_LETTER
 

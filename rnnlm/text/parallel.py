@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
-from rnnlm.formats.text_file import Block
+from rnnlm.formats.files.text import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.sentences import read_text
 

@@ -4,19 +4,20 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rnnlm.errors import RnnlmError, place
+from rnnlm.formats.files.text import Block, split_words
 from rnnlm.formats.sentence_file import read_sentence_blocks
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS
-from rnnlm.formats.text_file import Block, split_words
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.letter_case import lower, upper
+from rnnlm.text.markup import TAG, without_control_tokens
+
+if TYPE_CHECKING:
+    from rnnlm.text.prose.cleaner import ProseCleaner
 
 MAX_WORD_CHARACTERS = 1000
-TAG = re.compile(r"</?[A-Za-z_-]+>|\[[A-Za-z_-]+\]")  # <unk>, [noise]
-CONTROL_TOKEN = re.compile(r"<\|[^|<>]{0,40}\|>")  # such as Whisper's <|en|> and <|2.48|>
-HTML_ENTITY = re.compile(r"&(?:[A-Za-z]{2,8}\d?|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});")
 _RESERVED = frozenset((BOS, BRK, EPS))
 _FIRST_FIELD = re.compile(r"\s*(\S*)", re.ASCII)
 _WRAPPED_WIDTHS = range(40, 121)
@@ -34,32 +35,28 @@ class Cleaner(Protocol):
     def sentences(self, line: str) -> Iterator[list[str]]:
         """Prose as sentences of bare words."""
 
-    def bare_words(self, text: str) -> list[str]:
-        """The words without their punctuation, and with numbers as they are written."""
-
     def is_finished(self, line: str) -> bool:
         """Whether the line ends as a sentence does."""
 
 
 @functools.cache
+def newest_cleaner(language: str | None) -> "ProseCleaner":
+    from rnnlm.text.prose.cleaner import ProseCleaner  # late, since a model of plain text needs none of its libraries
+
+    return ProseCleaner(language)
+
+
+@functools.cache
 def cleaner_for(style: TextOptions) -> Cleaner:
-    # Imported late, since a model of plain text needs neither, nor their libraries.
     if style.cleaning_version == 1:
         from rnnlm.text.prose.version_1 import FirstCleaner
 
         return FirstCleaner()
-
-    from rnnlm.text.prose.cleaner import ProseCleaner
-
     if style.cleaning_version == 2:
         from rnnlm.text.prose.version_2 import SecondCleaner
 
         return SecondCleaner(style.language)
-    return ProseCleaner(style.language)
-
-
-def without_control_tokens(text: str) -> str:
-    return CONTROL_TOKEN.sub(" ", text) if "<|" in text else text
+    return newest_cleaner(style.language)
 
 
 def in_asked_case(word: str, style: TextOptions) -> str:
@@ -82,7 +79,7 @@ def unwrapped(words: list[str], where: str) -> list[str]:
     return words
 
 
-def _check_word_lengths(words: list[str], where: str) -> None:
+def check_word_lengths(words: list[str], where: str) -> None:
     if max(map(len, words), default=0) > MAX_WORD_CHARACTERS:
         raise RnnlmError(
             f"{where}: a word has over {MAX_WORD_CHARACTERS:,} characters; separate the words with blanks."
@@ -101,7 +98,7 @@ def sentences_of_line(line: str, style: TextOptions, where: str) -> list[list[st
         found = [unwrapped(words, where) for words in found]
     if len(line) > MAX_WORD_CHARACTERS:
         for words in found:
-            _check_word_lengths(words, where)
+            check_word_lengths(words, where)
     return [words for words in found if words]
 
 
@@ -146,7 +143,7 @@ def sentences(
         for number, line in block.numbered_lines():
             words = split(line)
             if len(line) > MAX_WORD_CHARACTERS:
-                _check_word_lengths(words, place(block.source, number))
+                check_word_lengths(words, place(block.source, number))
             if words or keep_blank:
                 yield number, words
         return

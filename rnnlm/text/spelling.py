@@ -5,11 +5,8 @@ It comes from a letter n-gram model of rare words, so a plausible name costs les
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-
-from rnnlm.arrays import Floats
 from rnnlm.formats.symbols import Vocabulary, is_ordinary
 
 MAX_RARE_WORDS = 20_000
@@ -42,12 +39,16 @@ def _letter_ngrams(word: str) -> list[str]:
     return [padded[start : start + _ORDER] for start in range(len(word) + 1)]
 
 
-class SpellingModel:
-    """An interpolated Kneser-Ney model of letters. A long list of words is sampled."""
+def count_letters(words: Iterable[str]) -> dict[str, int]:
+    """Their letter n-grams, in an order that tells nothing of the words. A long list is sampled."""
+    sample = _evenly_spaced(list(filter(is_ordinary, words)), MAX_RARE_WORDS)
+    return dict(sorted(Counter(ngram for word in sample for ngram in _letter_ngrams(word)).items()))
 
-    def __init__(self, words: Iterable[str]) -> None:
-        sample = _evenly_spaced(list(filter(is_ordinary, words)), MAX_RARE_WORDS)
-        counts = Counter(ngram for word in sample for ngram in _letter_ngrams(word))
+
+class SpellingModel:
+    """An interpolated Kneser-Ney model of letters."""
+
+    def __init__(self, counts: Mapping[str, int]) -> None:
         self._counts: dict[str, int] = {}
         for _ in range(_ORDER):
             self._counts |= counts
@@ -82,6 +83,3 @@ class SpellingModel:
                 remembered[ngram] = math.log(self._probability(ngram))
             total += remembered[ngram]
         return total
-
-    def log_probs(self, words: Sequence[str]) -> Floats:
-        return np.array([self.log_prob(word) for word in words])

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.atomic import atomic_path, write_lines
+from rnnlm.formats.files.atomic import atomic_path, write_lines
+from rnnlm.formats.files.text import Block
 from rnnlm.formats.symbols import EOS
-from rnnlm.formats.text_file import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.corpus import TextFolder
 from rnnlm.text.counts import DataWeight

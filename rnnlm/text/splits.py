@@ -10,7 +10,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints, concatenated_ranges, offsets_of
 from rnnlm.errors import RnnlmError, place
-from rnnlm.formats.number_rows import read_number_rows
+from rnnlm.formats.kaldi.number_rows import read_number_rows
 from rnnlm.formats.symbols import Vocabulary
 
 MAX_SPLITS = 100_000

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import atomic_file, write_lines
+from rnnlm.formats.files.atomic import atomic_file, write_lines
+from rnnlm.formats.files.text import open_bytes, read_blocks
 from rnnlm.formats.settings import write_settings
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_vocabulary
-from rnnlm.formats.text_file import open_bytes, read_blocks
 from rnnlm.options.declaration import as_settings, option, parse_settings, read_settings_file
 from rnnlm.options.text import NEWEST_CLEANING, TextOptions
 from rnnlm.text.token_table import read_token_table
@@ -39,8 +39,15 @@ def unit_vocabulary(units: list[str]) -> Vocabulary:
 
 def tokenizer_files(config: ConfigDir) -> list[Path]:
     """All that `save_tokenizer` may write or delete."""
-    lists = [config.words, config.oov, config.rare_words, config.known_words]
+    lists = [config.words, config.oov, config.rare_words, config.letter_counts, config.known_words]
     return [*lists, config.text_conf, config.tokens, config.bpe_model]
+
+
+def files_in_use(config: ConfigDir) -> list[Path]:
+    """Those of them that loading reads."""
+    conf = _read_text_conf(config)
+    is_read = {config.tokens: conf.has_table, config.bpe_model: conf.has_bpe_model}
+    return [path for path in tokenizer_files(config) if is_read.get(path, True)]
 
 
 def save_tokenizer(config: ConfigDir, tokenizer: Tokenizer) -> None:
@@ -52,6 +59,7 @@ def save_tokenizer(config: ConfigDir, tokenizer: Tokenizer) -> None:
 def save_beside_vocabulary(config: ConfigDir, tokenizer: Tokenizer) -> None:
     """All but Kaldi's own two files, `words.txt` and `oov.txt`."""
     _write_or_remove(config.rare_words, tokenizer.rare_words)
+    _write_or_remove(config.letter_counts, (f"{count} |{ngram}|" for ngram, count in tokenizer.letter_counts.items()))
     _write_or_remove(config.known_words, tokenizer.frequent_words)
     _write_or_remove(config.tokens, tokenizer.table.lines() if tokenizer.table else [])
     if tokenizer.units and tokenizer.units.bpe_model:
@@ -108,6 +116,7 @@ def load_tokenizer(config: ConfigDir) -> Tokenizer:
         _read_words(config.rare_words) if config.rare_words.exists() else (),
         _read_words(config.known_words) if config.known_words.exists() else (),
         conf.running_text,
+        letter_counts=_read_letter_counts(config.letter_counts) if config.letter_counts.exists() else {},
     )
 
 
@@ -134,6 +143,13 @@ def _read_text_conf(config: ConfigDir) -> _TextConf:
 
 def _read_words(path: Path) -> list[str]:
     return [word for block in read_blocks(path) for word in block.text.split("\n") if word]
+
+
+def _read_letter_counts(path: Path) -> dict[str, int]:
+    try:
+        return {ngram[1:-1]: int(count) for count, ngram in (line.split(" ", 1) for line in _read_words(path))}
+    except ValueError:
+        raise RnnlmError(f"{path}: the file is damaged; copy or export the model again.") from None
 
 
 def read_bpe_model(path: Path) -> bytes:

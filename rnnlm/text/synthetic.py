@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rnnlm.formats.atomic import atomic_file, write_lines
+from rnnlm.formats.files.atomic import atomic_file, write_lines
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary
 
 _WORDS_AT_ONCE = 1_000_000

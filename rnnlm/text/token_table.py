@@ -9,8 +9,8 @@ import numpy as np
 
 from rnnlm.arrays import Ints
 from rnnlm.errors import RnnlmError, place, quoted
+from rnnlm.formats.files.text import read_rows
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, usual_unknown_word
-from rnnlm.formats.text_file import read_rows
 
 WORD_START = "▁"  # sentencepiece's mark, which begins the first unit of a word
 _BLANKS = (EPS, BRK, "<blk>", "<blank>", "<pad>", "[PAD]")

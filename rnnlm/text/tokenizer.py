@@ -1,8 +1,8 @@
 """From sentences to a model's ids and back. Cleaning, letter case, direction and the unknown word are applied here."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from rnnlm.arrays import Floats, Ints, offsets_of
 from rnnlm.errors import RnnlmError, quoted
+from rnnlm.formats.files.text import split_words
 from rnnlm.formats.symbols import EOS, Vocabulary, is_ordinary
-from rnnlm.formats.text_file import split_words
-from rnnlm.options.declaration import Settings, as_settings, parse_settings
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.form import TextForm, form_of
-from rnnlm.text.sentences import in_asked_case, sentences_of_line
-from rnnlm.text.spelling import SpellingModel
+from rnnlm.text.sentences import MAX_WORD_CHARACTERS, check_word_lengths, in_asked_case, sentences_of_line
+from rnnlm.text.spelling import SpellingModel, count_letters
 from rnnlm.text.token_table import TokenTable
 from rnnlm.text.units import Units
 
@@ -44,6 +43,8 @@ class Tokenizer:
     rare_words: Sequence[str] = ()  # of the training text, if they were recorded
     frequent_words: Sequence[str] = ()  # likewise, and only beside `units`
     running_text: bool = False  # whether the model was trained with its state kept from sentence to sentence
+    matches_case: bool = True  # Kaldi's scripts take a word in another case for an unknown one.
+    letter_counts: Mapping[str, int] = field(default_factory=dict)  # in place of the rare words
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.unknown not in self.vocabulary.ids:
@@ -68,9 +69,10 @@ class Tokenizer:
         words = self.frequent_words if self.units else self.vocabulary.words
         return [word for word in words if is_ordinary(word) and word != self.unknown]
 
-    def with_text_options(self, given: Settings) -> "Tokenizer":
-        """Options of `TextOptions` that the user gave override the model's own."""
-        return replace(self, style=parse_settings(TextOptions, as_settings(asdict(self.style)) | given))
+    def with_text_options(self, given: TextOptions) -> "Tokenizer":
+        """Those that the user set override the model's own."""
+        changes = {name: value for name, value in vars(given).items() if value != getattr(PLAIN_TEXT, name)}
+        return replace(self, style=replace(self.style, **changes))
 
     def sentences(self, line: str, where: str) -> list[list[str]]:
         """The words of a line, as the text options say. A blank line has no sentence, and only prose has several."""
@@ -82,6 +84,8 @@ class Tokenizer:
 
     def normalize(self, text: str) -> list[str]:
         """A hypothesis or a reference, as one sentence in the form of the text that the model was trained on."""
+        if len(text) > MAX_WORD_CHARACTERS:
+            check_word_lengths(split_words(text), quoted(text))
         if text.isascii():
             return self._form.normalize(text)
         as_known = " ".join(map(self._in_own_unicode_form, split_words(unicodedata.normalize("NFC", text))))
@@ -97,15 +101,12 @@ class Tokenizer:
             return word
         return self._words_by_composed_form.get(unicodedata.normalize("NFC", word), word)
 
-    def normalize_word(self, word: str) -> str:
-        """Apply `--lowercase` or `--uppercase` to a word that is not from a line of text, such as a lattice's."""
-        if self.has_word_units and word in self.vocabulary.ids:
+    def word(self, word: str) -> str:
+        """One word in the letter case and the Unicode form of the model's, whether or not an option asked for that."""
+        if word == EOS or (self.has_word_units and word in self.vocabulary.ids):
             return word
-        return self._in_own_unicode_form(in_asked_case(word, self.style))
-
-    def match_case(self, word: str) -> str:
-        """A recogniser's word in the letter case of the model's words, whether or not an option asked for that."""
-        return self._in_own_unicode_form(self._form.match_case(word))
+        cased = self._form.match_case(word) if self.matches_case else in_asked_case(word, self.style)
+        return self._in_own_unicode_form(cased)
 
     def knows(self, word: str) -> bool:
         """Whether a word in the model's form has ids of its own."""
@@ -117,11 +118,15 @@ class Tokenizer:
 
     @cached_property
     def _spelling(self) -> SpellingModel:
-        return SpellingModel(self.rare_words or self.known_words)
+        return SpellingModel(self.letter_counts or count_letters(self.rare_words or self.known_words))
 
-    def spelling_scores(self, words: Sequence[str]) -> Floats:
-        """For each word, the natural log of the probability that an unknown word is spelt so."""
-        return self._spelling.log_probs([self._unspelt_part(word) for word in words]) if words else np.zeros(0)
+    def without_rare_words(self) -> "Tokenizer":
+        """With the same scores. Those words may be names or numbers that the text has only once."""
+        return replace(self, rare_words=(), letter_counts=self.letter_counts or count_letters(self.rare_words))
+
+    def spelling_score(self, word: str) -> float:
+        """The natural log of the probability that an unknown word is spelt so."""
+        return self._spelling.log_prob(self._unspelt_part(word))
 
     def _unspelt_part(self, word: str) -> str:
         """Where a table lacks some of a word's characters, the model itself scores the others."""

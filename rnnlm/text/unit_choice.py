@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rnnlm.errors import RnnlmError, located, needs_extra, quoted
 from rnnlm.text.byte_units import has_byte_fallback, is_byte_level, out_of_byte_letters
 from rnnlm.text.counts import by_falling_count
+from rnnlm.text.markup import TAG
 from rnnlm.text.mistakes import wrong_case
-from rnnlm.text.sentences import TAG
 from rnnlm.text.storage import read_bpe_model, unit_vocabulary
 from rnnlm.text.token_table import WORD_START, TokenTable, read_token_table
 from rnnlm.text.tokenizer import Tokenizer

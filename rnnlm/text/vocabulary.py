@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError, place
+from rnnlm.formats.files.text import read_rows
 from rnnlm.formats.symbols import BOS, BRK, EOS, EPS, Vocabulary, read_symbols
-from rnnlm.formats.text_file import read_rows
 from rnnlm.formats.vosk import VoskDir, read_vosk_words, read_word_ids
 from rnnlm.options.text import PLAIN_TEXT, TextOptions
 from rnnlm.text.counts import DataWeight, by_falling_count

@@ -8,12 +8,13 @@ from typing import TypeVar
 import joblib
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.job_log import log_tail
+from rnnlm.formats.kaldi.job_log import log_tail
 from rnnlm.launch.job import Job, Launcher
 from rnnlm.launch.supervision import Supervisor
+from rnnlm.optimization.records import TrainingJob
 from rnnlm.options.declaration import Settings
 from rnnlm.options.training import TrainOptions
-from rnnlm.scoring.backend import has_cuda_device
+from rnnlm.scoring.network.backend import has_cuda_device
 from rnnlm.trainer.tasks import (
     EvaluationResult,
     EvaluationTask,
@@ -22,7 +23,6 @@ from rnnlm.trainer.tasks import (
     TrainingResult,
     TrainingTask,
 )
-from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import ModelName, WorkDir
 from rnnlm.workdir.records import are_intact, read_typed_record, write_typed_record
 

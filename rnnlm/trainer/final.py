@@ -3,8 +3,8 @@
 import logging
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_link
-from rnnlm.formats.nnet3 import read_nnet, write_nnet
+from rnnlm.formats.files.atomic import write_link
+from rnnlm.formats.kaldi.nnet3 import read_nnet, write_nnet
 from rnnlm.model.storage import in_test_mode
 from rnnlm.trainer.dispatch import Dispatcher
 from rnnlm.trainer.events import BestChosen, FinalEvaluated, Listener

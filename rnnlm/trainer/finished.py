@@ -5,7 +5,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.job_log import Objective, is_kaldi_log, read_overall, read_seconds
+from rnnlm.formats.kaldi.job_log import Objective, is_kaldi_log, read_overall, read_seconds
 from rnnlm.trainer.history import read_history
 from rnnlm.trainer.integrity import is_intact, is_readable
 from rnnlm.trainer.plan import Stage, make_plan

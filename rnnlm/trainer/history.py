@@ -1,12 +1,12 @@
 """The options that a directory's run has had, from its start until now."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rnnlm.errors import located, place
-from rnnlm.formats.atomic import write_lines
+from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.settings import read_settings
-from rnnlm.options.declaration import Settings, as_text, parse_setting, read_settings_file
+from rnnlm.options.declaration import Settings, as_text, is_retired, parse_setting, read_settings_file
 from rnnlm.options.training import TrainOptions, shaping_options, train_options, with_defaults
 from rnnlm.trainer.plan import Segment
 from rnnlm.workdir.layout import WorkDir
@@ -55,12 +55,17 @@ def shaping_settings(settings: Settings) -> Settings:
     return {name: as_typed.get(name, as_text(getattr(options, name))) for name in shaping_options()}
 
 
+def _without_retired_options(segment: Segment) -> Segment:
+    kept = {name: text for name, text in segment.settings.items() if not is_retired(TrainOptions, name)}
+    return replace(segment, settings=kept)
+
+
 def read_history(work: WorkDir) -> History:
     conf = work.config.train_conf
     stored = read_settings_file(TrainOptions, conf) if conf.exists() else {}
     record = read_typed_record(work.run_record, RunRecord)
     if record:
-        return History(stored, record.segments, record.inputs)
+        return History(stored, list(map(_without_retired_options, record.segments)), record.inputs)
     if is_ours(work, work.info):
         stored = _read_info(work) | _options_in_kaldis_logs(work) | stored
     return History(stored, [Segment(0, shaping_settings(stored))], None)

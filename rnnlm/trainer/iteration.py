@@ -5,17 +5,17 @@ import time
 from dataclasses import replace
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import write_lines
-from rnnlm.formats.job_log import Objective
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.kaldi.job_log import Objective
 from rnnlm.model.device import job_settings
+from rnnlm.optimization.merging import merge_jobs
+from rnnlm.optimization.records import MIN_WORDS_FOR_PERPLEXITY, TrainingJob
 from rnnlm.options.training import train_options
 from rnnlm.trainer.dispatch import Dispatcher
 from rnnlm.trainer.events import IterationFinished, IterationStarted, Listener
 from rnnlm.trainer.plan import Stage
 from rnnlm.trainer.resume import Run
 from rnnlm.trainer.tasks import EvaluationResult, TrainingResult
-from rnnlm.training.merging import merge_jobs
-from rnnlm.training.records import MIN_WORDS_FOR_PERPLEXITY, TrainingJob
 from rnnlm.workdir import cleanup
 from rnnlm.workdir.layout import WorkDir
 from rnnlm.workdir.records import Metrics, append_metrics, checksums, finite

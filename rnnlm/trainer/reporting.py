@@ -5,15 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.text_file import is_stream, read_blocks, read_lines, source_name
+from rnnlm.formats.files.text import is_stream, read_blocks, read_lines, source_name
 from rnnlm.model.final_model import model_folder
 from rnnlm.options.declaration import Settings
+from rnnlm.options.text import TextOptions
 from rnnlm.options.training import train_options
 from rnnlm.report.advice import advise
 from rnnlm.report.analysis import analysed_files, evaluate_split, examine_model
 from rnnlm.report.records import Findings, Iteration, Report, RunReport
+from rnnlm.scoring.network.model import Network
 from rnnlm.scoring.perplexity import fixed_subset
-from rnnlm.scoring.text_scorer import TextScorer
+from rnnlm.scoring.texts import evaluate_file
 from rnnlm.text.splits import read_split
 from rnnlm.trainer.finished import records_by_logs
 from rnnlm.trainer.history import read_history
@@ -22,7 +24,7 @@ from rnnlm.workdir.records import Metrics, best_model, finite, has_ended, read_t
 
 _WORDS_FOR_A_CURVE = 10_000
 
-ModelOpener = Callable[[Path, ModelName], TextScorer]
+ModelOpener = Callable[[Path, ModelName], Network]
 
 
 def check_directories(paths: Sequence[Path]) -> None:
@@ -40,11 +42,11 @@ def check_tests(tests: Sequence[Path], num_runs: int, encoding: str | None = Non
             raise RnnlmError(f"{source_name(path)}: a pipe can be read for only one run; give --test a file.")
 
 
-def gather_report(paths: Sequence[Path], tests: Sequence[Path], text_settings: Settings, may_use_gpu: bool) -> Report:
-    """`text_settings` are options of `TextOptions`, for reading the `tests`."""
+def gather_report(paths: Sequence[Path], tests: Sequence[Path], reading: TextOptions, may_use_gpu: bool) -> Report:
+    """`reading` is for the `tests`."""
 
-    def open_model(path: Path, name: ModelName) -> TextScorer:
-        return TextScorer(path, may_use_gpu, reading=text_settings, name=name)
+    def open_model(path: Path, name: ModelName) -> Network:
+        return Network(path, may_use_gpu, reading=reading, name=name)
 
     runs = [_run_report(path, tests, open_model) for path in paths]
     return Report(runs, advise(runs))
@@ -62,7 +64,7 @@ def _run_report(path: Path, tests: Sequence[Path], open_model: ModelOpener) -> R
     if tests or findings is None:
         model = open_model(path, name)
         findings = findings or examine_model(work, name, model)
-        test_figures = {source_name(test): model.evaluate(test).figures() for test in tests}
+        test_figures = {source_name(test): evaluate_file(model, test).figures() for test in tests}
     machine = findings.machine
     if records:
         devices = dict.fromkeys(record.trained_on for record in records)

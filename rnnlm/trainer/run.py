@@ -8,6 +8,7 @@ from pathlib import Path
 from rnnlm.launch.choice import choose_launcher
 from rnnlm.launch.job import Launcher
 from rnnlm.options.declaration import Settings, parse_setting
+from rnnlm.options.text import PLAIN_TEXT
 from rnnlm.options.training import TrainOptions
 from rnnlm.report.files import check_destination, write_report
 from rnnlm.trainer.dispatch import Dispatcher
@@ -59,7 +60,7 @@ def train(
                 choose_final(work, run, dispatcher, listener)
         if not (run.starts_after(report_stage) or run.stops_before(report_stage)):
             may_use_gpu = dispatcher.gpu_for_evaluation is not GpuRequest.NONE
-            report = gather_report([work.path], tests, {}, may_use_gpu)
+            report = gather_report([work.path], tests, PLAIN_TEXT, may_use_gpu)
             listener(Reported(report, write_report(report, work.path)))
 
 

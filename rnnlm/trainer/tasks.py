@@ -5,11 +5,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.job_log import Objective
+from rnnlm.formats.kaldi.job_log import Objective
+from rnnlm.optimization.records import TrainingJob
 from rnnlm.options.declaration import Settings
 from rnnlm.report.records import Findings
 from rnnlm.scoring.perplexity import PerplexityFigures
-from rnnlm.training.records import TrainingJob
 from rnnlm.workdir.layout import ModelName
 from rnnlm.workdir.records import read_record
 from rnnlm.workdir.typed_json import from_json

@@ -12,10 +12,12 @@ from threadpoolctl import threadpool_limits
 from rnnlm.errors import RnnlmError
 from rnnlm.launch.remote import wait_for_files
 from rnnlm.model.device import choose_device, describe_device, job_settings, training_settings
+from rnnlm.optimization.job import run_training_job
+from rnnlm.optimization.process_group import ProcessGroup
 from rnnlm.options.training import train_options
 from rnnlm.report.analysis import evaluate_split, findings_from_scores
+from rnnlm.scoring.network.model import Network
 from rnnlm.scoring.perplexity import fixed_subset
-from rnnlm.scoring.text_scorer import TextScorer
 from rnnlm.text.splits import read_split
 from rnnlm.trainer.tasks import (
     EvaluationResult,
@@ -26,8 +28,6 @@ from rnnlm.trainer.tasks import (
     TrainingTask,
     read_task,
 )
-from rnnlm.training.job import run_training_job
-from rnnlm.training.process_group import ProcessGroup
 from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.records import are_intact, checksums, write_typed_record
 
@@ -100,7 +100,7 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
             reported_at = time.monotonic()
 
     device = _device(task, 0, log)
-    model = TextScorer(work.path, may_use_gpu=device.type == "cuda", name=task.model)
+    model = Network(work.path, use_gpu=device.type == "cuda", name=task.model)
     dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), task.max_dev_words)
     with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy, whose threads are not torch's.
         scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from rnnlm.arrays import SparseRows
 from rnnlm.errors import RnnlmError, place, quoted
-from rnnlm.formats.sampling_lm import SamplingLm, read_sampling_lm
-from rnnlm.formats.sparse_rows import read_sparse_rows
+from rnnlm.formats.files.text import read_rows
+from rnnlm.formats.kaldi.sampling_lm import SamplingLm, read_sampling_lm
+from rnnlm.formats.kaldi.sparse_rows import read_sparse_rows
 from rnnlm.formats.symbols import Vocabulary, read_vocabulary
-from rnnlm.formats.text_file import read_rows
 from rnnlm.workdir.layout import ConfigDir, WorkDir
 
 Content = TypeVar("Content")

@@ -44,6 +44,7 @@ class ConfigDir:
         self.budget_conf = path / "budget.conf"
         self.text_conf = path / "text.conf"  # how text is to be read, if not just as it stands
         self.rare_words = path / "rare_words.txt"  # for the letter model that prices unknown words
+        self.letter_counts = path / "letter_counts.txt"  # in their place, where they must not be given away
         # Of a model whose units are not words.
         self.known_words = path / "known_words.txt"
         self.tokens = path / "tokens.txt"

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.output import is_output_stream
+from rnnlm.formats.files.output import check_outputs, is_output_stream
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.records import read_metrics
 
@@ -65,7 +65,7 @@ def refuse_foreign_files(paths: Iterable[Path], ours: Container[Path] = ()) -> N
     for path in paths:
         if path not in ours and (path.exists() or path.is_symlink()):
             raise RnnlmError(
-                f"{path}: this would be replaced, and rnnlm did not write it; move it, or choose another folder."
+                f"{path}: this would be replaced, and rnnlm did not write it so; move it, or choose another folder."
             )
 
 
@@ -88,3 +88,23 @@ def check_room_to_train(work: WorkDir, num_iterations: int) -> None:
     if last == 0 and not was_trained_in(work):
         check_replaceable(work, [work.metrics])  # Later it is ours however damaged, and is made again.
         refuse_foreign_files([work.network(FINAL), work.embedding(FINAL), work.dev_log(0), work.dev_log(FINAL)])
+
+
+def _files_of_run(work: WorkDir) -> list[Path]:
+    """All but its reports, which can be made again."""
+    named = [path for path in vars(work).values() if isinstance(path, Path) and path != work.path]
+    folders = [work.config.path, work.splits.path, work.old_text.parent, *filter(Path.is_dir, named)]
+    models = [*(path for _, path in work.model_files()), *work.path.glob("*final*.mat"), work.network(FINAL)]
+    files = [*named, *models, work.path / "vectors.npy", *(path for folder in folders for path in folder.glob("*"))]
+    return [path for path in files if path not in (work.report, work.report_json, work.report_page)]
+
+
+def check_named_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """`check_outputs`, for files that the user names. Nor may one be a file of any model or run."""
+    outputs = list(outputs)
+    check_outputs(outputs, inputs)
+    for path in outputs:
+        if path is not None and path.is_file():
+            for work in map(WorkDir, path.resolve().parents[:2]):
+                if work.config.words.exists() and path.resolve() in _files_of_run(work):
+                    raise RnnlmError(f"{path}: the model in {work.path} needs this file; name another for the output.")

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import append_line, write_lines
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.atomic import append_line, write_lines
+from rnnlm.formats.files.text import read_lines
 from rnnlm.workdir.layout import FINAL, WorkDir
 from rnnlm.workdir.typed_json import Record, from_json, to_json
 
@@ -125,10 +125,7 @@ def read_metrics(work: WorkDir) -> dict[int, Metrics]:
 
 
 def _metrics_line(record: Metrics) -> str:
-    content = to_json(record)
-    if record.dev_unit_perplexity is None:  # so that the first release's lines are written again as they were
-        del content["dev_unit_perplexity"]
-    return json.dumps(content)
+    return json.dumps(to_json(record))
 
 
 def write_metrics(work: WorkDir, metrics: Iterable[Metrics]) -> None:

@@ -7,11 +7,11 @@ from rnnlm.adapting.branch import with_branch
 from rnnlm.adapting.described_model import DescribedModel, load_described_model
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.model.storage import Model, load_model
+from rnnlm.optimization.calibration import constant_rows
 from rnnlm.options.presets import BRANCH
 from rnnlm.preparation.context import Preparation
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.text.splits import Split
-from rnnlm.training.calibration import constant_rows
 from rnnlm.workdir.layout import FINAL, WorkDir
 
 

@@ -9,7 +9,7 @@ from support import contents, copy, invoke, kaldi_scores, numbers, refusal, writ
 from support import rnnlm as run
 
 import rnnlm
-from rnnlm.formats.matrix import read_matrix
+from rnnlm.formats.kaldi.matrix import read_matrix
 
 
 def words_of(directory):

@@ -5,7 +5,7 @@ from support import kaldi_egs
 from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Sampler
 from rnnlm.batches.sampling_lm import estimate_sampling_lm
-from rnnlm.formats.sampling_lm import read_sampling_lm
+from rnnlm.formats.kaldi.sampling_lm import read_sampling_lm
 from rnnlm.formats.symbols import SpecialIds, read_vocabulary
 from rnnlm.text.splits import read_split
 

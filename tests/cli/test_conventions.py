@@ -36,7 +36,7 @@ def test_a_true_or_false_option_without_its_value_is_named():
     ("command", "module", "advice"),
     [
         (["train", "exp"], "rnnlm.cli.training_progress", "pip install ."),
-        (["export-onnx", "exp", "out"], "rnnlm.export.onnx", 'pip install ".[onnx]"'),
+        (["export-onnx", "exp", "out"], "rnnlm.export.onnx.exporting", 'pip install ".[onnx]"'),
     ],
 )
 def test_a_missing_package_is_to_be_installed_from_the_clone(command, module, advice, monkeypatch):

@@ -1,12 +1,11 @@
 """The product as users get it: a wheel, and the recipes of a checkout."""
 
-import os
 import re
 import subprocess
 import sys
 
 import pytest
-from support import RNNLM, ROOT, copy, metrics, models, shell
+from support import RNNLM, ROOT, metrics, shell
 
 from rnnlm.cli.main import main
 
@@ -46,22 +45,6 @@ def test_preparing_and_status_need_no_torch(small_text, tmp_path):
         assert result.returncode == 0 and re.findall(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE) == ["numpy"]
 
 
-def test_the_custom_recipe_runs_and_can_redo_its_stages(small_text, tmp_path):
-    for path in copy(small_text, tmp_path / "my text").iterdir():
-        lines = path.read_text().upper().splitlines()
-        path.write_text("".join(f"é{number} {line}.\n" for number, line in enumerate(lines)), "latin-1")
-    command = f"{ROOT}/egs/custom/run.sh --preset tiny --dir 'my exp' --test 'my text/dev.txt'"
-    command += " --encoding latin-1 --utt-ids true --clean-text true --lowercase true"
-    options = {"cwd": tmp_path, "env": os.environ | {"RNNLM_NUM_EPOCHS": "1"}}
-    output = shell(f"{command} 'my text/mark.txt'", **options)
-    assert re.search(r"^dev perplexity \d.*\ntest perplexity \d", output, re.MULTILINE)
-    assert "\njesus " in (tmp_path / "my exp/config/words.txt").read_text()
-    first = models(tmp_path / "my exp")
-    assert shell(f"{command} --stage 2 --train-stage=3 'my text/mark.txt'", **options).count("Training neural net") == 1
-    assert models(tmp_path / "my exp") == first
-
-
-@pytest.mark.parametrize("arguments", ["--stage x", "--stages 1", "--preset", "extra"])
 def test_a_recipe_refuses_bad_arguments(arguments):
     result = subprocess.run([ROOT / "egs/ptb/run.sh", *arguments.split()], capture_output=True, text=True)
     assert result.returncode == 2 and "run.sh" in result.stderr

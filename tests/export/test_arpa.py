@@ -11,13 +11,13 @@ from kenlm_scorer import KenLmScorer
 from support import contents, copy, invoke, refusal, rnnlm, shell
 
 from rnnlm import load
-from rnnlm.export import arpa_teacher
-from rnnlm.export.arpa_distilling import distil
-from rnnlm.export.arpa_teacher import Teacher
-from rnnlm.export.arpa_text import ModelText
+from rnnlm.export.arpa import teacher as arpa_teacher
+from rnnlm.export.arpa.distilling import distil
+from rnnlm.export.arpa.model_text import ModelText
+from rnnlm.export.arpa.teacher import Teacher
 from rnnlm.model.final_model import load_final_model
-from rnnlm.ngram.arpa import read_arpa
-from rnnlm.scoring.scorer import Scorer
+from rnnlm.ngram.arpa_file import read_arpa
+from rnnlm.scoring.network.scorer import Scorer
 
 QUICKLY = ["--sample-words", 3000, "--max-ngrams", 12_000]
 
@@ -77,8 +77,8 @@ def test_kaldi_makes_a_stochastic_grammar_of_it(kaldi, distilled, trained_origin
 def test_an_ngram_gets_the_mean_of_the_networks_probabilities(trained_original, monkeypatch, shortlist, tolerance):
     monkeypatch.setattr(arpa_teacher, "_SHORTLIST", shortlist)
     monkeypatch.setattr(arpa_teacher, "_STAND_INS", 64)
-    monkeypatch.setattr("rnnlm.export.arpa_distilling._PRIOR_PLACES", 0)
-    monkeypatch.setattr("rnnlm.export.arpa_distilling._LEAST_GAIN", 1e-8)  # a pruned n-gram is only near its mean
+    monkeypatch.setattr("rnnlm.export.arpa.distilling._PRIOR_PLACES", 0)
+    monkeypatch.setattr("rnnlm.export.arpa.distilling._LEAST_GAIN", 1e-8)  # a pruned n-gram is only near its mean
     (network, tokenizer), rng = load_final_model(trained_original), np.random.default_rng(0)
     source = ModelText(trained_original, tokenizer)
     teacher = Teacher(Scorer(network, tokenizer.vocabulary.special), source.words, source.model_ids, rng)

@@ -12,10 +12,10 @@ from support import DATA, ROOT, contents, copy, numbers, refusal, rnnlm, shell
 
 from rnnlm import load
 from rnnlm.errors import RnnlmError
-from rnnlm.export.onnx import OnnxDir, OnnxExporter, export_onnx
-from rnnlm.export.onnx_models import OnnxModels
-from rnnlm.formats.matrix import read_matrix
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.export.onnx.exporting import OnnxDir, OnnxExporter, export_onnx
+from rnnlm.export.onnx.models import OnnxModels
+from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.model.storage import Model

@@ -13,8 +13,8 @@ from support import DATA, ROOT, contents, copy, invoke, refusal, shell
 from support import rnnlm as run
 
 import rnnlm
-from rnnlm.export.vosk_grammar import VoskGrammar
-from rnnlm.formats.grammar_file import read_grammar, write_grammar
+from rnnlm.export.vosk.grammar import VoskGrammar
+from rnnlm.formats.fst.grammar_file import read_grammar, write_grammar
 from rnnlm.formats.vosk import VoskDir, read_word_ids
 
 TOY = DATA / "vosk-small-toy"

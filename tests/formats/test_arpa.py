@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support import refusal, rnnlm
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats import text_file
 from rnnlm.formats.arpa import LN_10
-from rnnlm.ngram.arpa import read_arpa
+from rnnlm.formats.files import text as text_file
+from rnnlm.ngram.arpa_file import read_arpa
 
 UNIGRAMS = ["-2\t<unk>", "-99\t<s>\t-0.5", "-1\t</s>", "-0.7\tthe\t-0.5", "-1\tcat\t-0.5", "-1\tsat\t-0.5"]
 BIGRAMS = ["-0.2\t<s> the", "-0.3\tthe cat", "-0.4\tcat sat", "-0.1\tsat </s>"]

@@ -6,12 +6,12 @@ import pytest
 from support import DATA, copy, refusal
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.grammar_file import read_grammar
-from rnnlm.formats.matrix import read_matrix
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.files.text import read_rows
+from rnnlm.formats.fst.grammar_file import read_grammar
+from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import read_symbols
-from rnnlm.formats.text_file import read_rows
-from rnnlm.ngram.arpa import read_arpa
+from rnnlm.ngram.arpa_file import read_arpa
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
 KINDS = {

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from support import DATA, shell, write_symbols
 
 from rnnlm.errors import RnnlmError
-from rnnlm.export.vosk_grammar import VoskGrammar
-from rnnlm.formats.grammar_file import GrammarFile, read_grammar, write_grammar
-from rnnlm.formats.openfst import read_output_symbols
+from rnnlm.export.vosk.grammar import VoskGrammar
+from rnnlm.formats.fst.grammar_file import GrammarFile, read_grammar, write_grammar
+from rnnlm.formats.fst.openfst import read_output_symbols
 from rnnlm.formats.symbols import read_symbol_ids
-from rnnlm.ngram.arpa import read_arpa, write_arpa
+from rnnlm.ngram.arpa_file import read_arpa, write_arpa
 from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.fst import fst_of
 from rnnlm.ngram.kneser_ney import kneser_ney

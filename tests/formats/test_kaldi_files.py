@@ -11,9 +11,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from support import DATA, shell
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.matrix import read_matrix, write_matrix
-from rnnlm.formats.nnet3 import read_nnet, write_nnet
-from rnnlm.formats.sampling_lm import read_sampling_lm, write_sampling_lm
+from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet, write_nnet
+from rnnlm.formats.kaldi.sampling_lm import read_sampling_lm, write_sampling_lm
 from rnnlm.model.nnet3.network import Network
 
 NETWORKS = sorted(path.parent for path in DATA.rglob("net.raw"))

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.lattice_writer import lattice_bytes
-from rnnlm.formats.lattices import FINAL, Arc, Lattice, read_lattices
-from rnnlm.rescoring.paths import best_paths, sort_lattice
+from rnnlm.formats.kaldi.lattice_writer import lattice_bytes
+from rnnlm.formats.kaldi.lattices import FINAL, Arc, Lattice, read_lattices
+from rnnlm.rescoring.lattices.paths import best_paths, sort_lattice
 
 ARCHIVES = ["in.ark", "in.txt", "in.noncompact.ark", "in.noncompact.txt", "decode/lat.1.gz"]
 COSTS = st.integers(-400, 400).map(lambda quarters: quarters / 4)

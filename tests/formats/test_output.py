@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.atomic import atomic_file, write_lines, write_link
-from rnnlm.formats.encoding import from_bytes
-from rnnlm.formats.output import check_outputs, open_output, write_output_lines
-from rnnlm.formats.text_file import read_rows
+from rnnlm.formats.files.atomic import atomic_file, write_lines, write_link
+from rnnlm.formats.files.encoding import from_bytes
+from rnnlm.formats.files.output import check_outputs, open_output, write_output_lines
+from rnnlm.formats.files.text import read_rows
 
 LINES, CONTENT = ["café", "b"], "café\nb\n".encode()
 

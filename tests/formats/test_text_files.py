@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats import text_file
+from rnnlm.formats.files import text as text_file
+from rnnlm.formats.files.text import read_blocks, read_rows, split_words
+from rnnlm.formats.kaldi.sparse_rows import read_sparse_rows
 from rnnlm.formats.settings import read_settings, write_settings
-from rnnlm.formats.sparse_rows import read_sparse_rows
 from rnnlm.formats.symbols import read_symbols
-from rnnlm.formats.text_file import read_blocks, read_rows, split_words
 
 CLEAN = "a b\ncafé x\u00a0y \u2028\nlast\n"
 ROWS = [(1, ["a", "b"]), (2, ["café", "x\u00a0y", "\u2028"]), (3, ["last"])]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import copy, kaldi_egs, kaldi_iteration, kaldi_scores, metrics, models, numbers, refusal, rnnlm, shell
 
-from rnnlm.formats.job_log import read_overall
+from rnnlm.formats.kaldi.job_log import read_overall
 
 
 def half_trained(golden, tmp_path):

@@ -8,8 +8,8 @@ import pytest
 from support import all_paths, contents, copy, invoke, metrics, numbers, refusal, rnnlm, shell
 
 from rnnlm.cli.kaldi_scripts import SCRIPTS
-from rnnlm.formats.matrix import read_matrix
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 
 
 def text(path):

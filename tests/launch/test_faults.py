@@ -16,8 +16,8 @@ from support import copy, invoke, metrics, models, refusal, rnnlm, start, text_o
 
 from rnnlm.launch import local
 from rnnlm.launch.job import End
+from rnnlm.optimization import job
 from rnnlm.trainer import worker
-from rnnlm.training import job
 from rnnlm.workdir import cleanup
 
 TWO_JOBS = ["--num-jobs-initial", "2", "--num-jobs-final", "2"]

@@ -11,7 +11,7 @@ import pytest
 import torch
 from support import copy, metrics, processes_naming, rnnlm, shell, text_of, wait_until
 
-from rnnlm.formats.matrix import read_matrix
+from rnnlm.formats.kaldi.matrix import read_matrix
 from rnnlm.launch import torchrun
 
 METHODS = {

@@ -8,7 +8,7 @@ from kenlm_scorer import KenLmScorer
 
 from rnnlm.formats.arpa import LN_10, Ngrams
 from rnnlm.ngram import kneser_ney as smoothing
-from rnnlm.ngram.arpa import read_arpa, write_arpa
+from rnnlm.ngram.arpa_file import read_arpa, write_arpa
 from rnnlm.ngram.best_path import raise_to_backoff
 from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import NgramModel

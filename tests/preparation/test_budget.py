@@ -2,10 +2,10 @@ import pytest
 from support import rnnlm
 
 from rnnlm.errors import RnnlmError
+from rnnlm.optimization import pace
 from rnnlm.options.declaration import parse_settings, read_settings_file
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.options.training import TrainOptions
-from rnnlm.training import pace
 
 
 @pytest.fixture

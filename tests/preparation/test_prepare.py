@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from support import copy, invoke, refusal, rnnlm, write_symbols
 
-from rnnlm.formats import text_file
-from rnnlm.formats.matrix import read_matrix
+from rnnlm.formats.files import text as text_file
+from rnnlm.formats.kaldi.matrix import read_matrix
 from rnnlm.text.storage import load_tokenizer
 from rnnlm.workdir.layout import WorkDir
 
@@ -298,7 +298,7 @@ def test_the_width_can_be_set_in_a_file_and_the_next_step_is_named(text, tmp_pat
 def test_the_words_outside_the_vocabulary_are_stored_for_the_spelling_model(text, tmp_path):
     rnnlm("prepare", text, tmp_path / "exp")
     config = WorkDir(tmp_path / "exp").config
-    stored = load_tokenizer(config).spelling_scores(["once", "c"])
+    stored = np.array(list(map(load_tokenizer(config).spelling_score, ["once", "c"])))
     config.rare_words.unlink()  # as in the first release's directories, and in Kaldi's
-    from_vocabulary = load_tokenizer(config).spelling_scores(["once", "c"])
+    from_vocabulary = np.array(list(map(load_tokenizer(config).spelling_score, ["once", "c"])))
     assert stored[0] > from_vocabulary[0] > -np.inf and stored[1] < from_vocabulary[1]

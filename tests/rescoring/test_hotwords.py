@@ -9,7 +9,7 @@ from support import rnnlm as run
 
 import rnnlm
 from rnnlm.formats.hotwords import parse_hotwords
-from rnnlm.scoring.hotwords import START, Hotwords
+from rnnlm.scoring.wrappers.boosted import NO_MATCH, Phrases
 
 LISTS = "u1 -1 and he said\nu1 -3 and Zebulon said\nu2 -1 the sea of galilee\nu2 -1 the sea of people\n"
 
@@ -43,17 +43,17 @@ WORDS = st.sampled_from("abc")
 
 @given(st.dictionaries(st.lists(WORDS, min_size=1, max_size=3).map(tuple), st.integers(-5, 5)), st.lists(WORDS))
 def test_word_by_word_every_occurrence_of_a_phrase_counts_once(weights, sentence):
-    hotwords = Hotwords.of({phrase: [weight / len(phrase)] * len(phrase) for phrase, weight in weights.items()})
+    hotwords = Phrases(weights)
     expected = sum(
         weight * ("".join(sentence).startswith("".join(phrase), start))
         for phrase, weight in weights.items()
         for start in range(len(sentence))
     )
-    total, state = 0, START
+    total, state = 0, NO_MATCH
     for word in [*sentence, "</s>"]:
-        bonus, state = hotwords.step(state, word)
+        bonus, state = hotwords.step(state, word, lift=0)
         total += bonus
-    assert total == pytest.approx(expected) and hotwords.total(sentence) == pytest.approx(expected)
+    assert total == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("reverse", ["false", "true"])

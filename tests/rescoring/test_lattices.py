@@ -22,10 +22,11 @@ from support import rnnlm as run
 
 import rnnlm
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.lattices import read_lattices
-from rnnlm.rescoring import lattices, old_lm_check
-from rnnlm.rescoring.decode_dir import DecodeDir
-from rnnlm.rescoring.paths import best_paths, sort_lattice
+from rnnlm.formats.kaldi.lattices import read_lattices
+from rnnlm.rescoring.lattices import old_lm_check
+from rnnlm.rescoring.lattices import rescore as lattices
+from rnnlm.rescoring.lattices.decode_dir import DecodeDir
+from rnnlm.rescoring.lattices.paths import best_paths, sort_lattice
 
 EXACT = ["--max-ngram-order", 0, "--beam", "inf"]
 

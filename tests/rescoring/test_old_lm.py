@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from rnnlm.errors import RnnlmError
 from rnnlm.options.rescoring import RescoringOptions
-from rnnlm.rescoring.decode_dir import lang_words
-from rnnlm.rescoring.old_lm import open_old_lm, sentence_costs
+from rnnlm.rescoring.lattices.decode_dir import lang_words
+from rnnlm.rescoring.lattices.old_lm import open_old_lm, sentence_costs
 
 SENTENCES = np.random.default_rng(0).choice([24, 25, 26, 27, 190], (20, 6)).tolist()
 

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, invoke, refusal, rnnlm, shell
 
 from rnnlm import Rescorer, RnnlmError
-from rnnlm.rescoring.minimum_risk import MinimumRisk
+from rnnlm.rescoring.nbest.minimum_risk import MinimumRisk
 
 
 def fitted(scores, errors, may_be_negative):

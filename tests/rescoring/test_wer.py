@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import invoke, refusal, rnnlm, shell
 
-from rnnlm.rescoring import comparing, edit_distance
+from rnnlm.rescoring.word_errors import comparing, edit_distance
 
 WORDS = st.lists(st.sampled_from("abcd"), max_size=12)
 
@@ -109,7 +109,7 @@ def test_a_long_utterance_is_counted_exactly_and_a_longer_one_refused(compare, m
 
 
 def test_only_counting_errors_imports_kaldialign():
-    modules = "rnnlm.cli.main, rnnlm.rescoring.nbest, rnnlm.rescoring.lattices, rnnlm.rescoring.wer"
+    modules = "rnnlm.cli.main, rnnlm.rescoring.nbest.rescore, rnnlm.rescoring.lattices.rescore, rnnlm.rescoring.wer"
     subprocess.run(
         [sys.executable, "-c", f"import sys; sys.modules['kaldialign'] = None; import {modules}"], check=True
     )

@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from rnnlm.model.final_model import load_final_model
 from rnnlm.scoring import backend, torch_backend
-from rnnlm.scoring.network_stepper import NetworkStepper
-from rnnlm.scoring.numpy_backend import NumpyBackend
-from rnnlm.scoring.scorer import Scorer
-from rnnlm.scoring.torch_backend import TorchBackend
+from rnnlm.scoring.network.numpy_backend import NumpyBackend
+from rnnlm.scoring.network.scorer import Scorer
+from rnnlm.scoring.network.stepper import NetworkStepper
+from rnnlm.scoring.network.torch_backend import TorchBackend
 from rnnlm.text.splits import Split
 
 SENTENCES = [[5, 6, 7, 8], [5, 6, 9], [5, 6, 7, 8], [], [6, 6, 7]]
@@ -64,7 +64,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_numpy(golden, monkeypatc
 
 
 def test_several_threads_give_the_scores_of_one_and_leave_blas_as_it_was(golden, monkeypatch):
-    monkeypatch.setattr("rnnlm.scoring.scorer._POSITIONS_AT_ONCE", 5)
+    monkeypatch.setattr("rnnlm.scoring.network.scorer._POSITIONS_AT_ONCE", 5)
     scorer, text, threads = scorer_of(golden / "tdnn_lstm/exp"), Split.of(SENTENCES * 20, 2), set()
     expected, raw_scores = scorer.score(text, normalize=True).normalized, scorer.raw_scores
     monkeypatch.setattr(scorer, "raw_scores", lambda *pair: threads.add(threading.get_ident()) or raw_scores(*pair))

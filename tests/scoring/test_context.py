@@ -9,7 +9,7 @@ from support import kaldi_scores, numbers, refusal
 from support import rnnlm as run
 
 import rnnlm
-from rnnlm.scoring.cache import Cache
+from rnnlm.scoring.wrappers.cached import Cache
 
 FIRST, SECOND, THIRD = "and jesus went up", "and he said unto them", "and jesus said"
 CONTEXT = "--context", "true"

@@ -12,7 +12,7 @@ from support import RNNLM, copy, invoke, numbers, refusal
 from support import rnnlm as run
 
 import rnnlm
-from rnnlm.scoring.numpy_backend import NumpyBackend
+from rnnlm.scoring.network.numpy_backend import NumpyBackend
 
 CANDIDATES = ["said", "them", "zebra", "</s>", "xqzj"]
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import copy, numbers, refusal, rnnlm
 
-from rnnlm.formats.matrix import read_matrix, write_matrix
+from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
 from rnnlm.scoring import numpy_backend, scorer
 
 

@@ -1,13 +1,13 @@
 import pytest
 
-from rnnlm.scoring.numpy_backend import NumpyBackend
+from rnnlm.scoring.network.model import Network
+from rnnlm.scoring.network.numpy_backend import NumpyBackend
 from rnnlm.scoring.stepper import scores_sharing_prefixes
-from rnnlm.scoring.text_scorer import TextScorer
 
 
 @pytest.mark.parametrize("normalize", [False, True])
 def test_common_prefixes_are_read_once(golden, monkeypatch, normalize):
-    model, rows, advance = TextScorer(golden / "tdnn_lstm/exp"), [], NumpyBackend.advance
+    model, rows, advance = Network(golden / "tdnn_lstm/exp"), [], NumpyBackend.advance
     sentences = [[5, 6, 7], [5, 6, 8, 9], [], [5], [6, 6], [5, 6, 7]]
     expected = [scores.sum() for scores in model.scores_as_read(sentences, normalize)]
     monkeypatch.setattr(

@@ -2,6 +2,7 @@ import io
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import sentencepiece
 from hypothesis import given
@@ -79,7 +80,7 @@ def test_chinese_needs_no_blanks(tmp_path):
 
 def test_only_what_a_table_lacks_is_priced_by_its_spelling(tmp_path):
     tokenizer = given_units(write_table(tmp_path / "tokens.txt", ["<blk>", "<unk>", "你", "好"]), None)
-    alone, in_a_sentence, two = tokenizer.spelling_scores(["界", "你好界你好", "世界"])
+    alone, in_a_sentence, two = np.array(list(map(tokenizer.spelling_score, ["界", "你好界你好", "世界"])))
     assert 0 > alone == in_a_sentence > two
 
 

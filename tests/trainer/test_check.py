@@ -2,7 +2,7 @@ import tempfile
 
 from support import invoke, refusal, rnnlm
 
-from rnnlm.training.optimizers import adaptive
+from rnnlm.optimization.optimizers import adaptive
 
 
 def test_a_sound_installation_passes_and_leaves_nothing(tmp_path, monkeypatch):

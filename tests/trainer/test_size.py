@@ -6,7 +6,7 @@ import tracemalloc
 
 from support import RNNLM, metrics, rnnlm
 
-from rnnlm.formats import text_file
+from rnnlm.formats.files import text as text_file
 from rnnlm.text import held_out, parallel, profile, splits
 from rnnlm.text.synthetic import write_symbols, write_zipfian_text
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support import RNNLM, invoke, kaldi_scores, metrics, models, numbers, refusal, rnnlm, shell
 
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.launch.local import LocalLauncher
 from rnnlm.trainer import worker
 from rnnlm.trainer.events import IterationStarted

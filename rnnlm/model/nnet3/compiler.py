@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import reduce
 from operator import add
 
-from rnnlm.formats.descriptors import Descriptor
-from rnnlm.formats.nnet3 import Nnet
+from rnnlm.formats.kaldi.descriptors import Descriptor
+from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.expressions import Expression, Op, appended, columns, constant, scaled, shifted
 from rnnlm.model.nnet3.formulas import component_output
 from rnnlm.model.nnet3.graph import ALWAYS, INPUT, OUTPUT, Graph, is_zero_until_defined

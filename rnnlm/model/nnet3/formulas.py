@@ -7,7 +7,7 @@ from operator import mul
 
 import numpy as np
 
-from rnnlm.formats.components import Component
+from rnnlm.formats.kaldi.components import Component
 from rnnlm.model.expressions import (
     Expression,
     Op,

@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 
 from rnnlm.errors import RnnlmError, located, quoted
-from rnnlm.formats.components import Component
-from rnnlm.formats.descriptors import Descriptor
-from rnnlm.formats.nnet3 import Nnet, Node
+from rnnlm.formats.kaldi.components import Component
+from rnnlm.formats.kaldi.descriptors import Descriptor
+from rnnlm.formats.kaldi.nnet3 import Nnet, Node
 from rnnlm.model.nnet3.shapes import MAX_DIM, component_dims
 
 INPUT, OUTPUT = "input", "output"

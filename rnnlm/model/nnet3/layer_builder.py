@@ -9,10 +9,10 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.errors import RnnlmError, quoted, suggestion
-from rnnlm.formats.components import Component
-from rnnlm.formats.descriptors import parse_descriptor
-from rnnlm.formats.key_values import parse_pairs
-from rnnlm.formats.nnet3 import Nnet, Node
+from rnnlm.formats.kaldi.components import Component
+from rnnlm.formats.kaldi.descriptors import parse_descriptor
+from rnnlm.formats.kaldi.key_values import parse_pairs
+from rnnlm.formats.kaldi.nnet3 import Nnet, Node
 from rnnlm.model.nnet3.graph import checked_dim, descriptor_dim
 from rnnlm.model.nnet3.shapes import component_dims
 

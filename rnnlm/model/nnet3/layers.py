@@ -1,8 +1,8 @@
 """The xconfig layers that have no recurrence. Each takes its input's descriptor and returns its output's."""
 
-from rnnlm.formats.components import Component
-from rnnlm.formats.descriptors import parse_descriptor
-from rnnlm.formats.nnet3 import Node
+from rnnlm.formats.kaldi.components import Component
+from rnnlm.formats.kaldi.descriptors import parse_descriptor
+from rnnlm.formats.kaldi.nnet3 import Node
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, batch_norm, dropout, no_op, nonlinearity
 
 _NONLINEARITIES = {"relu": "RectifiedLinear", "tanh": "Tanh", "sigmoid": "Sigmoid"}

@@ -1,7 +1,7 @@
 """The xconfig's LSTM layers: Kaldi's four, and the plain one that runs on PyTorch's fused kernel."""
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.components import Component
+from rnnlm.formats.kaldi.components import Component
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, batch_norm, dropout, nonlinearity
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rnnlm.formats.descriptors import Descriptor, node, offset
+from rnnlm.formats.kaldi.descriptors import Descriptor, node, offset
 from rnnlm.model.nnet3.graph import Graph
 
 _PROJECTED_KINDS = ["NaturalGradientAffine", "LstmNonlinearity", "NaturalGradientAffine", "BackpropTruncation"]

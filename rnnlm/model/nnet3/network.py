@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rnnlm.formats.descriptors import Descriptor
-from rnnlm.formats.nnet3 import Nnet
+from rnnlm.formats.kaldi.descriptors import Descriptor
+from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.nnet3.graph import ALWAYS, INPUT, OUTPUT, Graph, is_zero_until_defined
 from rnnlm.model.nnet3.lstm_loops import PlainLstm, ProjectedLstm, find_plain_lstm, find_projected_lstm
 from rnnlm.model.nnet3.operations import Operation, Training

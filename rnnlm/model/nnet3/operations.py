@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rnnlm.formats.components import Component
+from rnnlm.formats.kaldi.components import Component
 from rnnlm.model.expressions import MIN_RMS
 from rnnlm.model.nnet3.shapes import AFFINE_KINDS, MIN_SCALE, matrix_field
 from rnnlm.model.nnet3.truncation import GradientLimits

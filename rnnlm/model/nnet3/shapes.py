@@ -1,7 +1,7 @@
 """The input and output dimensions of each type of component."""
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.components import Component
+from rnnlm.formats.kaldi.components import Component
 
 AFFINE_KINDS = ("NaturalGradientAffine", "Affine", "FixedAffine", "Linear")
 MAX_DIM = 100_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rnnlm.formats.components import Component
+from rnnlm.formats.kaldi.components import Component
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from rnnlm.errors import RnnlmError, located, place, quoted, suggestion
-from rnnlm.formats.descriptors import Descriptor, offset, parse_descriptor
-from rnnlm.formats.key_values import parse_typed_line
-from rnnlm.formats.nnet3 import MAX_NODES, Nnet
+from rnnlm.formats.kaldi.descriptors import Descriptor, offset, parse_descriptor
+from rnnlm.formats.kaldi.key_values import parse_typed_line
+from rnnlm.formats.kaldi.nnet3 import MAX_NODES, Nnet
 from rnnlm.model.nnet3 import layers, lstm_layers
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings

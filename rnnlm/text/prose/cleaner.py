@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import regex
 
+from rnnlm.text.markup import HTML_ENTITY, TAG
 from rnnlm.text.prose.cldr_numbers import CldrSpeaker
 from rnnlm.text.prose.digit_groups import DigitGroups
 from rnnlm.text.prose.english import EnglishSpeaker
 from rnnlm.text.prose.german import ORDINAL_ENDINGS, GermanSpeaker
 from rnnlm.text.prose.languages import language_named
 from rnnlm.text.prose.spoken_numbers import NumberSpeaker
-from rnnlm.text.sentences import HTML_ENTITY, TAG
 
 _OPENERS = "\"'‘“„«»‹([{¿¡*_"
 _CLOSERS = "\"'’”“«»›)]}」』）*_"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from rnnlm.text.sentences import TAG
+from rnnlm.text.markup import TAG
 
 _CLOSERS = "\"'’”»)]}」』*_"
 _UNSPACED_ENDS = "。！？｡।॥؟"  # these end a sentence whatever follows
@@ -46,9 +46,6 @@ class FirstCleaner:
                 if words := self._word.findall(" ".join(tokens[start:end])):
                     yield words
                 start = end
-
-    def bare_words(self, text: str) -> list[str]:
-        return self._word.findall(text.translate(_PLAIN_MARKS))
 
     def is_finished(self, line: str) -> bool:
         return line.rstrip().rstrip(_CLOSERS).endswith((*_ENDS, ":"))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from support import DATA
 
 from rnnlm.errors import RnnlmError
-from rnnlm.export.onnx import OnnxDir, OnnxExporter
-from rnnlm.formats.nnet3 import read_nnet
+from rnnlm.export.onnx.exporting import OnnxDir, OnnxExporter
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.xconfig import build_network

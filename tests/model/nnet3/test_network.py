@@ -6,9 +6,9 @@ import pytest
 import torch
 from support import DATA, SMALL_LSTM, numbers, shell
 
-from rnnlm.formats.components import Component
-from rnnlm.formats.matrix import read_matrix
-from rnnlm.formats.nnet3 import read_nnet, write_nnet
+from rnnlm.formats.kaldi.components import Component
+from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.formats.kaldi.nnet3 import read_nnet, write_nnet
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, nonlinearity
 from rnnlm.model.nnet3.layers import input_layer, trivial_output
 from rnnlm.model.nnet3.network import Network

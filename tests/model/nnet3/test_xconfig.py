@@ -3,8 +3,8 @@ import pytest
 from support import DATA
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.nnet3 import read_nnet
-from rnnlm.formats.text_file import read_lines
+from rnnlm.formats.files.text import read_lines
+from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.model.nnet3.xconfig import build_network
 
 PAIRS = [(path, path.with_name("net.raw")) for path in sorted(DATA.glob("layers/*/xconfig"))]

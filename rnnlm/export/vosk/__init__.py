@@ -1,0 +1,1 @@
+"""`rnnlm export-vosk` and `restore-vosk`."""

@@ -1,0 +1,1 @@
+"""OpenFst's files, as far as they hold a grammar."""

@@ -1,0 +1,1 @@
+"""Rescoring Kaldi's lattices."""

@@ -1,0 +1,1 @@
+"""Rescoring n-best lists, and tuning the weights."""

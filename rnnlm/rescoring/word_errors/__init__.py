@@ -1,0 +1,1 @@
+"""Counting errors against references."""

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+
+from rnnlm.batches.pieces import Minibatch
+from rnnlm.batches.sampler import Samples
+from rnnlm.batches.stream import Eg
+from rnnlm.model.embedding import Embedding
+from rnnlm.optimization import objective
+from rnnlm.optimization.batch import BatchMaker
+from rnnlm.optimization.softmax_loss import SoftmaxLoss
+
+
+@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+@pytest.mark.parametrize(("is_sampled", "all_words"), [(False, False), (True, False), (True, True)])
+def test_the_hand_worked_gradient_is_autograds(is_sampled, all_words, score_type, tolerance, monkeypatch):
+    monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    table = torch.randn(60, 8) / 2
+    table[:, 0] = -4
+    outputs = torch.cat([torch.ones(128, 1), torch.randn(128, 7) / 2], 1)
+    inputs, targets = rng.integers(1, 60, (2, 16, 8))
+    minibatch = Minibatch(inputs, targets, rng.choice(np.float32([0, 0.5, 1]), (16, 8)))
+    # Some targets are among these, and others lie below, between and above them.
+    samples = Samples(np.arange(10, 50, 2)[None], rng.uniform(1, 4, (1, 20)).astype(np.float32))
+    embedding = Embedding(table.numpy(), None, torch.device("cpu"))
+    batch = BatchMaker(embedding, all_words)(Eg(minibatch, samples if is_sampled else None))
+    ours = SoftmaxLoss(0.7, score_type).gradients(outputs, embedding.vectors(batch.lookup), batch)
+
+    factors = torch.zeros(128, 60)
+    if is_sampled:
+        factors[:, samples.words[0]] = torch.tensor(samples.inverse_probs)
+    else:
+        factors[:, 1:] = 1
+    factors[range(128), targets.ravel()] = 1
+    scores = outputs.requires_grad_() @ table.requires_grad_().T
+    log_z = (scores.exp() * factors).sum(1).log()
+    (batch.weights @ (log_z + 0.7 * log_z**2 - scores[range(128), targets.ravel()])).backward()
+    close = {"atol": tolerance, "rtol": tolerance}
+    torch.testing.assert_close(ours.outputs, outputs.grad, **close)
+    torch.testing.assert_close(ours.words, table.grad[batch.lookup.rows], **close)
+    torch.testing.assert_close(ours.sums[2], -batch.weights @ log_z, **close)
