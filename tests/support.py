@@ -65,7 +65,8 @@ def copy(source, target):
 
 
 def metrics(directory):
-    return [json.loads(line) for line in (directory / "metrics.jsonl").read_text().splitlines()]
+    lines = (directory / "metrics.jsonl").read_text().splitlines()
+    return [{"dev_unit_perplexity": None} | json.loads(line) for line in lines]
 
 
 def models(directory):

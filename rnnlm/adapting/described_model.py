@@ -92,6 +92,7 @@ def folder_for_final_model(old: Path, work: WorkDir, other_inputs: Iterable[Path
     if work.model_files() or work.preparation.exists() or (work.network(FINAL).exists() and not ours):
         raise RnnlmError(f"{work.path}: it holds another model; choose another DIR.")
     read_by_loading = [*files_in_use(work.config), work.word_feats, work.network(FINAL)]
+    read_by_loading += [work.embedding(FINAL, features) for features in (True, False)]
     refuse_foreign_files(read_by_loading, ours)
     check_outputs({*read_by_loading, *ours}, [*model_files(old), *other_inputs])
     return folder

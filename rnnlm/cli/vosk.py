@@ -40,7 +40,7 @@ def _missing_word_lines(result: "VoskExport") -> list[str]:
         shown.append("...")
     return [
         f"Vosk can never recognise {counted(len(missing.counts), 'word')}{share}, because its graph lacks them: "
-        f"{' '.join(shown)} (all are in {result.missing_words_file}, the most frequent first).",
+        f"{' '.join(shown)} (--json gives them all, and {result.missing_words_file} those of the vocabulary).",
         "Where it has such a word in another spelling or as several words, write it so in the text. "
         "Any other needs a pronunciation and a new graph: see https://alphacephei.com/vosk/lm",
     ]

@@ -1,7 +1,7 @@
-"""Language models for other libraries' CTC beam search. Each library is an extra, imported by its own function."""
+"""Plug-ins for other libraries' decoders. Each library is an extra, imported by its own function."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rnnlm.errors import RnnlmError, needs_extra
 
@@ -10,11 +10,24 @@ if TYPE_CHECKING:
 
     from rnnlm.decoders.flashlight_lm import FlashlightLm
     from rnnlm.decoders.pyctcdecode_lm import PyctcdecodeLm
+    from rnnlm.rescoring.nbest.rescorer import Rescorer
     from rnnlm.scoring.language_model import LanguageModel
     from rnnlm.scoring.word_model import WordModel
     from rnnlm.scoring.wrappers.boosted import HotwordSource
 
-__all__ = ["for_flashlight", "for_pyctcdecode"]
+__all__ = ["for_faster_whisper", "for_flashlight", "for_pyctcdecode"]
+Whisper = TypeVar("Whisper")
+
+
+def for_faster_whisper(whisper: Whisper, rescorer: "Rescorer", *, terms: bool = True) -> Whisper:
+    """A copy of a `WhisperModel` or a `BatchedInferencePipeline`, whose `transcribe` rescores each window.
+
+    With `terms`, a window is decoded again with hot words and hard words of the model's text as its prompt.
+    """
+    with needs_extra("whisper"):
+        from rnnlm.decoders.whisper.plug_in import with_rescoring
+
+    return with_rescoring(whisper, rescorer, terms)
 
 
 def _for_a_search(lm: "LanguageModel", hotwords: "HotwordSource | None") -> "WordModel":

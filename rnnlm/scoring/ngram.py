@@ -113,7 +113,7 @@ class Ngram(BackoffModel):
 
     def unigram(self, words: list[str]) -> Floats:
         ids = self._ids_of(words)
-        return np.where(ids == ABSENT, 0.0, self._unigram[ids])  # an impossible word has no frequency to take out
+        return np.where(ids == ABSENT, 0.0, self._unigram[ids])
 
     def score(self, sentences: Sentences, request: Request) -> WordScores:
         spelt = [list(map(self.spelling, words)) for words in sentences]

@@ -105,7 +105,7 @@ class WordModel(ABC):
 
     @abstractmethod
     def unigram(self, words: list[str]) -> Floats:
-        """Their log-probabilities on average over all contexts."""
+        """Their log-probabilities on average over all contexts. An impossible word has no frequency, and gets 0."""
 
     @abstractmethod
     def score(self, sentences: Sentences, request: Request) -> WordScores:

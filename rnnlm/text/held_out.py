@@ -59,6 +59,10 @@ def _choose_dev(lines: Callable[[], Iterable[bytes]], spacing: int, stretch: int
         if _is_long(line) and numbers[0] in candidates and len(numbers) <= _MOST_COPIES:
             long_ones.update(numbers)
     chosen = long_ones | (short_ones - first_of_repeats)
+    if len(chosen) < len(candidates) / 4:  # as when no candidate is in the first of many copies
+        for line, numbers in places.items():
+            if _is_long(line) and len(numbers) <= _MOST_COPIES and len(chosen) + len(numbers) <= len(candidates):
+                chosen.update(numbers)
     # Otherwise the text is a few long prompts, said again and again, and none of them can be spared.
     is_usable = chosen and len(chosen) >= len(candidates) / 4
     return chosen if is_usable else candidates - first_of_repeats

@@ -13,7 +13,6 @@ from itertools import chain
 from pathlib import Path
 
 from rnnlm.errors import RnnlmError
-from rnnlm.workdir.lock import folder_locked
 from rnnlm.workdir.ownership import refuse_foreign_files
 from rnnlm.workdir.records import read_typed_record, write_typed_record
 
@@ -63,13 +62,15 @@ def _move_into_place(folder: Path) -> None:
 def finish_replacing(folder: Path) -> None:
     """Call this before reading a folder."""
     if (folder / _COMMITTED).exists():
-        with folder_locked(folder):
-            _move_into_place(folder)
+        with staging(folder):
+            pass
 
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """An empty folder inside this one, which is locked meanwhile."""
+    """An empty folder inside this one, which is locked meanwhile. An earlier move is finished first."""
+    from rnnlm.workdir.lock import folder_locked  # late, since a program that only reads has no need of its library
+
     with folder_locked(folder):
         _move_into_place(folder)
         unfinished = folder / _UNFINISHED

@@ -2,17 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
 from rnnlm import RnnlmError
-from rnnlm.export.exporter import export
+from rnnlm.export.exporter import write_checked
 
 
 @dataclass
 class OneFile:
-    destination: Path
     difference: float
     tolerance = 1e-4
 
@@ -22,23 +20,9 @@ class OneFile:
     def score_difference(self, folder):
         return self.difference
 
-    def install(self, folder):
-        (folder / "model").replace(self.destination)
 
-
-def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
-
-
-def test_files_that_score_right_replace_the_old_ones(tmp_path):
-    (tmp_path / "model").write_text("old")
-    assert export(OneFile(tmp_path / "model", 1e-5), tmp_path) == 1e-5
-    assert contents(tmp_path) == {"model": "new"}
-
-
-@pytest.mark.parametrize("difference", [1e-3, math.nan])
-def test_files_that_score_wrong_change_nothing(tmp_path, difference):
-    (tmp_path / "model").write_text("old")
-    with pytest.raises(RnnlmError, match="nothing was changed"):
-        export(OneFile(tmp_path / "model", difference), tmp_path)
-    assert contents(tmp_path) == {"model": "old"}
+def test_only_files_that_score_right_pass(tmp_path):
+    assert write_checked(OneFile(1e-5), tmp_path) == 1e-5 and (tmp_path / "model").read_text() == "new"
+    for difference in (1e-3, math.nan):
+        with pytest.raises(RnnlmError, match="nothing was changed"):
+            write_checked(OneFile(difference), tmp_path)

@@ -65,7 +65,7 @@ def small_preset(name, size):
 
 
 def difference(model, tokenizer, folder, int8=False):
-    exporter = OnnxExporter(model, tokenizer, OnnxDir(folder), int8)
+    exporter = OnnxExporter(model, tokenizer, int8)
     exporter.write(folder)
     for name in ("lm.onnx", "lm-streaming.onnx"):
         onnx.checker.check_model(folder / name, full_check=True)
@@ -187,7 +187,7 @@ def test_only_files_of_an_earlier_export_are_replaced(toy_model, golden, tmp_pat
     assert (recognizer / "tokens.txt").read_bytes() == table
     for content in (b"my notes", (recognizer / "joiner.onnx").read_bytes()):
         (recognizer / "lm.onnx").write_bytes(content)
-        assert "did not write this file" in refusal("export-onnx", toy_model, recognizer)
+        assert "did not write it" in refusal("export-onnx", toy_model, recognizer)
     assert "not a folder" in refusal("export-onnx", toy_model, recognizer / "lm.onnx")
     assert "would overwrite an input" in refusal("export-onnx", toy_model, toy_model / "config")
 

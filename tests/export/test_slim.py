@@ -50,7 +50,7 @@ def test_only_a_slim_models_own_files_are_replaced(golden, trained, slim, tmp_pa
     assert (slim / "notes.txt").read_text() == "mine" and lm.score(TEXT) == before
     assert rnnlm.load(slim).score(TEXT) == pytest.approx(rnnlm.load(golden / "lstm_words/exp").score(TEXT))
     files = contents(trained)
-    assert "not of a slim model" in refusal("export", slim, trained)
+    assert "did not write it" in refusal("export", slim, trained)
     assert "own folder" in refusal("export", trained, trained)
     assert "not a folder" in refusal("export", trained, slim / "notes.txt")
     assert "not a folder" in refusal("export", trained, "-")

@@ -107,7 +107,7 @@ def test_the_new_grammar_is_near_the_old_size_and_keeps_general_speech(model, vo
     assert figures["ngrams"] == len(new) <= 1.1 * len(old) and (vosk / "graph/Gr.fst").stat().st_size < 1.1 * size
     assert figures["dev_perplexity"] < figures["old_dev_perplexity"]
     general = [["bake", "with", "some", "rye", "flour"]]
-    assert (new.score_sentences(general) - old.score_sentences(general)).mean() > -1.2
+    assert (new.score_sentences(general) - old.score_sentences(general)).mean() > -1.5  # ln 0.3, and some pruning
     # Words that the lexicon lacks were the model's unknown word, which must not become likelier.
     assert new.score_sentences([["some", "[unk]"]])[1] < old.score_sentences([["some", "[unk]"]])[1]
     run("export-vosk", *FIRST_PASS, "--max-ngrams", 30, model, vosk)

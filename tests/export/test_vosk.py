@@ -9,7 +9,7 @@ from support import rnnlm as run
 
 import rnnlm
 from rnnlm.model.final_model import load_final_model
-from rnnlm.text.spelling import SpellingModel
+from rnnlm.text.spelling import SpellingModel, count_letters
 
 RECOGNISE = """
 import sys, vosk, wave
@@ -68,7 +68,7 @@ def test_an_export_scores_as_its_source_with_unknown_words_priced_by_spelling(go
     )
     run("export-vosk", golden / name / "exp", toy)
     source = rnnlm.load(golden / name / "exp")
-    spelling = SpellingModel(load_final_model(golden / name / "exp")[1].known_words)
+    spelling = SpellingModel(count_letters(load_final_model(golden / name / "exp")[1].known_words))
     for exported in map(rnnlm.load, (toy, toy / "rnnlm")):
         expected = source.score("and <unk> the lord", normalize=False) + spelling.log_prob("zebra")
         assert exported.score("and zebra the lord", normalize=False) == pytest.approx(expected, abs=1e-4)

@@ -280,14 +280,14 @@ def test_the_output_folder_is_all_old_all_new_or_plainly_unfinished(golden, tmp_
     move, moves = shutil.move, []
 
     def move_and_look(path, target):
-        with pytest.raises(RnnlmError, match=r"lat\.1\.gz: this file is missing"):
+        with pytest.raises(RnnlmError, match="already running"):
             DecodeDir(out).jobs()
-        assert all(path.read_bytes() not in old.values() for path in out.glob("lat.*"))
+        assert not (out / "lat.1.gz").exists() or path.name.startswith(".")
         moves.append(move(path, target))
 
     monkeypatch.setattr(shutil, "move", move_and_look)
     run(*command, "--weight", 1)
-    assert moves and sorted(path.name for path in out.iterdir()) == ["lat.1.gz", "lat.2.gz", "log", "num_jobs"]
+    assert moves and sorted(path.name for path in out.glob("[!.]*")) == ["lat.1.gz", "lat.2.gz", "log", "num_jobs"]
 
 
 def test_a_decoders_own_lattices_are_never_replaced(golden, rescore, tmp_path):

@@ -104,13 +104,15 @@ def test_json_lines_keep_their_keys_and_are_scored_in_the_models_form(model, res
         total = given["score"] + 0.35 * score
         return given | {"total_score": pytest.approx(total, abs=1e-4), "model_scores": pytest.approx([score], abs=1e-4)}
 
+    read_as = {"score_columns": 1, "from_lattices": False, "costs": False, "mean_scores": False}
     assert scored(lists, "--weight", 0.35, *ONLY_THE_MODEL) == [
         {
             "id": 7,
+            "read_as": read_as,
             "audio": "é.wav",
             "hypotheses": [with_scores(right, "and god said"), with_scores(wrong, "said god and")],
         },
-        {"id": "quiet", "hypotheses": []},
+        {"id": "quiet", "read_as": read_as, "hypotheses": []},
     ]
 
 
@@ -288,7 +290,7 @@ def test_options_that_do_not_fit_are_refused(golden, model, rescore, tmp_path):
     assert "add --ref" in rescore(LISTS, "--json", call=refusal)
     assert "is for 2 models, not 1" in rescore(LISTS, "--model-shares", "1,1", call=refusal)
     assert "at least one is above 0" in rescore(LISTS, "--model-shares", "nan", call=refusal)
-    assert "forward neural model" in rescore(LISTS, "--reverse", "true", "--ngram", "lm.arpa", call=refusal)
+    assert "backward model cannot" in rescore(LISTS, "--reverse", "true", "--ngram", "lm.arpa", call=refusal)
 
 
 def test_the_output_may_be_a_link_or_a_pipe_and_never_an_input(model, tmp_path):

@@ -7,7 +7,7 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from rnnlm.model.final_model import load_final_model
-from rnnlm.scoring import backend, torch_backend
+from rnnlm.scoring.network import backend, torch_backend
 from rnnlm.scoring.network.numpy_backend import NumpyBackend
 from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.scoring.network.stepper import NetworkStepper

@@ -6,7 +6,7 @@ import pytest
 from support import copy, numbers, refusal, rnnlm
 
 from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
-from rnnlm.scoring import numpy_backend, scorer
+from rnnlm.scoring.network import numpy_backend, scorer
 
 
 @pytest.mark.parametrize("positions_at_once", [2048, 7])

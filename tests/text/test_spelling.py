@@ -22,12 +22,12 @@ def test_the_probabilities_of_all_spellings_sum_to_one(monkeypatch):
     monkeypatch.setattr(spelling, "_UNSEEN_LETTERS", 0)
     model = SpellingModel(count_letters(["a", "b", "ab", "ba", "aa", "abb"]))
     spellings = ["".join(letters) for length in range(13) for letters in itertools.product("ab", repeat=length)]
-    assert 0.995 < np.exp(model.log_probs(spellings)).sum() <= 1
+    assert 0.995 < np.exp(list(map(model.log_prob, spellings))).sum() <= 1
 
 
 def test_a_plausible_name_costs_less_than_words_run_together_or_junk(golden):
-    model = SpellingModel(set((golden / "lstm_words/text/mark.txt").read_text().split()))
-    name, run_together, junk, foreign = model.log_probs(["barnas", "ofthemouth", "qzxkvj", "ωμέγας"])
+    model = SpellingModel(count_letters(set((golden / "lstm_words/text/mark.txt").read_text().split())))
+    name, run_together, junk, foreign = map(model.log_prob, ["barnas", "ofthemouth", "qzxkvj", "ωμέγας"])
     assert name > run_together and name > junk > foreign > -math.inf
 
 

@@ -53,11 +53,11 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
     [
         ("sw{n}-a the café is open", "--utt-ids true"),
         ("THE CAFÉ IS OPEN", "--lowercase true"),
-        (unicodedata.normalize("NFD", "the café is open"), "Unicode form"),
+        (unicodedata.normalize("NFD", "the café is open"), None),
         ("the café, it is open.", "--clean-text true"),
         ("我们今天去咖啡馆喝咖啡", "unsegmented"),
         ("the café is\u00a0open", "no-break"),
-        ("the café is the cafe\u0301", "two Unicode forms"),
+        ("the café is the cafe\u0301", None),
         ("the \x1b[31mcafé\x1b[0m is open", "control character"),
         ("the bar was shut", "outside the vocabulary"),
         ("the café is open " * 200, "very long"),
@@ -75,5 +75,5 @@ def test_likely_mistakes_are_warned_of(tmp_path, line, warning):
 
 
 def test_scoring_warns_too_but_only_on_standard_error(trained_original):
-    result = invoke("score", trained_original, "-", input="AND HE SAID\n")
-    assert "--lowercase true" in result.stderr and len(result.stdout.split()) == 4
+    result = invoke("score", trained_original, "-", input="und er sprach\n")
+    assert "outside the vocabulary" in result.stderr and len(result.stdout.split()) == 4

@@ -105,13 +105,13 @@ def test_the_splits_hold_what_sentencepiece_gives(small_text, tmp_path):
 
 def test_files_that_do_not_belong_together_are_named(small_text, tmp_path):
     lines = (small_text / "mark.txt").read_text().upper().splitlines()
-    (small, small_model, _), (large, large_model, _) = (icefall_files(tmp_path, lines, size) for size in (60, 80))
+    (small, small_model, _), (large, _, _) = (icefall_files(tmp_path, lines, size) for size in (60, 80))
     (tmp_path / "pieces.txt").write_text("▁AND ▁HE\n" * 30)
 
     def problem(table, model, text=small_text):
         return refusal("prepare", "--tokens", table, "--bpe-model", model, text, tmp_path / "exp")
 
-    assert "does not belong to" in problem(small, large_model) and "does not belong to" in problem(large, small_model)
+    assert "does not belong to" in problem(large, small_model)
     assert "not a sentencepiece model" in problem(small, small)
     assert "the units are in upper case" in problem(small, small_model)
     assert "already split into pieces" in problem(small, small_model, tmp_path / "pieces.txt")

@@ -121,7 +121,7 @@ def _export_rnnlm(source: Path, changes: VoskChanges, options: VoskOptions, prog
         parts = _rescoring_parts(vosk, VoskGrammar.read(vosk.grammar, ids))
         parts = [part for part in parts if not changes.is_users(part.place)]
         progress("Reading the grammar", 1)
-    rnnlm = RnnlmFolder.of(model, tokenizer, ids, options.unk_penalty, list(missing.counts))
+    rnnlm = RnnlmFolder.of(model, tokenizer, ids, options.unk_penalty, missing.for_the_vosk_model(tokenizer))
     backup = _install([*parts, _Part(vosk.rnnlm, rnnlm.write, rnnlm.score_difference)], changes, progress)
     if warning := Graph(model.nnet).delay_warning():
         _log.warning("%s", warning)
@@ -189,7 +189,7 @@ def _export_grammar(source: Path, changes: VoskChanges, options: VoskOptions, pr
     # Files for rescoring that we made from the old grammar would bring its scores back.
     parts = [part for part in _rescoring_parts(vosk, new) if changes.is_ours(part.place)]
     parts.append(_Part(vosk.grammar, new.write, new.difference_from_fst))
-    word_list = _Part(words_file, partial(write_lines, lines=missing.counts))
+    word_list = _Part(words_file, partial(write_lines, lines=missing.for_the_vosk_model(tokenizer)))
     _install([*parts, word_list], changes, progress)
     if changes.is_users(vosk.subtracted_lm):
         _log.info("%s is the model's own and is kept, so rescoring adds what it did before.", vosk.rescore)

@@ -25,6 +25,10 @@ class MissingWords:
     counts: dict[str, int]  # the most frequent first; 0 where the model's folder has no counts
     share_of_text: float | None
 
+    def for_the_vosk_model(self, tokenizer: Tokenizer) -> list[str]:
+        """It may be passed on, and a word outside the vocabulary may be a name that the text has once."""
+        return list(filter(tokenizer.knows, self.counts))
+
 
 def graph_spellings(graph_words: Collection[str], tokenizer: Tokenizer) -> dict[str, str]:
     """From the model's spelling of each of the graph's words to the graph's, which may differ in letter case."""
@@ -55,5 +59,4 @@ def find_missing_words(source: Path, tokenizer: Tokenizer, spellings: Collection
     share = sum(words[word] for word in missing) / total if total else None
     if share is not None and share > _SUSPICIOUS_SHARE:
         _log.warning("%s: Vosk lacks %.0f%% of the words of its text; %s.", source, 100 * share, _REMEDY)
-    # The list goes into the Vosk model, and a word outside the vocabulary may be a name that the text has once.
-    return MissingWords({word: words[word] for word in missing if tokenizer.knows(word)}, share)
+    return MissingWords({word: words[word] for word in missing}, share)

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rnnlm.errors import RnnlmError
-from rnnlm.formats.nbest import NbestList
+from rnnlm.formats.nbest import Hypothesis, NbestList
 from rnnlm.formats.nbest_json import parse_hypothesis
 from rnnlm.options.declaration import as_settings
 from rnnlm.options.rescoring import NbestOptions, rescoring_options
 from rnnlm.rescoring.nbest.hypotheses import Hypotheses, RescoredHypothesis
 from rnnlm.rescoring.nbest.rescore import tune_on_texts
-from rnnlm.rescoring.nbest.score_kinds import find_score_kind, tell_score_kind
+from rnnlm.rescoring.nbest.score_kinds import Kind, ScoreKind, find_score_kind, tell_score_kind
 from rnnlm.rescoring.nbest.scored_lists import ScoredLists
 from rnnlm.rescoring.nbest.tuning import Tuning, ngram_weights_to_try
 from rnnlm.rescoring.weights import check_tuned_for, weights_of
@@ -59,15 +60,15 @@ class Rescorer:
             if name in self._given:
                 raise RnnlmError(f"{name} is an option for the files of rescore-nbest; leave it out.")
         self._options = rescoring_options(NbestOptions, None if config is None else Path(config), self._given)
-        self._has_lm_score = self._options.score_columns == 2
-        self._weights = weights_of(self._options, len(models), self._has_lm_score)
-        self._opened = open_models([Path(model) for model in models], self._options, hotwords=hotwords)
-        self.models = self._opened.each()  # for `rnnlm.decoders`; not public
-        check_tuned_for(self.models, self._options)
+        self.has_lm_score = self._options.score_columns == 2
+        self._weights = weights_of(self._options, len(models), self.has_lm_score)
+        self.opened = open_models([Path(model) for model in models], self._options, hotwords=hotwords)  # not public
+        self._models = self.opened.each()
+        check_tuned_for(self._models, self._options)
         self._has_checked_lists = False
 
     def _as_list(self, number: int, given: GivenList) -> NbestList:
-        keys = ("text", "score", "lm_score") if self._has_lm_score else ("text", "score")
+        keys = ("text", "score", "lm_score") if self.has_lm_score else ("text", "score")
         records = []
         for hypothesis in given:
             if isinstance(hypothesis, Mapping):
@@ -76,10 +77,10 @@ class Rescorer:
                 records.append(dict(zip(keys, hypothesis)))
             else:
                 raise RnnlmError(f"a hypothesis is not ({', '.join(keys)}); give that, or a dict with those keys.")
-        return NbestList(str(number), [parse_hypothesis(record, self._has_lm_score) for record in records])
+        return NbestList(str(number), [parse_hypothesis(record, self.has_lm_score) for record in records])
 
     def _with_hotwords(self, hotwords: HotwordSource | None) -> list[WordModel]:
-        return self.models if hotwords is None else self._opened.with_hotwords(hotwords).each()
+        return self._models if hotwords is None else self.opened.with_hotwords(hotwords).each()
 
     def _scored(
         self,
@@ -91,7 +92,7 @@ class Rescorer:
         source, nbests = "the lists", [self._as_list(number, given) for number, given in enumerate(lists)]
         score_kind = find_score_kind(source, nbests, self._options.costs, self._options.mean_scores)
         recordings = [list(range(len(lists)))] if self._options.context or contexts else None
-        hypotheses = Hypotheses(source, nbests, self._has_lm_score, score_kind, recordings=recordings)
+        hypotheses = Hypotheses(source, nbests, self.has_lm_score, score_kind, recordings=recordings)
         scored = ScoredLists(hypotheses, models, self._options.normalize, ngram_weights, contexts)
         if not self._has_checked_lists:  # only the first, since a program may call for every utterance
             self._has_checked_lists = True
@@ -120,16 +121,27 @@ class Rescorer:
         scored = self._scored([hypotheses], models, contexts=for_each_model(context, models))
         return next(scored.rescored(self._weights)).ranking, context_of(models, scored.contexts)
 
+    def order_by_means(self, hypotheses: list[Hypothesis], earlier: str, may_stop_early: bool) -> list[int]:
+        """Not public. The positions of Whisper's hypotheses, best first, after the text that came before them."""
+        lists = [NbestList("window", hypotheses)]
+        if self._options.context and earlier:
+            lists.insert(0, NbestList("earlier", [Hypothesis(earlier, 0.0)]))
+        recordings = [list(range(len(lists)))] if self._options.context else None
+        given = Hypotheses("Whisper", lists, False, ScoreKind(Kind.MEANS, counts_tokens=True), recordings=recordings)
+        weights = self._weights if may_stop_early else replace(self._weights, shortfall_penalty=0.0)
+        *_, last = ScoredLists(given, self._models, self._options.normalize).rescored(weights)
+        return [one.index for one in last.ranking]
+
     def tune(self, lists: Iterable[GivenList], references: Iterable[str]) -> Tuning:
         """Find the weights that suit these lists, which have a reference each, and use them from now on."""
         lists, references = list(lists), list(references)
         if not lists or len(lists) != len(references):
             raise RnnlmError(f"there are {len(lists)} lists and {len(references)} references; give one for each list.")
         pieces = {str(number): [number] for number in range(len(lists))}
-        scored = self._scored(lists, self.models, ngram_weights_to_try(self._weights, self._given))
+        scored = self._scored(lists, self._models, ngram_weights_to_try(self._weights, self._given))
         tuning = tune_on_texts(scored, dict(zip(pieces, references)), pieces, self._weights, self._given)
         self._weights = tuning.weights
         if tuning.weights.ngram_weight is not None:
-            self._opened = self._opened.with_options(ngram_weight=tuning.weights.ngram_weight)
-            self.models = self._opened.each()
+            self.opened = self.opened.with_options(ngram_weight=tuning.weights.ngram_weight)
+            self._models = self.opened.each()
         return tuning

@@ -38,7 +38,8 @@ class Priced(Wrapper):
         return cost_of_unknown_word(word, self.tokenizer, self._unk_penalty) if self._is_priced(word) else 0.0
 
     def unigram(self, words: list[str]) -> Floats:
-        return self.model.unigram(words) - [self._costs[word] for word in words]
+        scores = self.model.unigram(words)
+        return np.where(scores == 0, 0, scores - [self._costs[word] for word in words])
 
     def score(self, sentences: Sentences, request: Request) -> WordScores:
         scored = self.model.score(sentences, request)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import DATA
 
 from rnnlm.errors import RnnlmError
-from rnnlm.export.onnx.exporting import OnnxDir, OnnxExporter
+from rnnlm.export.onnx.exporting import OnnxExporter
 from rnnlm.formats.kaldi.nnet3 import read_nnet
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.model.nnet3.network import Network
@@ -111,7 +111,7 @@ def test_numpy_torch_and_onnx_agree_on_any_network(tmp_path_factory, xconfig):
         tmp_path_factory.mktemp("onnx"),
         Tokenizer(Vocabulary(["<eps>", "<s>", "</s>", "<brk>", "a", "b", "c"]), None),
     )
-    exporter = OnnxExporter(model, tokenizer, OnnxDir(folder), int8=False)
+    exporter = OnnxExporter(model, tokenizer, int8=False)
     exporter.write(folder)
     assert exporter.score_difference(folder) < 1e-4
 

@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from rapidfuzz import fuzz, process
 
+from rnnlm.scoring.opening import Models
 from rnnlm.text.unspaced import UNSPACED_LETTER
 
-_MOST_TERMS = 5000
+_MOST_WORDS_LOOKED_AT, _MOST_TERMS = 50_000, 5000
+_HOT_WORD_SCORE = -4.0  # as frequent as the commonest words
 _SHORTEST_TERM = 4  # letters
 _TERMS_IN_A_PROMPT = 20
 _WORDS_IN_A_MISHEARING = 3  # as in "tile and all" for Tylenol
@@ -28,17 +30,22 @@ def _letters(text: str) -> str:
     return "".join(_WORD.findall(text.lower()))
 
 
-def hard_words(words: list[str], count_tokens: Callable[[str], int]) -> list[str]:
+def likeness(letters: str, others: str) -> float:
+    """From 0 to 100, by spelling and by sound."""
+    return (fuzz.ratio(letters, others) + fuzz.ratio(_rough_sound(letters), _rough_sound(others))) / 2
+
+
+def hard_words(words: list[str], encode: Callable[[str], list[int]]) -> list[str]:
     """Whisper has one token for each word that it knows well."""
     plain = (word for word in words if word.isalpha() and len(word) >= _SHORTEST_TERM)
     spaced = (word for word in plain if not UNSPACED_LETTER.match(word))
-    return [word for word in spaced if min(count_tokens(f" {form}") for form in (word.lower(), word.capitalize())) > 1]
+    return [word for word in spaced if min(len(encode(f" {form}")) for form in (word.lower(), word.capitalize())) > 1]
 
 
 class Terms:
     def __init__(self, log_probs: Mapping[str, float]) -> None:
         """`log_probs` has each term as it is to be written, with its frequency in the text."""
-        self.terms = sorted(log_probs, key=lambda term: -log_probs[term])[:_MOST_TERMS]
+        self.terms = list(log_probs)
         self._letters = list(map(_letters, self.terms))
         self._sounds = list(map(_rough_sound, self._letters))
         frequencies = np.array([log_probs[term] for term in self.terms])
@@ -56,3 +63,18 @@ class Terms:
         by_sound = process.cdist(self._sounds, list(map(_rough_sound, spans)), scorer=fuzz.ratio)
         points = (by_letters + by_sound).max(axis=1) / 2 + self._priors
         return [self.terms[index] for index in np.argsort(points, kind="stable")[-_TERMS_IN_A_PROMPT:]]
+
+
+def terms_of(models: Models, encode: Callable[[str], list[int]]) -> Terms:
+    """The hot words, and the hard words of the first model that was trained on a text of the user's."""
+    log_probs: dict[str, float] = {}
+    model = next((one for one in models.named if one.tokenizer.known_words), None)
+    if model and (words := hard_words(model.tokenizer.known_words[:_MOST_WORDS_LOOKED_AT], encode)):
+        words = words if model.tokenizer.has_word_units else words[:_MOST_TERMS]  # which are slow to score
+        in_capitals, scores = "".join(words).isupper(), model.unigram(words)
+        for index in np.argsort(-scores, kind="stable")[:_MOST_TERMS]:
+            log_probs[words[index].lower() if in_capitals else words[index]] = scores[index]
+    hot = {hotword.text.strip(): hotword.weight for hotword in models.hotwords}
+    named = {text.lower() for text in hot}
+    log_probs = {word: score for word, score in log_probs.items() if word.lower() not in named}
+    return Terms(log_probs | {text: _HOT_WORD_SCORE for text, weight in hot.items() if weight > 0})
