@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PARTS = {
     "panel-speech": "panel_speech",
     "panel-texts": "panel_texts",
+    "whisper": "whisper_recordings",
+    "pretrained": "pretrained",
     "training": "training_time",
     "linked": "linked",
     "budget": "budget",

@@ -58,26 +58,37 @@ def whisper_words(text: str) -> list[str]:
 _NORMALIZER = EnglishTextNormalizer()
 
 
-def _key(nbest: NbestList) -> str:
-    """Of its reference."""
-    return str(nbest.other_keys.get("recording", nbest.utterance))
-
-
-class _Trials:
+class Trials:
     """Ways to rescore one set. Each returns the WER."""
 
     def __init__(self, benchmark: Benchmark, speech: SpeechSet) -> None:
         self._benchmark, self._folder = benchmark, benchmark.out / "panel"
         self._path, self._references_path = (speech_file(benchmark, name) for name in (speech.lists, speech.references))
-        self._lists = read_hypotheses(self._path, NbestOptions()).lists
+        self.hypotheses = read_hypotheses(self._path, NbestOptions())
+        self._lists = self.hypotheses.lists
         self._words = whisper_words if speech.is_prose else str.split
-        self._references = read_transcripts(self._references_path)
+        self.references = read_transcripts(self._references_path)
 
-    def _wer(self, texts: dict[str, str]) -> float:
-        said: dict[str, list[str]] = {key: [] for key in self._references}
+    @staticmethod
+    def key(nbest: NbestList) -> str:
+        """Of its reference."""
+        return str(nbest.other_keys.get("recording", nbest.utterance))
+
+    def recording(self, nbest: NbestList) -> str:
+        """Or, of a book, its chapter."""
+        return self.key(nbest).rsplit("-", 1)[0]
+
+    def halves(self) -> list[list[int]]:
+        """The numbers of the lists. A speaker or a recording stays in one half."""
+        groups = [self.key(nbest).partition("-")[0] for nbest in self._lists]
+        halves = {group: number % 2 for number, group in enumerate(sorted(set(groups)))}
+        return [[number for number, group in enumerate(groups) if halves[group] == half] for half in range(2)]
+
+    def wer(self, texts: dict[str, str]) -> float:
+        said: dict[str, list[str]] = {key: [] for key in self.references}
         for nbest in self._lists:
-            said[_key(nbest)].append(texts[nbest.utterance])
-        references = {key: self._words(" ".join(words)) for key, words in self._references.items()}
+            said[self.key(nbest)].append(texts[nbest.utterance])
+        references = {key: self._words(" ".join(words)) for key, words in self.references.items()}
         errors = sum(count_edits(references[key], self._words(" ".join(said[key]))).total for key in references)
         return 100 * errors / sum(map(len, references.values()))
 
@@ -91,40 +102,39 @@ class _Trials:
         return {key: " ".join(words) for key, words in read_transcripts(output).items()}
 
     def first_pass(self) -> float:
-        return self._wer({nbest.utterance: nbest.hypotheses[0].text for nbest in self._lists})
+        return self.wer({nbest.utterance: nbest.hypotheses[0].text for nbest in self._lists})
 
     def untuned(self, *models: object) -> float:
-        return self._wer(self._rescored(models, self._path))
+        return self.wer(self._rescored(models, self._path))
 
     def with_ranks(self, *models: object) -> float:
         ranked = [
             replace(nbest, hypotheses=[Hypothesis(one.text, -rank) for rank, one in enumerate(nbest.hypotheses)])
             for nbest in self._lists
         ]
-        return self._wer(self._rescored(models, self._written("ranks.jsonl", ranked)))
+        return self.wer(self._rescored(models, self._written("ranks.jsonl", ranked)))
 
     def tuned(self, *models: object) -> float:
-        """On each half for the other. A speaker or a recording stays in one half."""
-        groups = sorted({_key(nbest).partition("-")[0] for nbest in self._lists})
+        """On each half for the other."""
         halves = [
-            self._written(f"{number}.jsonl", [one for one in self._lists if _key(one).partition("-")[0] in own])
-            for number, own in enumerate((set(groups[::2]), set(groups[1::2])))
+            self._written(f"{name}.jsonl", [self._lists[number] for number in half])
+            for name, half in enumerate(self.halves())
         ]
         config = self._folder / "tuned.conf"
         texts: dict[str, str] = {}
         for tuned_on, held_out in (halves, halves[::-1]):
             self._rescored(models, tuned_on, "--ref", self._references_path, "--output-config", config)
             texts |= self._rescored(models, held_out, "--config", config)
-        return self._wer(texts)
+        return self.wer(texts)
 
 
-def _kenlm(benchmark: Benchmark, model: Path) -> list[object]:
-    """As arguments. Our model gets no weight, and only lends its form of text and its price for unknown words."""
+def kenlm_arpa(benchmark: Benchmark, model: Path) -> Path:
+    """Of the same text."""
     arpa = model.with_name(f"{model.name}.arpa")
     if not arpa.exists():
         (text,) = (path for path in WorkDir(model).held_out.glob("*.txt") if path.stem != "dev")
         timed(lmplz_command(4, text, arpa), benchmark.log)
-    return ["--model-shares", "1,0", arpa, model]
+    return arpa
 
 
 def measure(benchmark: Benchmark) -> Figures:
@@ -133,8 +143,9 @@ def measure(benchmark: Benchmark) -> Figures:
     models = {text: [trained_model(benchmark, text, seed) for seed in range(benchmark.runs)] for text in TEXTS}
     figures = {}
     for name, speech in SETS.items():
-        trials, own = _Trials(benchmark, speech), models[speech.text]
-        kenlm = _kenlm(benchmark, own[0])
+        trials, own = Trials(benchmark, speech), models[speech.text]
+        # Our model gets no weight, and only lends its form of text and its price for unknown words.
+        kenlm = ["--model-shares", "1,0", kenlm_arpa(benchmark, own[0]), own[0]]
         figures[name] = {
             "first_pass": trials.first_pass(),
             "kenlm": trials.untuned(*kenlm),

@@ -1,7 +1,6 @@
 """Rescoring inside faster-whisper. Its own code runs unchanged, on a copy whose decoder answers with our choice."""
 
 import copy
-from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -12,9 +11,10 @@ from rnnlm.decoders.whisper.terms import Terms, terms_of
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.nbest import Hypothesis
 from rnnlm.rescoring.nbest.rescorer import Rescorer
+from rnnlm.rescoring.nbest.score_kinds import Kind
 
 # In nats of Whisper's score. Its own for the new words is not known, since whole hypotheses differ in other ways too.
-_COST_OF_A_SWAP = 1.0
+COST_OF_A_SWAP = 1.0
 _TOKENS_OF_TERMS, _EARLIER_TOKENS = 140, 60  # in a prompt, which Whisper limits to 223
 
 
@@ -75,22 +75,23 @@ class RescoringDecoder:
         options = options | {"max_length": self._max_length}
         return [result.sequences_ids for result in self._decoder.generate(encoded, longer, **options)]
 
-    def _hypotheses(self, sequences: Sequence[list[int]], means: list[float]) -> list[Hypothesis]:
-        length = len(sequences[0])
-        return [Hypothesis(self.tokens.text(ids), mean, num_tokens=length) for ids, mean in zip(sequences, means)]
+    def _mended(self, ids: list[int], rivals: list[list[int]], earlier: str) -> list[int]:
+        if not (swaps := find_swaps(ids, rivals, self.tokens)):
+            return ids
+        variants = [Hypothesis(self.tokens.text(swapped(ids, [swap])), -COST_OF_A_SWAP) for swap in swaps]
+        as_it_is = Hypothesis(self.tokens.text(ids), 0.0)
+        order = self._rescorer.order_of([as_it_is, *variants], Kind.SUMS, earlier, may_stop_early=False)
+        return swapped(ids, [swaps[number - 1] for number in takewhile(lambda number: number > 0, order)])
 
     def choose(self, result: Any, prompted: list[list[int]], prompt: list[int], length_penalty: float) -> Generated:
         """The best of a window's hypotheses, and then each better word that any other has."""
         sequences, earlier = result.sequences_ids, self.tokens.text(self._earlier(prompt))
-        length = max(1, len(sequences[0]))
-        means = [score * length ** (length_penalty - 1) for score in result.scores]
-        best = self._rescorer.order_by_means(self._hypotheses(sequences, means), earlier, may_stop_early=True)[0]
-        ids = sequences[best]
-        if prompted and (swaps := find_swaps(ids, [*sequences, *prompted], self.tokens)):
-            variants = [ids, *(swapped(ids, [swap]) for swap in swaps)]
-            means = [0.0] + [-_COST_OF_A_SWAP / len(ids)] * len(swaps)
-            order = self._rescorer.order_by_means(self._hypotheses(variants, means), earlier, may_stop_early=False)
-            ids = swapped(ids, [swaps[number - 1] for number in takewhile(bool, order)])
+        hypotheses = [
+            Hypothesis(self.tokens.text(ids), score * max(1, len(ids)) ** (length_penalty - 1), num_tokens=len(ids))
+            for ids, score in zip(sequences, result.scores)
+        ]
+        best = self._rescorer.order_of(hypotheses, Kind.MEANS, earlier, may_stop_early=True)[0]
+        ids = self._mended(sequences[best], [*sequences, *prompted], earlier) if prompted else sequences[best]
         return Generated([ids], [result.scores[best]], result.no_speech_prob)
 
 

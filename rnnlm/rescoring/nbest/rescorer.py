@@ -121,13 +121,13 @@ class Rescorer:
         scored = self._scored([hypotheses], models, contexts=for_each_model(context, models))
         return next(scored.rescored(self._weights)).ranking, context_of(models, scored.contexts)
 
-    def order_by_means(self, hypotheses: list[Hypothesis], earlier: str, may_stop_early: bool) -> list[int]:
+    def order_of(self, hypotheses: list[Hypothesis], kind: Kind, earlier: str, may_stop_early: bool) -> list[int]:
         """Not public. The positions of Whisper's hypotheses, best first, after the text that came before them."""
         lists = [NbestList("window", hypotheses)]
         if self._options.context and earlier:
             lists.insert(0, NbestList("earlier", [Hypothesis(earlier, 0.0)]))
         recordings = [list(range(len(lists)))] if self._options.context else None
-        given = Hypotheses("Whisper", lists, False, ScoreKind(Kind.MEANS, counts_tokens=True), recordings=recordings)
+        given = Hypotheses("Whisper", lists, False, ScoreKind(kind, counts_tokens=True), recordings=recordings)
         weights = self._weights if may_stop_early else replace(self._weights, shortfall_penalty=0.0)
         *_, last = ScoredLists(given, self._models, self._options.normalize).rescored(weights)
         return [one.index for one in last.ranking]
