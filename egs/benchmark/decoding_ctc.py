@@ -1,24 +1,34 @@
-"""pyctcdecode over wav2vec2, with KenLM's 4-gram and with `quick`, both trained on `novels_2m` and tuned on dev.
+"""pyctcdecode over wav2vec2 on the clinic's recordings, with KenLM's 4-gram and our models, each tuned on dev.
 
-The speech is synthetic. Its emissions take minutes to make, so they are kept in the folder `ctc` for the next run.
+The emissions take minutes to make, so they are kept in the folder `ctc` for the next run.
 """
 
-import importlib.util
 import json
-import shutil
 import sys
+import wave
 from pathlib import Path
 
-from decoding_audio import synthesize
+import numpy as np
+from faster_whisper import decode_audio
 from measuring import timed
+from panel_speech import kenlm_arpa, trained_model
 from parts import Benchmark
-from speech_folds import plain_text, speech_file
+from speech_folds import speech_file
 from tables import Figures, cells, markdown
 
+from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.files.text import read_rows
+
 _ROOT = Path(__file__).resolve().parents[2]
-_CTC_MODEL = "facebook/wav2vec2-base-960h"
-_SENTENCES = {"dev": ("nbest/dev_clean.ref.gz", 100), "test": ("nbest/dev_other.ref.gz", 150)}
-_LABELS = {"greedy": "none: greedy", "n-gram": "KenLM's 4-gram", "ours": "`quick`", "ours+n-gram": "the two mixed"}
+_CTC_MODEL, _SAMPLE_RATE = "facebook/wav2vec2-base-960h", 16_000
+_RECORDINGS = {"dev": ("RES0198",), "test": ("RES0200", "RES0205", "RES0208", "RES0216")}
+_LABELS = {
+    "greedy": "none: greedy",
+    "n-gram": "KenLM's 4-gram",
+    "distilled": "the 4-gram of `export-arpa`",
+    "ours": "`quick`",
+    "ours+n-gram": "`quick` and KenLM's mixed",
+}
 
 
 def _light_python(benchmark: Benchmark) -> str:
@@ -27,17 +37,27 @@ def _light_python(benchmark: Benchmark) -> str:
     return timed(["bash", "-ec", script, _ROOT, sys.executable], benchmark.log).output.strip()
 
 
+def _write_data_folder(benchmark: Benchmark, recordings: tuple[str, ...], data: Path) -> None:
+    def rows_of(name: str, column: int) -> list[list[str]]:
+        return [row for _, row in read_rows(speech_file(benchmark, f"clinic/{name}")) if row[column] in recordings]
+
+    segments = rows_of("segments", 1)
+    write_lines(data / "segments", map(" ".join, segments))
+    write_lines(data / "text", map(" ".join, rows_of("ref.txt", 0)))
+    write_lines(data / "wav.scp", (f"{utterance} {data / utterance}.wav" for utterance, *_ in segments))
+    audio = {name: decode_audio(str(speech_file(benchmark, f"clinic/audio/{name}.mp3"))) for name in recordings}
+    for utterance, name, start, end in segments:
+        samples = audio[name][round(float(start) * _SAMPLE_RATE) : round(float(end) * _SAMPLE_RATE)]
+        with wave.open(f"{data / utterance}.wav", "wb") as file:
+            file.setparams((1, 2, _SAMPLE_RATE, 0, "NONE", ""))
+            file.writeframes((samples * 32767).astype(np.int16).tobytes())
+
+
 def _emissions(benchmark: Benchmark, name: str) -> tuple[Path, Path]:
     """Their file, and that of the references."""
     data = benchmark.out / "ctc" / name
-    path = data.with_suffix(".npz")
-    if not path.exists():
-        if shutil.which("espeak-ng") is None:
-            sys.exit("espeak-ng is not on PATH; install it, to synthesise the speech.")
-        if importlib.util.find_spec("transformers") is None:
-            sys.exit(f"wav2vec2 needs more packages; run: {sys.executable} -m pip install -e '{_ROOT}[ctc]'")
-        references, count = _SENTENCES[name]
-        synthesize(speech_file(benchmark, references), count, data)
+    if not (path := data.with_suffix(".npz")).exists():
+        _write_data_folder(benchmark, _RECORDINGS[name], data)
         timed([sys.executable, _ROOT / "egs/ctc/emit.py", _CTC_MODEL, data, path], benchmark.log)
     return path, data / "text"
 
@@ -45,16 +65,13 @@ def _emissions(benchmark: Benchmark, name: str) -> tuple[Path, Path]:
 def measure(benchmark: Benchmark) -> Figures:
     if benchmark.speech is None:
         return {}
-    if shutil.which("lmplz") is None:
-        sys.exit("KenLM's lmplz is not on PATH; docs/benchmarks.md says how to build it.")
-    folder, text = benchmark.out / "ctc", plain_text(benchmark, "novels_2m", ["novels_2m"])
-    quick = benchmark.trained(speech_file(benchmark, "text/novels_2m.txt.xz"), "speech_quick").path
-    slim, arpa = folder / "slim", folder / "4gram.arpa"
+    folder, quick = benchmark.out / "ctc", trained_model(benchmark, "clinic")
+    slim, distilled = folder / "slim", folder / "distilled.arpa"
     benchmark.rnnlm("export", quick, slim)
-    timed(["lmplz", "-o", 4, "-S", "1G", "-T", f"{folder}/", "--text", text, "--arpa", arpa], benchmark.log)
-    data = ["--dev", *_emissions(benchmark, "dev"), "--test", *_emissions(benchmark, "test")]
-    decode = [_light_python(benchmark), _ROOT / "egs/ctc/compare.py", *data, slim, arpa, folder / "decode"]
-    timed(decode, benchmark.log, threads=1)
+    benchmark.rnnlm("export-arpa", "--order", 4, quick, distilled)
+    data = ["--dev", *_emissions(benchmark, "dev"), "--test", *_emissions(benchmark, "test"), "--distilled", distilled]
+    decode = [_ROOT / "egs/ctc/compare.py", *data, slim, kenlm_arpa(benchmark, quick), folder / "decode"]
+    timed([_light_python(benchmark), *decode], benchmark.log, threads=1)
     return json.loads((folder / "decode/results.json").read_bytes())
 
 
@@ -71,7 +88,6 @@ def table(figures: Figures) -> str:
             ]
         )
     header = (
-        "language model, on **synthetic speech** (eSpeak NG) | dev WER | test WER | over KenLM's | untuned | "
-        "processor seconds at beam 100 | over KenLM's"
+        "language model | dev WER | test WER | over KenLM's | untuned | processor seconds at beam 100 | over KenLM's"
     )
     return markdown(header, rows)

@@ -97,7 +97,7 @@ def measure(benchmark: Benchmark) -> Figures:
             [path, kenlm_arpa(benchmark, path), Path(f"hf:{NAME}")], NbestOptions()
         ).each()
         speed, pretrained = _speed_ratio(pretrained, trials), _Remembering(pretrained)
-        ways = {
+        ways: dict[str, list[WordModel]] = {
             "KenLM's 4-gram": [kenlm],
             "`quick`": [ours],
             "SmolLM2": [pretrained],
@@ -118,4 +118,4 @@ def table(figures: Figures) -> str:
         rows.append([way, *(f"{one['rates'][way][key]:.2f}" for one in sets for key in ("untuned", "tuned"))])
     speeds = " and ".join(f"{one['speed']:.1f}" for one in sets)
     header = " | ".join(["WER", *(f"{name} | tuned" for name in figures)])
-    return f"{markdown(header, rows)}\n\nSmolLM2 scores the lists {speeds} times as fast as by plain batches in transformers."
+    return f"{markdown(header, rows)}\n\nThe lists are scored {speeds} times as fast as in plain batches."

@@ -24,7 +24,9 @@ _PLAIN = "plain `transcribe`"
 def _whisper(benchmark: Benchmark, size: str) -> Any:
     folder = benchmark.out / f"whisper-{size}"
     if not folder.exists():
-        converter = TransformersConverter(f"openai/whisper-{size}", ["tokenizer.json", "preprocessor_config.json"])
+        converter = TransformersConverter(
+            f"openai/whisper-{size}", copy_files=["tokenizer.json", "preprocessor_config.json"]
+        )
         converter.convert(str(folder), quantization="int8")
     return WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=1)
 

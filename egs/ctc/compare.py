@@ -23,13 +23,17 @@ from pyctcdecode import Alphabet, BeamSearchDecoderCTC, LanguageModel
 import rnnlm
 from rnnlm.arrays import Floats
 from rnnlm.cli.common import PATH, Command
-from rnnlm.errors import RnnlmError, quoted
+from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.atomic import write_lines
-from rnnlm.formats.keyed_text import read_transcripts
+from rnnlm.formats.nbest import NbestList
 from rnnlm.formats.symbols import is_ordinary
+from rnnlm.rescoring.word_errors.comparing import normalized
+from rnnlm.rescoring.word_errors.recordings import find_recordings
+from rnnlm.rescoring.word_errors.references import match_references, read_references
 
 Weights = dict[str, float]
 _STEPS = {"alpha": 0.15, "beta": 1.0, "unk_score_offset": 3.0}  # the last is KenLM's price for an unknown word
+_words = normalized("", None)  # as `rnnlm wer --normalize true` compares them
 _log = logging.getLogger("rnnlm.ctc")
 
 
@@ -39,6 +43,7 @@ class DataSet:
     utterances: list[str]
     log_probs: list[Floats]  # each [frames, labels]
     references: list[list[str]]
+    pieces: list[list[int]]  # for each reference, the numbers of its utterances
 
 
 @dataclass(frozen=True)
@@ -58,15 +63,15 @@ class Result:
 
 
 def read_data_set(emissions_path: Path, text: Path) -> DataSet:
-    emissions, references = read_emissions(emissions_path), read_transcripts(text)
-    missing = emissions.log_probs.keys() - references.keys()
-    if missing:
-        raise RnnlmError(f"{text}: it lacks the utterance {quoted(min(missing))}; give each recording a reference.")
-    utterances = list(emissions.log_probs)
-    lowered = [[word.lower() for word in references[utterance]] for utterance in utterances]
-    if not any(lowered):
+    emissions, references = read_emissions(emissions_path), read_references(text)
+    utterances, segments = list(emissions.log_probs), text.with_name("segments")
+    lists = [NbestList(utterance, []) for utterance in utterances]
+    recordings = find_recordings(lists, segments, None) if segments.exists() else None
+    pieces = match_references(str(emissions_path), utterances, recordings, references, "left out")
+    words = [_words(references[key] or "") for key in pieces]
+    if not any(words):
         raise RnnlmError(f"{text}: there are no words in it; write each line as an utterance id, then its words.")
-    return DataSet(emissions.labels, utterances, list(emissions.log_probs.values()), lowered)
+    return DataSet(emissions.labels, utterances, list(emissions.log_probs.values()), words, list(pieces.values()))
 
 
 def _decode_one(decode: Callable[[Floats], str], log_probs: Floats) -> tuple[str, float]:
@@ -78,7 +83,8 @@ def decode_all(decode: Callable[[Floats], str], data: DataSet, jobs: int) -> Dec
     # Only a forked process finds the language model, which pyctcdecode keeps outside its decoder.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         texts, seconds = zip(*pool.map(partial(_decode_one, decode), data.log_probs))
-    counts = kaldialign.batch_error_rate(data.references, [text.lower().split() for text in texts])
+    heard = [_words(" ".join(texts[number] for number in numbers)) for numbers in data.pieces]
+    counts = kaldialign.batch_error_rate(data.references, heard)
     return Decoded(list(texts), 100 * counts["err_rate"], sum(seconds))
 
 
@@ -156,6 +162,7 @@ def table(results: dict[str, Result]) -> str:
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="By default one for each core.")
 @click.option("--dev", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
 @click.option("--test", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
+@click.option("--distilled", type=PATH, help="One more ARPA file to try.")
 @click.argument("model", type=PATH)
 @click.argument("arpa", type=PATH)
 @click.argument("out", type=PATH)
@@ -164,6 +171,7 @@ def main(
     jobs: int,
     dev: tuple[Path, Path],
     test: tuple[Path, Path],
+    distilled: Path | None,
     model: Path,
     arpa: Path,
     out: Path,
@@ -182,6 +190,8 @@ def main(
         "ours": (rnnlm.decoders.for_pyctcdecode(rnnlm.load(model)), labels),
         "ours+n-gram": (rnnlm.decoders.for_pyctcdecode(mixed), labels),
     }
+    if distilled:
+        language_models["distilled"] = (LanguageModel(kenlm.Model(str(distilled)), words), _in_case_of(words, labels))
     outcomes = {"greedy": experiment.greedy()}
     for name, (language_model, its_labels) in language_models.items():
         _log.info("Tuning: %s", name)

@@ -12,27 +12,9 @@ from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
 from rnnlm.arrays import Floats
 from rnnlm.cli.common import PATH, Command
-from rnnlm.errors import RnnlmError, place, quoted
-from rnnlm.formats.files.text import read_lines
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.wav_scp import read_wav_scp
 from rnnlm.model.device import choose_device
-
-
-def read_recordings(wav_scp: Path) -> dict[str, Path]:
-    recordings = {}
-    for number, line in read_lines(wav_scp):
-        fields = line.strip().split(maxsplit=1)
-        if not fields:
-            continue
-        if len(fields) != 2 or not Path(fields[1]).is_file():
-            raise RnnlmError(f"{place(wav_scp, number)}: expected an utterance id and the path of an audio file.")
-        if fields[0] in recordings:
-            raise RnnlmError(
-                f"{place(wav_scp, number)}: {quoted(fields[0])} is listed twice; give each file its own id."
-            )
-        recordings[fields[0]] = Path(fields[1])
-    if not recordings:
-        raise RnnlmError(f"{wav_scp}: it lists no recordings; write each line as an utterance id and an audio file.")
-    return recordings
 
 
 def read_audio(path: Path, sample_rate: int) -> Floats:
@@ -63,7 +45,7 @@ def emit(name: str, recordings: dict[str, Path]) -> Emissions:
 @click.argument("out", type=PATH)
 def main(model: str, data: Path, out: Path) -> None:
     """Run MODEL on the recordings in DATA/wav.scp, which has an utterance id and a path on each line."""
-    write_emissions(out, emit(model, read_recordings(data / "wav.scp")))
+    write_emissions(out, emit(model, read_wav_scp(data / "wav.scp")))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ usage="Usage: $0 [options] TEXT DEV_DATA TEST_DATA
 Trains a model and an n-gram on TEXT, and puts each into pyctcdecode's beam search over a Hugging Face CTC model.
 Tunes their weights on DEV_DATA, and prints the word error rates on TEST_DATA: greedy, n-gram, ours, and both mixed.
 A data folder has wav.scp, with lines 'UTTERANCE AUDIO_FILE', and text, with lines 'UTTERANCE WORD...'.
+With Kaldi's segments beside them, text may have a line for each recording.
 
   --stage N            start from: 1 train, 2 slim model and n-gram, 3 run the CTC model, 4 tune and decode
   --ctc-model NAME     a name on Hugging Face, or a folder; by default facebook/wav2vec2-base-960h

@@ -128,7 +128,11 @@ def _wer_line(rate: "ErrorRate", unit: str) -> str:
     if rate.interval is not None:
         low, high = rate.interval
         line += f" 95% interval {low:.2f} to {high:.2f}"
-    return f"{line}  {rate.name}"
+    line += f"  {rate.name}"
+    if terms := rate.terms:
+        recall = "" if terms.recall is None else f" (recall {terms.recall:.1f}%)"
+        line += f"\n  terms: {terms.heard} of {terms.said} heard{recall}, {counted(terms.false_alarms, 'false alarm')}"
+    return line
 
 
 @with_options(TextOptions, only=("language",))

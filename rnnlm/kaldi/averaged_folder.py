@@ -18,7 +18,9 @@ def write_averaged_folder(work: WorkDir, model: Model) -> None:
     out = WorkDir(Path(f"{work.path}_averaged"))
     if out.model_files() or out.preparation.exists() or out.vocabulary_record.exists():
         raise RnnlmError(f"{out.path}: it holds another model; move it away, since the average goes there.")
-    with OwnedFolder(out.path, "average", out.network(FINAL), partial(_older_average, out, work)).replacing() as new:
+    folder = OwnedFolder(out.path, "average", out.network(FINAL), partial(_older_average, out, work))
+    folder.check_room([out.word_feats])  # which loading would read, even where the average has none
+    with folder.replacing() as new:
         _write_files(work, WorkDir(new), model)
 
 

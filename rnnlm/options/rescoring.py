@@ -128,6 +128,7 @@ class WerOptions:
         None, "Count errors by character. By default so for Chinese, Japanese, Thai and the like.", "Text"
     )
     model: Path | None = option(None, "With --normalize true: first put the text into this model's form.", "Text")
+    terms: Path | None = option(None, "Words or phrases, one a line, whose recall and false alarms to print.", "Text")
 
 
 # Files of tuned weights from format version 1 have these, and were tuned without two later terms.

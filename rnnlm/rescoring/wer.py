@@ -9,6 +9,7 @@ import numpy as np
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.text import read_lines, source_name, split_words
+from rnnlm.formats.hotwords import read_hotwords
 from rnnlm.formats.keyed_text import parse_transcripts
 from rnnlm.formats.nbest import Hypothesis, NbestList
 from rnnlm.formats.nbest_json import parse_json_lists
@@ -29,6 +30,7 @@ from rnnlm.rescoring.word_errors.comparing import (
 from rnnlm.rescoring.word_errors.edit_distance import Edits, count_edits
 from rnnlm.rescoring.word_errors.recordings import find_recordings
 from rnnlm.rescoring.word_errors.references import References, match_references, read_references
+from rnnlm.rescoring.word_errors.term_counts import TermCounts, count_terms
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +45,7 @@ class ErrorRate:
     deletions: int
     substitutions: int
     interval: Interval | None  # 95%; one utterance has none
+    terms: TermCounts | None
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def _warn_of_other_form(source: str, of_references: str, of_output: str) -> None
         _log.warning("%s: only one of it and the references writes numbers in digits; add --normalize true.", source)
 
 
-def _error_rate(name: str, edits: list[Edits], words: list[int]) -> ErrorRate:
+def _error_rate(name: str, edits: list[Edits], words: list[int], terms: TermCounts | None) -> ErrorRate:
     total = sum(edits, Edits())
     interval = interval_of_rate(np.array([one.total for one in edits]), np.array(words))
     return ErrorRate(
@@ -114,6 +117,7 @@ def _error_rate(name: str, edits: list[Edits], words: list[int]) -> ErrorRate:
         deletions=total.deletions,
         substitutions=total.substitutions,
         interval=None if interval is None else (max(0.0, interval[0]), interval[1]),
+        terms=terms,
     )
 
 
@@ -127,16 +131,18 @@ def compare(
     lengths = list(map(len, expected.values()))
     if not any(lengths):
         raise RnnlmError(f"{source}: it has only punctuation, fillers and tags; add --normalize false to count those.")
+    listed = read_hotwords(options.terms) if options.terms else []
+    terms = {tuple(comparison.units(term.text, term.where, term.text)) for term in listed} - {()}
     rates, errors = [], []
     for path in systems:
         texts = _texts_by_reference(path, references, for_lists)
         if options.normalize is None:
             _warn_of_other_form(source_name(path), sample, sample_of(texts.values()))
-        edits = [
-            count_edits(units, comparison.units(texts.get(key, ""), source_name(path), key))
-            for key, units in expected.items()
+        pairs = [
+            (units, comparison.units(texts.get(key, ""), source_name(path), key)) for key, units in expected.items()
         ]
-        rates.append(_error_rate(str(path), edits, lengths))
+        edits = [count_edits(*pair) for pair in pairs]
+        rates.append(_error_rate(str(path), edits, lengths, count_terms(terms, pairs) if options.terms else None))
         errors.append(np.array([one.total for one in edits]))
     if len(systems) == 1:
         return WerComparison(rates, None, comparison.unit)

@@ -45,6 +45,7 @@ def test_preparing_and_status_need_no_torch(small_text, tmp_path):
         assert result.returncode == 0 and re.findall(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE) == ["numpy"]
 
 
+@pytest.mark.parametrize("arguments", ["--stage x", "--stages 1", "--preset", "extra"])
 def test_a_recipe_refuses_bad_arguments(arguments):
     result = subprocess.run([ROOT / "egs/ptb/run.sh", *arguments.split()], capture_output=True, text=True)
     assert result.returncode == 2 and "run.sh" in result.stderr

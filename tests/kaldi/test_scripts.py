@@ -134,7 +134,7 @@ def test_outputs_go_through_links_and_to_standard_output(script, prepared):
     rnnlm("egs", prepared, 1, "ark,t:link")
     assert Path("link").is_symlink() and rnnlm("egs", prepared, 1, "ark,t:-") == text("costs")
     for name in ("text/1.txt", "sampling.lm", "0.raw", "config/words.txt"):
-        assert "would overwrite an input" in refusal("egs", prepared, 1, prepared / name)
+        assert "name another" in refusal("egs", prepared, 1, prepared / name)
 
 
 def test_the_config_folder_may_be_the_directorys_own(script):

@@ -9,7 +9,7 @@ import torch
 
 import rnnlm
 from rnnlm.launch import memory
-from rnnlm.scoring import text_scorer
+from rnnlm.scoring.network import model as network
 
 
 def process_state():
@@ -42,13 +42,13 @@ def test_it_takes_every_option_logs_and_leaves_the_process_as_it_was(prepared, t
 
 
 def test_the_tests_are_scored_on_the_device_that_was_chosen(trained, small_text, monkeypatch):
-    real, choices = text_scorer.Scorer, []
+    real, choices = network.Scorer, []
 
     def recording(model, special, use_gpu):
         choices.append(use_gpu)
         return real(model, special, False)
 
-    monkeypatch.setattr(text_scorer, "Scorer", recording)
+    monkeypatch.setattr(network, "Scorer", recording)
     for asked in (None, "optional"):
         rnnlm.train(trained, use_gpu="optional", use_gpu_for_diagnostics=asked, test=[small_text / "dev.txt"])
     assert choices == [False, True]

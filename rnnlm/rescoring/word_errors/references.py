@@ -11,7 +11,7 @@ from rnnlm.formats.keyed_text import read_transcripts
 _log = logging.getLogger(__name__)
 _NOT_TO_BE_SCORED = "ignore_time_segment_in_scoring"  # sclite's mark
 
-References = dict[str, str | None]  # the text of each utterance or recording; None if it is not to be scored
+References = Mapping[str, str | None]  # the text of each utterance or recording; None if it is not to be scored
 
 
 def read_references(path: Path) -> References:
