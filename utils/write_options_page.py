@@ -12,7 +12,7 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "options.md"
 INTRODUCTION = """\
 # Commands and options
 
-This is what `rnnlm COMMAND --help` prints; `utils/write_options_page.py` writes it. In a name, `-` and `_` are
+This is what `rnnlm COMMAND --help-all` prints; `utils/write_options_page.py` writes it. In a name, `-` and `_` are
 the same. DIR is a working directory. MODEL is a working directory (Kaldi's too), a slim model or a Vosk model.
 A preset overrides many of the defaults of `train`: see `DIR/config/train.conf`, and
 [where options come from](stages.md#where-options-come-from).

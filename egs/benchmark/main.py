@@ -29,7 +29,6 @@ PARTS = {
     "decoding": "decoding",
     "decoding-ctc": "decoding_ctc",
     "rescoring": "lattices",
-    "speech-recipe": "speech_recipe",
     "speech-all-text": "speech_all_text",
     "context": "running_text",
     "speech-context": "speech_context",

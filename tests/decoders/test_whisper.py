@@ -53,7 +53,7 @@ def test_a_term_is_heard_with_one_run_of_the_encoder(whisper, files, trained_ori
     assert "Capernaum" in plugged.model.terms.terms and "disciples" not in plugged.model.terms.like("")
 
     batched = rnnlm.decoders.for_faster_whisper(BatchedInferencePipeline(whisper), rescorer)
-    clips = [{"start": 0, "end": 2.2}, {"start": 2.2, "end": 5}]
+    clips = [{"start": 0, "end": 2.2}, {"start": 2.2, "end": 3.5}]
     assert [one.start for one in segments(batched, files, clip_timestamps=clips)] == [0, 2.2]
 
 

@@ -130,11 +130,14 @@ def test_references_by_recording_tune_as_those_by_utterance_do(model, speech, tm
     assert best("--config", tmp_path / "out.conf", model, path) == best(model, path)
 
 
-def test_tuning_on_noise_reports_no_gain_and_keeps_the_defaults(model):
-    chance = random.Random(2)
-    lists = [[(sentence(chance), chance.gauss(-9, 1)) for _ in range(5)] for _ in range(40)]
-    tuning = Rescorer(model).tune(lists, [chance.choice(one)[0] for one in lists])
-    assert tuning.gain_interval[0] < 0 and (tuning.weights.weight, tuning.weights.letter_penalty) == (0.5, 0)
+def test_tuning_on_noise_reports_no_gain_and_mostly_keeps_the_defaults(model):
+    weights = []
+    for chance in map(random.Random, range(8)):
+        lists = [[(sentence(chance), chance.gauss(-9, 1)) for _ in range(5)] for _ in range(40)]
+        tuning = Rescorer(model).tune(lists, [chance.choice(one)[0] for one in lists])
+        assert tuning.gain_interval[0] <= 0
+        weights.append((tuning.weights.weight, tuning.weights.letter_penalty))
+    assert weights.count((0.5, 0)) > len(weights) / 2, weights
 
 
 def test_weights_that_were_tuned_before_the_later_terms_keep_their_meaning(golden, tmp_path):

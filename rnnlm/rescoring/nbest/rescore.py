@@ -154,7 +154,7 @@ def rescore_nbest(
     models = open_models(model_paths, options).each()
     if references is None:
         check_tuned_for(models, options)
-    ngram_weights = [] if references is None else ngram_weights_to_try(weights, given)
+    ngram_weights = ngram_weights_to_try(weights, is_tuned=references is not None and "ngram_weight" not in given)
     lists = ScoredLists(hypotheses, models, options.normalize, ngram_weights)
     lists.warn_of_unknown_words()
 

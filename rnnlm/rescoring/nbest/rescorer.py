@@ -86,13 +86,14 @@ class Rescorer:
         self,
         lists: list[GivenList],
         models: list[WordModel],
-        ngram_weights: Sequence[float] = (),
+        tunes_ngram: bool = False,
         contexts: Sequence[Any] = (),
     ) -> ScoredLists:
         source, nbests = "the lists", [self._as_list(number, given) for number, given in enumerate(lists)]
         score_kind = find_score_kind(source, nbests, self._options.costs, self._options.mean_scores)
         recordings = [list(range(len(lists)))] if self._options.context or contexts else None
         hypotheses = Hypotheses(source, nbests, self.has_lm_score, score_kind, recordings=recordings)
+        ngram_weights = ngram_weights_to_try(self._weights, tunes_ngram)
         scored = ScoredLists(hypotheses, models, self._options.normalize, ngram_weights, contexts)
         if not self._has_checked_lists:  # only the first, since a program may call for every utterance
             self._has_checked_lists = True
@@ -129,7 +130,8 @@ class Rescorer:
         recordings = [list(range(len(lists)))] if self._options.context else None
         given = Hypotheses("Whisper", lists, False, ScoreKind(kind, counts_tokens=True), recordings=recordings)
         weights = self._weights if may_stop_early else replace(self._weights, shortfall_penalty=0.0)
-        *_, last = ScoredLists(given, self._models, self._options.normalize).rescored(weights)
+        ngram_weights = ngram_weights_to_try(weights, is_tuned=False)
+        *_, last = ScoredLists(given, self._models, self._options.normalize, ngram_weights).rescored(weights)
         return [one.index for one in last.ranking]
 
     def tune(self, lists: Iterable[GivenList], references: Iterable[str]) -> Tuning:
@@ -138,7 +140,7 @@ class Rescorer:
         if not lists or len(lists) != len(references):
             raise RnnlmError(f"there are {len(lists)} lists and {len(references)} references; give one for each list.")
         pieces = {str(number): [number] for number in range(len(lists))}
-        scored = self._scored(lists, self._models, ngram_weights_to_try(self._weights, self._given))
+        scored = self._scored(lists, self._models, tunes_ngram="ngram_weight" not in self._given)
         tuning = tune_on_texts(scored, dict(zip(pieces, references)), pieces, self._weights, self._given)
         self._weights = tuning.weights
         if tuning.weights.ngram_weight is not None:

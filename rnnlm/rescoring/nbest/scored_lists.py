@@ -131,15 +131,15 @@ class ScoredLists:
         return [Turn(int(self._sizes[number]), int(choices[number]), number in firsts) for number in numbers.tolist()]
 
     def _score(self, number: int, normalize: bool) -> Floats:
-        """[n-gram weights, H] under one model."""
+        """[n-gram weights + 1, H] under one model. The last row is without the n-gram."""
         model = self._models[number]
         sentences = self._sentences_for(model) if number else self._sentences
         if len(sentences) >= _MIN_HYPOTHESES_FOR_PROGRESS:
             _log.info(
                 "Scoring %s hypotheses with model %d of %d.", f"{len(sentences):,}", number + 1, len(self._models)
             )
-        ngram_weights = np.array(self.ngram_weights) if self.ngram_weights else None
-        totals = np.zeros((len(self.ngram_weights) or 1, len(sentences)))
+        ngram_weights = np.array([*self.ngram_weights, 0]) if self.ngram_weights else None
+        totals = np.zeros((len(self.ngram_weights) + 1, len(sentences)))
         for block in self._blocks():
             rows = concatenated_ranges(self.offsets[block], self._sizes[block])
             request = Request(normalize, True, self._turns(block), self.contexts[number], ngram_weights)
@@ -160,7 +160,7 @@ class ScoredLists:
 
     def model_scores(self, ngram_weight: float | None) -> Floats:
         """[H, models]."""
-        return self._model_scores[self.ngram_weights.index(ngram_weight) if ngram_weight in self.ngram_weights else 0]
+        return self._model_scores[-1 if ngram_weight is None else self.ngram_weights.index(ngram_weight)]
 
     @cached_property
     def unigram(self) -> Floats:
@@ -180,7 +180,7 @@ class ScoredLists:
     def _trust(self) -> Floats:
         """[lists] by the first model. It is whole in a list that has a hot word, which the user has vouched for."""
         num_unseen = self._count(lambda word: not any(model.has_seen(word) for model in self._models))
-        gains = self._model_scores[0, :, 0] - self.unigram
+        gains = self._model_scores[-1, :, 0] - self.unigram  # which no weight changes
         trust = trust_in_lists(gains, num_unseen, self._num_pieces, self.offsets, self.hypotheses.score_kind.kind)
         if isinstance(first := self._models[0], Boosted):
             has_hot_word = list(map(first.has_phrase, self._sentences))

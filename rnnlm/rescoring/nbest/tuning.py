@@ -35,11 +35,11 @@ class Tuning:
     unit: str  # of errors: "word" or "character"
 
 
-def ngram_weights_to_try(start: Weights, given: Container[str]) -> list[float]:
+def ngram_weights_to_try(start: Weights, is_tuned: bool) -> list[float]:
     """It acts inside a logarithm, so the lists are scored for some values, and the other weights fitted for each."""
-    if start.ngram_weight is None or "ngram_weight" in given:
+    if start.ngram_weight is None:
         return []
-    return list(dict.fromkeys([start.ngram_weight, *_NGRAM_WEIGHTS]))
+    return sorted({start.ngram_weight, *(_NGRAM_WEIGHTS if is_tuned else ())})
 
 
 def _rounded(value: float) -> float:
@@ -133,7 +133,7 @@ def _least_risk_weights(
     sizes = np.diff(lists.offsets)[chosen]
     rows = concatenated_ranges(lists.offsets[chosen], sizes)
     fits, coefficients = {}, None
-    for ngram_weight in (*sorted(lists.ngram_weights),) or (start.ngram_weight,):
+    for ngram_weight in (*lists.ngram_weights,) or (None,):
         risk = MinimumRisk(form.columns(ngram_weight)[rows], errors[rows], offsets_of(sizes), form.may_be_negative())
         if coefficients is None:
             coefficients = risk.softened(form.first_coefficients())
