@@ -86,6 +86,8 @@ class Preset:
     fixed_epochs: float | None = None
     for_gpu: bool = False
     text: TextProfile = TextProfile()
+    # Only a preset's own new network takes the strong decay for scarce text. It ruins one without word biases.
+    is_own_network: bool = True
 
     def xconfig(self) -> list[str]:
         lines = [
@@ -159,7 +161,7 @@ class Preset:
         # is enough: on a quarter, 0.1 is 14 points better than 0.3.
         dropout = max(0, self.dropout * math.log2(epochs / self.short_run))
         # On 11,000 words of prose, this and the decay below gain 12%.
-        repetition, scarcity = self.text.repetition, self.text.scarcity(num_words)
+        repetition, scarcity = self.text.repetition, self.text.scarcity(num_words) * self.is_own_network
         dropout = _clipped(dropout + 0.005 * scarcity**3, 0, 0.35)
         if dropout < _LEAST_DROPOUT:
             dropout = 0
@@ -263,9 +265,11 @@ def fine_tuning_settings(num_words: int, vocab_size: int, text: TextProfile, vec
         "embedding_floor": _clipped(8 / num_words, 0, 0.001),
         "patience": 6,
     }
-    return replace(FINE_TUNING, text=text).settings(num_words, vocab_size) | as_settings(own)
+    return replace(FINE_TUNING, text=text, is_own_network=False).settings(num_words, vocab_size) | as_settings(own)
 
 
 def branch_settings(num_words: int, vocab_size: int, text: TextProfile, old_dim: int) -> Settings:
     """The branch's vectors need their decay, which would wear away the old network's."""
-    return replace(BRANCH, text=text).settings(num_words, vocab_size) | as_settings({"undecayed_columns": old_dim})
+    return replace(BRANCH, text=text, is_own_network=False).settings(num_words, vocab_size) | as_settings(
+        {"undecayed_columns": old_dim}
+    )

@@ -106,4 +106,7 @@ def _tuned_settings(preparation: Preparation) -> Settings | None:
         return branch_settings(epoch_size, vocab_size, preparation.text_profile, old_dim=old.model.table.shape[1])
     if old:
         return fine_tuning_settings(epoch_size, vocab_size, preparation.text_profile, vector_spread(old.model))
-    return replace(preset, text=preparation.text_profile).settings(epoch_size, vocab_size) if preset else None
+    if preset is None:
+        return None
+    preset = replace(preset, text=preparation.text_profile, is_own_network=preparation.xconfig is None)
+    return preset.settings(epoch_size, vocab_size)
