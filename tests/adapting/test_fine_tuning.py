@@ -92,3 +92,13 @@ def test_a_corpus_in_another_case_than_dev_gets_a_warning(small_text, tmp_path):
     assert "loud.txt: it has dev's words" in warned.stderr and json.loads(warned.stdout)["loud"]["share"] < 0.05
     alike = json.loads(rnnlm("weigh", "--json", "--lowercase", "true", text))
     assert alike["loud"] == alike["mark"]
+
+
+def test_a_context_model_stays_one_unless_asked(small_text, small_xconfig, tmp_path):
+    rnnlm("prepare", "--xconfig", small_xconfig, "--context", "true", small_text, tmp_path / "old")
+    rnnlm("train", "--num-epochs", 1, "--max-iterations", 1, tmp_path / "old")
+    for name, options in (("kept", []), ("dropped", ["--context", "false"])):
+        rnnlm("prepare", "--init-from", tmp_path / "old", *options, small_text, tmp_path / name)
+    assert [
+        path.parts[-3] for path in tmp_path.glob("[kd]*/config/text.conf") if "running_text" in path.read_text()
+    ] == ["kept"]

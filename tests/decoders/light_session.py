@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import multiprocessing
+import pickle
 import sys
 
 import numpy as np
@@ -30,7 +31,8 @@ def command(*arguments, text):
 
 
 def decoded(lm, **options):
-    decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS), rnnlm.decoders.for_pyctcdecode(lm, **options))
+    plug_in = pickle.loads(pickle.dumps(rnnlm.decoders.for_pyctcdecode(lm, **options)))  # as a process pool would
+    decoder = BeamSearchDecoderCTC(Alphabet.build_alphabet(LABELS), plug_in)
     misspelt = emissions("AND|HE|SAJD|UNTO|THEM", "AND|HE|SAID|UNTO|THEM")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         in_pool = decoder.decode_batch(pool, [misspelt])

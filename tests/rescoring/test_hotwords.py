@@ -87,3 +87,9 @@ def test_a_doubtful_line_is_named(trained_original, tmp_path, line, remedy):
     (hot := tmp_path / "hot.txt").write_text(f"zebulon\n{line}\n")
     message = refusal("rescore-nbest", "--hotwords", hot, trained_original, "-", "-", input=LISTS)
     assert "line 2" in message and remedy in message
+
+
+def test_the_default_weight_lets_a_new_name_beat_a_likely_word(golden):
+    hypotheses = [("and he said unto them", -1), ("and he said unto quilhaven", -1.2)]
+    rescorer = rnnlm.Rescorer(golden / "tdnn_lstm/exp")
+    assert [rescorer.rescore(hypotheses, hotwords=hot)[0].index for hot in (None, ["Quilhaven"])] == [0, 1]

@@ -190,3 +190,8 @@ def test_a_reference_is_cut_without_changing_the_errors_of_the_first_pass(refere
 def test_words_that_were_left_out_go_to_the_list_that_has_them():
     lists = [[["a"], ["a", "b"]], [["d"], ["c", "d"]]]
     assert edit_distance.cut_reference(list("abcd"), lists, [0, 0]) == [["a", "b"], ["c", "d"]]
+
+
+def test_a_no_break_space_parts_words(tmp_path):
+    (tmp_path / "ref").write_text("u Dr.\u00a0Watson came\n")
+    assert rnnlm("wer", tmp_path / "ref", "-", input="u dr watson came\n").startswith("%WER 0.00")

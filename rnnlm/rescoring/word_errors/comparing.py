@@ -34,7 +34,9 @@ def as_written(text: str) -> list[str]:
 def without_case_or_punctuation(sample: str, language: str | None) -> ToWords:
     """`sample` is some of the references. It tells the language where none is named."""
     bare = functools.cache(functools.partial(bare_word, language=language or ("tr" if looks_turkish(sample) else None)))
-    return lambda text: [word for word in map(bare, as_written(text)) if word]
+    return lambda text: [
+        word for word in map(bare, " ".join(as_written(text)).split()) if word
+    ]  # at no-break spaces too
 
 
 def normalized(sample: str, language: str | None, in_models_form: ToWords | None = None) -> ToWords:

@@ -34,6 +34,7 @@ from rnnlm.text.unspaced import pieces
 Phrase = tuple[str, ...]  # In Chinese, Japanese and Thai each character counts as a word, so blanks do not matter.
 HotwordSource = str | os.PathLike[str] | Iterable[str]  # a file, or its lines
 ORDINARY_WORD_SCORE = -7.0
+_UNIGRAM_OF_A_NAME = -11.0  # once in 60,000 words
 
 
 def read_hotword_source(source: HotwordSource | None) -> list[Hotword]:
@@ -140,8 +141,8 @@ class Boosted(Wrapper):
         return self.model.has_seen(word) or self._is_new(word)
 
     def unigram(self, words: list[str]) -> Floats:
-        """A hot word that the model has not seen is as frequent as an ordinary one, however it is spelt."""
-        return np.where(list(map(self._is_new, words)), ORDINARY_WORD_SCORE, self.model.unigram(words))
+        """A hot word that the model has not seen is as frequent as an ordinary name, however it is spelt."""
+        return np.where(list(map(self._is_new, words)), _UNIGRAM_OF_A_NAME, self.model.unigram(words))
 
     def score(self, sentences: Sentences, request: Request) -> WordScores:
         scored = self.model.score(sentences, request)
