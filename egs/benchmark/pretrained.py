@@ -1,10 +1,12 @@
 """A pretrained model as a rescorer, alone and beside ours. Tuning is two-fold, as in the panel."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import joblib
 import torch
 import transformers
 from panel_speech import SETS, Trials, kenlm_arpa, trained_model
@@ -25,22 +27,24 @@ _TIMED_HYPOTHESES, _BATCH_SIZE = 1000, 32
 
 
 class _Remembering(Wrapper):
-    """So that the slow model scores a set only once, whatever it is combined with."""
+    """So that the slow model scores a set only once, whatever it is combined with, and is not run again next time."""
 
-    def __init__(self, model: WordModel) -> None:
+    def __init__(self, model: WordModel, folder: Path) -> None:
         super().__init__(model)
-        self._scores: dict[str, WordScores] = {}
-        self._unigram: dict[str, float] = {}
+        self._folder = folder
+
+    def _kept(self, compute: Callable[..., Any], *arguments: object) -> Any:
+        path = self._folder / f"{joblib.hash(repr(arguments))}.joblib"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            joblib.dump(compute(*arguments), path)
+        return joblib.load(path)
 
     def score(self, sentences: Sentences, request: Request) -> WordScores:
-        if (key := repr((sentences, request.turns))) not in self._scores:
-            self._scores[key] = self.model.score(sentences, request)
-        return self._scores[key]
+        return self._kept(self.model.score, sentences, request)
 
     def unigram(self, words: list[str]) -> Floats:
-        new = [word for word in words if word not in self._unigram]
-        self._unigram.update(zip(new, self.model.unigram(new).tolist()))
-        return np.array([self._unigram[word] for word in words])
+        return self._kept(self.model.unigram, words)
 
 
 def _error_rates(trials: Trials, models: list[WordModel], in_context: bool = False) -> Figures:
@@ -96,7 +100,7 @@ def measure(benchmark: Benchmark) -> Figures:
         ours, kenlm, pretrained = open_models(
             [path, kenlm_arpa(benchmark, path), Path(f"hf:{NAME}")], NbestOptions()
         ).each()
-        speed, pretrained = _speed_ratio(pretrained, trials), _Remembering(pretrained)
+        speed, pretrained = _speed_ratio(pretrained, trials), _Remembering(pretrained, benchmark.out / "pretrained")
         ways: dict[str, list[WordModel]] = {
             "KenLM's 4-gram": [kenlm],
             "`quick`": [ours],

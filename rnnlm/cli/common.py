@@ -3,7 +3,6 @@
 import atexit
 import gc
 import logging
-import os
 import shlex
 import signal
 import sys
@@ -18,6 +17,7 @@ import click
 from rnnlm.errors import RnnlmError, located, missing_package, place, quoted, suggestion
 from rnnlm.formats.files.encoding import readable, to_bytes
 from rnnlm.formats.settings import read_settings
+from rnnlm.launch.spinning import spin_briefly
 from rnnlm.options.declaration import Option, Options, as_text, declared_options, options_from
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
@@ -46,9 +46,7 @@ def _set_up_process() -> None:
     logger = logging.getLogger("rnnlm")
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)
-    # For this process and its jobs, before torch loads. By default its threads spin for milliseconds between
-    # operations, which starves the sampler and makes training many times slower when the cores are shared.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    spin_briefly()
     # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

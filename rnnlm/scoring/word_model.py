@@ -79,6 +79,7 @@ class WordModel(ABC):
     """Threads can share one."""
 
     tokenizer: Tokenizer  # for its form of text
+    is_pretrained = False  # on text at large, and not on the user's
 
     @property
     @abstractmethod
@@ -138,7 +139,7 @@ class Wrapper(WordModel):
     """It changes nothing. Each kind overrides what it does change."""
 
     def __init__(self, model: WordModel) -> None:
-        self.model, self.tokenizer = model, model.tokenizer
+        self.model, self.tokenizer, self.is_pretrained = model, model.tokenizer, model.is_pretrained
 
     @property
     def fingerprint(self) -> str:

@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from rnnlm.launch.spinning import spin_briefly
 from rnnlm.options.declaration import as_settings, read_settings_file
 from rnnlm.options.training import TrainOptions, environment_settings
-from rnnlm.trainer import run
-from rnnlm.trainer.events import Event
 from rnnlm.workdir.layout import WorkDir
 
 _log = logging.getLogger(__name__)
@@ -23,6 +22,9 @@ def train(
     **options: object,
 ) -> None:
     """`test` is a text for the report, or several, and `config` a file of options, which the keywords override."""
+    spin_briefly()
+    from rnnlm.trainer import run  # only now, since it loads torch
+
     given = environment_settings()
     if config is not None:
         given |= read_settings_file(TrainOptions, Path(config))
@@ -37,5 +39,5 @@ def _paths(one_or_several: PathLike | Iterable[PathLike] | None) -> list[Path]:
     return [Path(path) for path in one_or_several]
 
 
-def _log_event(event: Event) -> None:
+def _log_event(event: object) -> None:
     _log.info("%s", event)

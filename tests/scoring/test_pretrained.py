@@ -79,3 +79,12 @@ def test_what_cannot_take_one_says_so(folder, golden, tmp_path):
 def test_a_real_model_prefers_english():
     hypotheses = [("the cat sad on the mat", -1.0), ("the cat sat on the mat", -1.2)]
     assert rnnlm.Rescorer("hf:HuggingFaceTB/SmolLM2-135M").rescore(hypotheses)[0].index == 1
+
+
+@pytest.mark.parametrize("folder", ["gpt2"], indirect=True)
+def test_beside_ours_it_brings_its_own_unigram_for_its_share(folder, golden):
+    def total(*models, **options):
+        return rnnlm.Rescorer(*models, least_trust=1, **options).rescore([("and quilhaven said", -1)])[0].total_score
+
+    ours, theirs = golden / "tdnn_lstm/exp", f"hf:{folder}"
+    assert total(ours, theirs, model_shares="1,3") == pytest.approx((total(ours) + 3 * total(theirs)) / 4, abs=1e-3)

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from rnnlm.rescoring.lattices.search import Search
 from rnnlm.rescoring.weights import Weights, check_tuned_for, weights_of
 from rnnlm.scoring.opening import is_unknown_to_all, open_models
 from rnnlm.scoring.stepper import Stepper
+from rnnlm.scoring.threads import one_blas_thread
 from rnnlm.scoring.word_model import WordModel
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.tokenizer import Tokenizer
@@ -195,7 +197,7 @@ def rescore_lattices(
                     _log.info("%s: %s so far.", source.archive(job), counted(counts.lattices, "lattice"))
                 yield result.lattice
 
-    with target.replacing(jobs) as new:
+    with target.replacing(jobs) as new, nullcontext() if options.normalize else one_blas_thread():
         for job in jobs:
             counts = _JobCounts()
             new.write(job, rescored(job, counts), options.binary)

@@ -163,24 +163,40 @@ class ScoredLists:
         return self._model_scores[-1 if ngram_weight is None else self.ngram_weights.index(ngram_weight)]
 
     @cached_property
-    def unigram(self) -> Floats:
-        """Under the first model, and without the end of the sentence.
+    def _leaders(self) -> list[int]:
+        """For each model, the first of its kind, pretrained or not, which stands for the rest."""
+        kinds = [model.is_pretrained for model in self._models]
+        return list(map(kinds.index, kinds))
+
+    def _unigram_of(self, number: int) -> Floats:
+        """Without the end of the sentence.
 
         Repeats do not count. Taking the unigram out would otherwise reward a recogniser's loop, "ha ha ha ...".
         """
-        words = list(self._word_counts)
-        scores = dict(zip(words, self._models[0].unigram(words).tolist()))
-        sums = [sum(scores[word] for word in _without_repeats(sentence)) for sentence in self._sentences]
-        return np.array(sums, np.float64)
+        sentences = self._sentences_for(self._models[number]) if number else self._sentences
+        words = list(dict.fromkeys(chain(*sentences)))
+        scores = dict(zip(words, self._models[number].unigram(words).tolist()))
+        return np.array([sum(scores[word] for word in _without_repeats(one)) for one in sentences], np.float64)
+
+    @cached_property
+    def _unigrams(self) -> dict[int, Floats]:
+        return {number: self._unigram_of(number) for number in set(self._leaders)}
+
+    @property
+    def has_several_unigrams(self) -> bool:
+        return any(self._leaders)
+
+    def unigram(self, model_shares: Sequence[float]) -> Floats:
+        return np.dot(model_shares, [self._unigrams[leader] for leader in self._leaders])
 
     def _recognisers_part(self, weights: Weights) -> Floats:
         return weights.acwt * self.acoustic + self.graph + (1 - weights.weight) * self.old_lm
 
     @cached_property
     def _trust(self) -> Floats:
-        """[lists] by the first model. It is whole in a list that has a hot word, which the user has vouched for."""
+        """[lists] by the leader that fits best. It is whole where there is a hot word, which the user vouches for."""
         num_unseen = self._count(lambda word: not any(model.has_seen(word) for model in self._models))
-        gains = self._model_scores[-1, :, 0] - self.unigram  # which no weight changes
+        gains = np.max([self._model_scores[-1, :, number] - one for number, one in self._unigrams.items()], axis=0)
         trust = trust_in_lists(gains, num_unseen, self._num_pieces, self.offsets, self.hypotheses.score_kind.kind)
         if isinstance(first := self._models[0], Boosted):
             has_hot_word = list(map(first.has_phrase, self._sentences))
@@ -196,7 +212,7 @@ class ScoredLists:
     def _totals(self, weights: Weights, model_scores: Floats) -> Floats:
         of_models = weights.weight * (model_scores @ weights.model_shares) - weights.word_penalty * self.num_words
         if weights.unigram_weight > 0:  # finding the unigram takes a second or so
-            of_models -= weights.unigram_weight * self.unigram
+            of_models -= weights.unigram_weight * self.unigram(weights.model_shares)
         return (
             self._recognisers_part(weights)
             + self.trust(weights.least_trust if weights.weight else 1) * of_models

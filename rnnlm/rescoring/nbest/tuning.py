@@ -79,7 +79,7 @@ class _LinearForm:
                 self._trust * lists.num_words,
                 lists.num_letters if is_on("letter_penalty") else zeros,
                 lists.num_unknown,
-                self._trust * lists.unigram if is_on("unigram_weight") else zeros,
+                self._trust * lists.unigram(start.model_shares) if is_on("unigram_weight") else zeros,
                 lists.shortfall if is_on("shortfall_penalty") and not lists.hypotheses.has_lm_score else zeros,
             ]
         )
@@ -143,6 +143,14 @@ def _least_risk_weights(
     return form.weights(fits[best].weights, best)
 
 
+def _fitted_weights(lists: ScoredLists, chosen: Ints, errors: Ints, start: Weights, given: Container[str]) -> Weights:
+    """The unigram's column has the starting shares in it. Where those matter, it is made again with the fitted ones."""
+    fitted = _least_risk_weights(lists, chosen, errors, start, given)
+    if not lists.has_several_unigrams:
+        return fitted
+    return _least_risk_weights(lists, chosen, errors, replace(start, model_shares=fitted.model_shares), given)
+
+
 def _part_way(start: Weights, end: Weights, step: float) -> Weights:
     def between(first: float, second: float) -> float:
         return first if first == second else _rounded(first + step * (second - first))
@@ -187,11 +195,11 @@ def tune(
         folds = np.array_split(np.arange(len(chosen)), min(_NUM_FOLDS, len(chosen)))
         held_out = np.zeros((len(_STEPS), len(chosen)), np.int64)
         for fold in folds:
-            fitted = _least_risk_weights(lists, np.delete(chosen, fold), errors, start, given)
+            fitted = _fitted_weights(lists, np.delete(chosen, fold), errors, start, given)
             held_out[:, fold] = [errors_with(_part_way(start, fitted, step))[fold] for step in _STEPS]
         for fold in folds:  # Nor does a fold choose its own step.
             after[fold] = held_out[_shortest_good_step(np.delete(held_out, fold, axis=1)), fold]
-        fitted = _least_risk_weights(lists, chosen, errors, start, given)
+        fitted = _fitted_weights(lists, chosen, errors, start, given)
         best = _part_way(start, fitted, _STEPS[_shortest_good_step(held_out)])
     if best == start:
         after = untuned

@@ -58,6 +58,8 @@ def _as_prose(words: list[str]) -> list[str]:
 class Pretrained(WordModel):
     """A word's score is the sum of its tokens'. All its scores are normalised."""
 
+    is_pretrained = True
+
     def __init__(self, name: str, use_gpu: bool, reading: TextOptions) -> None:
         with needs_extra("transformers"):
             import transformers

@@ -10,6 +10,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.formats.symbols import EOS
+from rnnlm.scoring.threads import one_blas_thread
 from rnnlm.scoring.word_model import Request, Sentences, WordModel, WordScores, Wrapper, in_one_array
 
 _WORDS_KEPT = 1000
@@ -76,6 +77,12 @@ class Cached(Wrapper):
         self._stand_in = None if spells_unknown or not self.tokenizer.has_word_units else self.tokenizer.unknown
 
     def score(self, sentences: Sentences, request: Request) -> WordScores:
+        if not request.turns:
+            return self.model.score(sentences, request)
+        with one_blas_thread():  # since a turn has few rows
+            return self._in_context(sentences, request)
+
+    def _in_context(self, sentences: Sentences, request: Request) -> WordScores:
         before, cache = request.before or (None, None)
         scored = self.model.score(sentences, replace(request, before=before))
         if scored.outputs is None:
