@@ -165,6 +165,9 @@ class Tokenizer:
         )
 
     def encode(self, words: list[str], where: str) -> Encoded:
+        known = self.vocabulary.ids
+        if self.units is None and all(map(known.__contains__, words)):  # the usual case, which is far quicker so
+            return Encoded(words, self.in_reading_order([known[word] for word in words]), [1] * len(words), [])
         ids_of_words = [self.word_ids(word, where) for word in words]
         return Encoded(
             words,
@@ -192,6 +195,8 @@ class Tokenizer:
 
     def scores_by_word(self, sentence: Encoded, scores: Floats) -> Floats:
         """[ids + 1] scores in reading order -> [words + 1] in the order of writing. `</s>` is last in both."""
+        if self.units is None and not self.reverse:
+            return scores
         starts = offsets_of(self.in_reading_order(sentence.spans))
         sums = np.add.reduceat(scores, starts)
         return np.array([*self.in_reading_order(sums[:-1].tolist()), sums[-1]], scores.dtype)

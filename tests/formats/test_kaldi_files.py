@@ -31,17 +31,16 @@ def test_a_written_matrix_has_kaldis_bytes(tmp_path):
     assert (tmp_path / "m").read_bytes() == (DATA / "formats/matrix.FM").read_bytes()
 
 
-@given(arrays("f4", array_shapes(min_dims=2, max_dims=2), elements=st.floats(width=32, allow_nan=False)), st.booleans())
-def test_matrices_survive_a_round_trip(tmp_path_factory, matrix, binary):
+@given(arrays("f4", array_shapes(min_dims=2, max_dims=2), elements=st.floats(width=32, allow_nan=False)))
+def test_matrices_survive_a_round_trip(tmp_path_factory, matrix):
     path = tmp_path_factory.getbasetemp() / "matrix"
-    write_matrix(path, matrix, binary)
+    write_matrix(path, matrix)
     np.testing.assert_array_equal(read_matrix(path), matrix)
 
 
-@pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("case", NETWORKS, ids=lambda case: case.name)
-def test_kaldi_reads_what_we_write_as_the_same_network(kaldi, case, binary, tmp_path):
-    write_nnet(tmp_path / "net", read_nnet(case / "net.raw"), binary)
+def test_kaldi_reads_what_we_write_as_the_same_network(kaldi, case, tmp_path):
+    write_nnet(tmp_path / "net", read_nnet(case / "net.raw"))
     assert shell(f"nnet3-copy --binary=false {tmp_path}/net -") == shell(f"nnet3-copy --binary=false {case}/net.raw -")
 
 

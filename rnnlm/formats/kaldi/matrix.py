@@ -11,6 +11,6 @@ def read_matrix(path: Path) -> Floats:
     return Reader.open(path).matrix()
 
 
-def write_matrix(path: Path, matrix: Floats, binary: bool = True) -> None:
+def write_matrix(path: Path, matrix: Floats) -> None:
     with atomic_file(path) as file:
-        Writer(file, binary).matrix(matrix)
+        Writer(file).matrix(matrix)

@@ -89,16 +89,14 @@ def read_nnet(path: Path) -> Nnet:
     return nnet
 
 
-def write_nnet(path: Path, nnet: Nnet, binary: bool = True) -> None:
+def write_nnet(path: Path, nnet: Nnet) -> None:
     with atomic_file(path) as file:
-        writer = Writer(file, binary)
+        writer = Writer(file)
         for line in ["<Nnet3> ", *map(str, nnet.nodes.values()), ""]:
             writer.line(line)
         writer.token("<NumComponents>")
         writer.integer(len(nnet.components))
         for name, component in nnet.components.items():
-            if not binary:
-                writer.line()
             writer.token("<ComponentName>")
             writer.token(name)
             write_component(writer, component)
