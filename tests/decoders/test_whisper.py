@@ -11,6 +11,7 @@ from support import ROOT, shell
 
 import rnnlm
 from rnnlm.decoders.whisper.mending import find_swaps, swapped
+from rnnlm.decoders.whisper.plug_in import Generated
 from rnnlm.decoders.whisper.terms import Terms
 
 SAID = "and they went into capernaum and he entered into the synagogue"
@@ -81,3 +82,12 @@ def test_the_recipe_goes_from_text_and_audio_to_a_table(files, small_text):
     assert float(default.split()[1]) < float(plain.split()[1]) and "test.tuned.txt" in tuned
     assert "0 of 1 heard" in missed and "1 of 1 heard" in heard
     assert len(json.loads((files / "my exp/test.jsonl").read_text())["hypotheses"]) == 5
+
+
+def test_a_loop_does_not_stop_the_transcript_and_vowel_signs_stay_with_their_words(whisper, trained_original):
+    decoder = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original), terms=False).model
+    tokens, prompt = decoder.tokens, [whisper.hf_tokenizer.token_to_id("<|startoftranscript|>")]
+    loop = tokens.encode(" " + "ha" * 600)
+    assert decoder.choose(Generated([loop], [-0.1], 0), [], prompt, 1).sequences_ids == [loop]
+    ours = tokens.encode(" वह चलता।")
+    assert tokens.text(swapped(ours, find_swaps(ours, [tokens.encode(" वह चलती")], tokens))) == " वह चलती।"

@@ -70,13 +70,13 @@ def test_perplexity_is_the_commands(golden, lm, sentences):
 
 def test_perplexity_warns_once_of_unknown_words_and_does_not_overflow(golden, caplog):
     lm = rnnlm.load(golden / "tdnn_lstm/exp", spell_unknown=True)
-    assert lm.perplexity(["und gott sprach"]) == lm.perplexity(["UND GOTT SPRACH"])
+    assert lm.perplexity(["und gott sprach"] * 20) == lm.perplexity(["UND GOTT SPRACH"] * 20)
     assert caplog.text.count("outside the vocabulary") == 1
     assert lm.perplexity(["zq" * 400]) == math.inf
 
 
 def test_a_short_file_is_warned_of_before_its_scores(golden, tmp_path):
-    (tmp_path / "text").write_text("und gott sprach\n")
+    (tmp_path / "text").write_text("und gott sprach\n" * 20)
     assert invoke("score", golden / "tdnn_lstm/exp", tmp_path / "text").output.startswith("Warning:")
 
 

@@ -11,7 +11,9 @@ from rnnlm.text.splits import Split
 def test_common_prefixes_are_read_once(golden, monkeypatch, normalize):
     model, rows, advance = Network(golden / "tdnn_lstm/exp"), [], NumpyBackend.advance
     sentences = [[5, 6, 7], [5, 6, 8, 9], [], [5], [6, 6], [5, 6, 7]]
-    expected = [model.scorer.score(Split.of([ids], 2), normalize).normalized.sum() for ids in sentences]
+    expected = [
+        model.scorer.score(Split.of([ids], model.scorer.special.eos), normalize).normalized.sum() for ids in sentences
+    ]
     monkeypatch.setattr(
         NumpyBackend, "advance", lambda self, x, state: rows.append(x.shape[1]) or advance(self, x, state)
     )

@@ -75,5 +75,5 @@ def test_likely_mistakes_are_warned_of(tmp_path, line, warning):
 
 
 def test_scoring_warns_too_but_only_on_standard_error(trained_original):
-    result = invoke("score", trained_original, "-", input="und er sprach\n")
-    assert "outside the vocabulary" in result.stderr and len(result.stdout.split()) == 4
+    result = invoke("score", trained_original, "-", input="und er sprach\n" * 20)
+    assert "outside the vocabulary" in result.stderr and len(result.stdout.split()) == 4 * 20

@@ -4,18 +4,19 @@ A window has some 80 words. A prompt sets a term right, but often drops or chang
 each place where a rival has other words of a similar sound is a choice of its own.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
 from rnnlm.decoders.whisper.terms import likeness
 
 _LEAST_LIKENESS = 50
 _MOST_WORDS = 5  # on either side of a swap
-_MARKS = re.compile(r"(\W*)(.*?)(\W*)", re.DOTALL)
+_ENDLESS_WORD = regex.compile(r"(\S{900})\S+")
+_MARKS = regex.compile(r"(\W*)(.*?)(\W*)", regex.DOTALL)  # Unlike `re`, it takes vowel signs for letters.
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Tokens:
     first_special: int  # Time stamps are among the ids from here on.
 
     def text(self, ids: list[int]) -> str:
-        return self.decode([index for index in ids if index < self.first_special])
+        """For scoring. A loop such as "hahaha..." is cut short of the length at which a word is refused."""
+        return _ENDLESS_WORD.sub(r"\1", self.decode([index for index in ids if index < self.first_special]))
 
 
 class _Word(NamedTuple):
@@ -50,7 +52,7 @@ def _words(ids: list[int], tokens: Tokens) -> list[_Word]:
         if not spans or spans[-1][1] < position or tokens.decode([index]).startswith(" "):
             spans.append([position, position])
         spans[-1][1] = position + 1
-    return [_Word(start, end, re.sub(r"\W", "", tokens.decode(ids[start:end]).lower())) for start, end in spans]
+    return [_Word(start, end, regex.sub(r"\W", "", tokens.decode(ids[start:end]).lower())) for start, end in spans]
 
 
 def _differences(ours: list[_Word], theirs: list[_Word]) -> Iterator[tuple[list[_Word], list[_Word]]]:
