@@ -16,8 +16,8 @@ MIX_WEIGHT_RULE = f"By default tuned on dev, from {LEAST_MIX_WEIGHT} to {MOST_MI
 _MODEL, _MIXING = "The n-gram model", "Mixing"
 
 
-def distilled_ngrams(training_words: int | None) -> int:
-    """The default size, for a text of this length if that is known."""
+def distilled_ngrams(training_words: int) -> int:
+    """The default size, for a text of this length. 0 is for a model that comes without its text."""
     return min(DISTILLED_NGRAMS, _NGRAMS_FOR_A_WORD * (training_words or DISTILLED_NGRAMS))
 
 

@@ -96,9 +96,10 @@ class _Builder:
         self._source = ModelText(path, self._tokenizer)
         _check_kind_of_model(path, self._tokenizer, self._source, options)
         self._dev = self._source.dev_sentences()
+        self._texts = self._source.training_texts()
         self._size = options.max_ngrams  # of our own model, or None for all that is counted
         if self._size is None and options.distil:
-            self._size = distilled_ngrams(self._source.num_training_words) + len(self._source.words)
+            self._size = distilled_ngrams(sum(map(len, self._texts.values()))) + len(self._source.words)
         self._counts_perplexity: float | None = None
         self._network_weight: float | None = None
         self._mix_weight: float | None = None
@@ -119,7 +120,7 @@ class _Builder:
         return ArpaFigures(model.counts, perplexity, self._counts_perplexity, self._network_weight, self._mix_weight)
 
     def _own_model(self) -> NgramModel:
-        texts = self._source.training_texts()
+        texts = self._texts
         if not texts:
             return self._distilled([])
         counted = self._counted(texts)

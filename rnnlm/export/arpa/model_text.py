@@ -79,10 +79,6 @@ class ModelText:
     def has_training_text(self) -> bool:
         return self._work.splits.num_splits.exists() and self._work.splits.split(1).exists()
 
-    @property
-    def num_training_words(self) -> int | None:
-        return sum(map(len, self.training_texts().values())) or None
-
     def _text(self, targets: Ints) -> Ints:
         """From the model's ids, in the order in which it reads them."""
         ids = self._own_ids[targets]

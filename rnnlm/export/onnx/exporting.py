@@ -59,10 +59,11 @@ def _metadata_of_export(path: Path) -> dict[str, str] | None:
 
 def _older_export(target: OnnxDir) -> list[Path]:
     found = {path: _metadata_of_export(path) for path in (target.streaming, target.offline)}
-    wrote_tokens = target.tokens.is_file() and checksum(target.tokens) == (found[target.offline] or {}).get(
-        "tokens_sha256"
-    )
-    return [path for path in found if found[path] is not None] + [target.tokens] * wrote_tokens
+    files = [path for path, metadata in found.items() if metadata is not None]
+    written_tokens = (found[target.offline] or {}).get("tokens_sha256")
+    if target.tokens.is_file() and checksum(target.tokens) == written_tokens:
+        files.append(target.tokens)
+    return files
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:
