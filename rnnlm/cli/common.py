@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import shlex
 import signal
 import sys
@@ -17,7 +18,6 @@ import click
 from rnnlm.errors import RnnlmError, located, missing_package, place, quoted, suggestion
 from rnnlm.formats.files.encoding import readable, to_bytes
 from rnnlm.formats.settings import read_settings
-from rnnlm.launch.spinning import spin_briefly
 from rnnlm.options.declaration import Option, Options, as_text, declared_options, options_from
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
@@ -46,7 +46,8 @@ def _set_up_process() -> None:
     logger = logging.getLogger("rnnlm")
     logger.setLevel(logging.INFO)
     logger.addHandler(_HANDLER)
-    spin_briefly()
+    # Where torch splits an operation, as for a pretrained model, its threads would spin for milliseconds after it.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

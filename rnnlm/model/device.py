@@ -49,21 +49,10 @@ def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     return torch.tensor(array, device=device)
 
 
-def describe_device(device: torch.device) -> str:
+def describe_device(device: torch.device, threads: int) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
-    threads = torch.get_num_threads()
     return "cpu (1 thread)" if threads == 1 else f"cpu ({threads} threads)"
-
-
-@contextmanager
-def job_settings(threads: int) -> Iterator[None]:
-    previous = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(previous)
 
 
 @contextmanager

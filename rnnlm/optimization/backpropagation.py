@@ -1,70 +1,84 @@
-"""The gradients of one minibatch, whether it is computed at once, in parts, or by several processes."""
+"""The gradients of one minibatch, whose rows may be shared among threads and processes, or taken a part at a time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from rnnlm.model.nnet3.network import Network
-from rnnlm.model.nnet3.operations import Training
+from rnnlm.model.nnet3.training import Training
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.objective import Loss
-from rnnlm.optimization.optimizers.precision import HalfPrecision
+from rnnlm.optimization.optimizers.precision import Precision
+from rnnlm.optimization.process_group import even_slices
+
+# Every part reads all the weights, and holds Python's lock for as long as any other. Smaller ones gain nothing.
+_FEWEST_POSITIONS_FOR_A_THREAD = 350
 
 
 def backpropagate(
-    learner: Learner, batch: Batch, loss: Loss, training: Training, half: HalfPrecision | None = None
+    learner: Learner, batch: Batch, loss: Loss, training: Training, precision: Precision
 ) -> tuple[Tensor, Tensor]:
     """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums."""
-    network, group = learner.network, learner.group
-    vectors = learner.embedding.vectors(batch.lookup)
-    if group.num_parts == 1:
-        word_gradient, sums = _backpropagate_part(network, vectors, batch, loss, training, half)
-        return batch.lookup.row_gradient(word_gradient), sums
+    group, team = learner.group, learner.team
+    weights = [weight for weight in learner.weights.values() if weight.requires_grad]
+    step = _Step(learner.network, weights, learner.embedding.vectors(batch.lookup), loss, precision)
+    length, num_rows = batch.inputs.shape
+    own_rows = group.own_rows(num_rows)
+    if not own_rows:  # One row with no weight keeps this process in step with the others.
+        own_rows, batch = [slice(0, 1)], replace(batch, weights=torch.zeros_like(batch.weights))
 
-    num_rows, random_state = batch.inputs.shape[1], training.generator.get_state()
-    word_gradient, sums = torch.zeros_like(vectors), vectors.new_zeros(3)
-    for rows, part in _own_parts(batch, group.own_rows(num_rows)):
-        # Each part draws the whole minibatch's dropout masks, and takes its rows of them.
-        training.generator.set_state(random_state)
-        training.share = rows, num_rows
-        part_gradient, part_sums = _backpropagate_part(network, vectors, part, loss, training, half)
-        word_gradient += part_gradient
-        sums += part_sums
+    totals: list[Tensor] = []
+    trainings: list[Training] = []
+    for rows in own_rows:
+        num_threads = min(team.size, (rows.stop - rows.start) * length // _FEWEST_POSITIONS_FOR_A_THREAD)
+        parts = even_slices(rows, max(1, num_threads))
+        of_parts = [training.for_rows(part, num_rows) for part in parts]
+        results = team.run([partial(step.gradients, batch.part(part), one) for part, one in zip(parts, of_parts)])
+        if totals:
+            results.insert(0, totals)
+        totals = team.run([partial(_total, terms) for terms in zip(*results)]) if len(results) > 1 else results[0]
+        trainings += of_parts
+    training.collect(trainings)
     # Every process has the same W words, so no other row of the embedding is exchanged.
-    weight_gradients = [weight.grad for weight in learner.weights.values() if weight.grad is not None]
-    group.add_up([word_gradient, sums, *weight_gradients])
+    group.add_up(totals)
+    sums, word_gradient, *weight_gradients = totals
+    for weight, gradient in zip(weights, weight_gradients):
+        weight.grad = gradient
     return batch.lookup.row_gradient(word_gradient), sums
 
 
-def _own_parts(batch: Batch, own_rows: list[slice]) -> list[tuple[slice, Batch]]:
-    if own_rows:
-        return [(rows, batch.part(rows)) for rows in own_rows]
-    # One row with no weight keeps this process in step with the others.
-    first_row = slice(0, 1)
-    part = batch.part(first_row)
-    return [(first_row, replace(part, weights=torch.zeros_like(part.weights)))]
+def _total(terms: tuple[Tensor, ...]) -> Tensor:
+    """In their order, so that the rounding does not depend on which thread was first."""
+    total = terms[0] + terms[1]
+    for term in terms[2:]:
+        total += term
+    return total
 
 
-def _backpropagate_part(
-    network: Network, vectors: Tensor, batch: Batch, loss: Loss, training: Training, half: HalfPrecision | None
-) -> tuple[Tensor, Tensor]:
-    """The gradient of the [W, D] `vectors`, and the sums."""
-    inputs = functional.embedding(batch.inputs, vectors).requires_grad_()
-    if half:
-        with torch.autocast(vectors.device.type, half.dtype):
-            outputs = network(inputs, training)
-    else:
-        outputs = network(inputs, training)
-    outputs = outputs.flatten(0, 1).float()
-    gradients = loss.gradients(outputs.detach(), vectors, batch)
-    if half:
-        gradients.outputs.mul_(half.loss_scale)
-        gradients.words.mul_(half.loss_scale)
-    # The same as outputs.backward(gradients.outputs), for which torch spends half a second importing sympy.
-    torch.dot(outputs.flatten(), gradients.outputs.flatten()).backward()
-    if inputs.grad is not None:
-        gradients.words.index_add_(0, batch.inputs.flatten(), inputs.grad.flatten(0, 1))
-    return gradients.words, gradients.sums
+@dataclass(frozen=True)
+class _Step:
+    """What the parts of a minibatch share. None of them changes it."""
+
+    network: Network
+    weights: list[Tensor]
+    vectors: Tensor  # [W, D]
+    loss: Loss
+    precision: Precision
+
+    def gradients(self, batch: Batch, training: Training) -> list[Tensor]:
+        """The sums, and the gradients of the vectors and of each of the weights."""
+        inputs = functional.embedding(batch.inputs, self.vectors).requires_grad_()
+        with self.precision.autocast():
+            outputs = self.network(inputs, training)
+        outputs = outputs.flatten(0, 1).float()
+        gradients = self.loss.gradients(outputs.detach(), self.vectors, batch)
+        self.precision.scale_up(gradients.outputs, gradients.words)
+        # To give autograd the outputs' gradient itself would cost half a second, in which torch imports sympy.
+        total = torch.dot(outputs.flatten(), gradients.outputs.flatten())
+        d_inputs, *d_weights = training.backward(total, [inputs, *self.weights])
+        gradients.words.index_add_(0, batch.inputs.flatten(), d_inputs.flatten(0, 1))
+        return [gradients.sums, gradients.words, *d_weights]

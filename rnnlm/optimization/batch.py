@@ -34,6 +34,8 @@ class Batch:
     def part(self, rows: slice) -> "Batch":
         """Some of the B rows, with all the words and samples."""
         length, num_rows = self.inputs.shape
+        if rows == slice(0, num_rows):
+            return self
         inputs = self.inputs[:, rows]
         targets = self.targets.view(length, num_rows)[:, rows].flatten()
         weights = self.weights.view(length, num_rows)[:, rows].flatten()

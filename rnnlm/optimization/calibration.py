@@ -4,6 +4,7 @@ Training holds ln Z near 0 for the network as it is trained. Turning dropout off
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,8 +15,9 @@ from rnnlm.model.embedding import Embedding
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
-from rnnlm.optimization.batch import BatchMaker
-from rnnlm.optimization.softmax_loss import SoftmaxLoss
+from rnnlm.optimization.batch import Batch, BatchMaker
+from rnnlm.optimization.softmax_loss import log_normalizers
+from rnnlm.optimization.team import Team
 
 _NUM_MINIBATCHES = 6  # enough for the mean to within about 0.01
 
@@ -49,20 +51,21 @@ def shift_word_biases(model: Model, shift: float) -> None:
         model.table[constant.rows, -1] += shift / constant.factor
 
 
-def calibrate(model: Model, egs: EgStream) -> float:
+def calibrate(model: Model, egs: EgStream, team: Team) -> float:
     """Changes the model in place, going by some of its training text, and returns the shift. 0 if it has no biases."""
     if not Graph(model.nnet).has_word_bias or constant_rows(model) is None:
         return 0.0
     device = torch.device("cpu")
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
-    total = weight = 0.0
+
+    def summed_log_normalizers(batch: Batch) -> float:
+        vectors = embedding.vectors(batch.lookup)
+        outputs = network(vectors[batch.inputs]).flatten(0, 1)
+        return float(log_normalizers(outputs, vectors, batch) @ batch.weights)
+
+    batches = list(map(BatchMaker(embedding), islice(egs, _NUM_MINIBATCHES)))
     with torch.no_grad():
-        for batch in map(BatchMaker(embedding), islice(egs, _NUM_MINIBATCHES)):
-            vectors = embedding.vectors(batch.lookup)
-            outputs = network(vectors[batch.inputs]).flatten(0, 1)
-            _, _, minus_log_normalizers = SoftmaxLoss(0.0).gradients(outputs, vectors, batch).sums
-            total += float(minus_log_normalizers)
-            weight += batch.total_weight
-    shift = total / weight
+        totals = team.run([partial(summed_log_normalizers, batch) for batch in batches])
+    shift = -sum(totals) / sum(batch.total_weight for batch in batches)
     shift_word_biases(model, shift)
     return shift

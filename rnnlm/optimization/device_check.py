@@ -14,6 +14,7 @@ from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.process_group import ProcessGroup
+from rnnlm.optimization.team import Team
 from rnnlm.options.training import TrainOptions
 
 _NUM_STEPS = 6
@@ -22,9 +23,9 @@ _SHARE_OF_THE_RATE = 0.2  # so that the loss falls smoothly
 _TOLERANCE, _TOLERANCE_OF_THE_GAIN = 0.03, 0.25
 
 
-def _losses(model: Model, options: TrainOptions, eg: Eg, device: torch.device) -> np.ndarray:
+def _losses(model: Model, options: TrainOptions, eg: Eg, device: torch.device, team: Team) -> np.ndarray:
     """[steps] of one minibatch, which is repeated so that a faulty update shows in the next loss."""
-    learner = Learner.of(model, device, 0, ProcessGroup())
+    learner = Learner.of(model, device, 0, ProcessGroup(), team)
     method = METHODS[options.optimizer](learner, options, OptimizerState(options.optimizer), 1)
     batch = BatchMaker(learner.embedding, all_words=options.fixed_shapes and not options.is_kaldi_method)(eg)
     rate = _SHARE_OF_THE_RATE * options.initial_effective_lrate
@@ -32,14 +33,14 @@ def _losses(model: Model, options: TrainOptions, eg: Eg, device: torch.device) -
     return -(sums[:, 0] + sums[:, 2]) / max(batch.total_weight, 1e-6)
 
 
-def check_against_cpu(model: Model, options: TrainOptions, egs: EgStream, device: torch.device) -> float:
+def check_against_cpu(model: Model, options: TrainOptions, egs: EgStream, device: torch.device, team: Team) -> float:
     """Returns the largest difference in the loss. The model is not changed."""
     # Two kinds of device draw different masks.
     model = replace(model, nnet=in_test_mode(model.nnet))
     options = replace(options, dropout=0, word_dropout=0, recurrent_dropout=0)
     eg = next(iter(egs))
-    expected = _losses(copy.deepcopy(model), replace(options, half_precision=False), eg, torch.device("cpu"))
-    found = _losses(copy.deepcopy(model), options, eg, device)
+    expected = _losses(copy.deepcopy(model), replace(options, half_precision=False), eg, torch.device("cpu"), team)
+    found = _losses(copy.deepcopy(model), options, eg, device, team)
     differences = np.abs(found - expected)
     allowed = _TOLERANCE + _TOLERANCE_OF_THE_GAIN * np.abs(expected - expected[0])
     if np.isfinite(expected).all() and not (differences <= allowed).all():

@@ -21,6 +21,7 @@ from rnnlm.optimization.optimizers.weight_average import WeightAverage
 from rnnlm.optimization.process_group import ProcessGroup
 from rnnlm.optimization.records import JobResult, TrainingJob
 from rnnlm.optimization.statistics import BatchNormStatistics, ObjectiveTracker
+from rnnlm.optimization.team import Team
 from rnnlm.options.schedule import outer_momentum
 from rnnlm.options.training import TrainOptions
 from rnnlm.workdir.layout import WorkDir, job_model
@@ -34,6 +35,7 @@ def run_training_job(
     job: TrainingJob,
     device: torch.device,
     group: ProcessGroup,
+    team: Team,
     log: Callable[[str], None],
 ) -> JobResult:
     method_class = METHODS[options.optimizer]
@@ -43,10 +45,10 @@ def run_training_job(
     streams = [EgStream(work, options, shard, method_class.layout) for shard in job.shards]
     num_words = sum(stream.num_words for stream in streams)
     if device.type == "cuda" and device not in _CHECKED_DEVICES:
-        difference = check_against_cpu(model, options, streams[0], device)
+        difference = check_against_cpu(model, options, streams[0], device, team)
         log(f"A few steps agree with the CPU's to within {difference:.4f} in the loss.")
         _CHECKED_DEVICES.add(device)
-    learner = Learner.of(model, device, streams[0].dropout_seed, group)
+    learner = Learner.of(model, device, streams[0].dropout_seed, group, team)
     method = method_class(learner, options, state, job.num_jobs)
     average = WeightAverage(learner.weights, state, job, method.average_fraction)
     momentum = OuterMomentum(learner.weights, state, outer_momentum(options, job.num_jobs, job.share_of_run))

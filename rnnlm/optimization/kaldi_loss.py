@@ -2,20 +2,25 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rnnlm.optimization.batch import Batch
-from rnnlm.optimization.objective import LOWEST_SCORE, Gradients, row_blocks
+from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
 
 _DEN_TERM_LIMIT = -10.0
 
 
 class KaldiLoss:
+    def __init__(self, score_type: torch.dtype = torch.float32) -> None:
+        self._score_type = score_type
+
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
         if batch.samples is None:
-            masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[None], batch)
+            masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[None].to(self._score_type), batch)
             d_words = d_sampled[0]
         else:
-            masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[batch.samples], batch)
+            sampled = functional.embedding(batch.samples, vectors.to(self._score_type))
+            masses, d_outputs, d_sampled = _mass_gradients(outputs, sampled, batch)
             d_words = torch.zeros_like(vectors).index_add_(0, batch.samples.flatten(), d_sampled.flatten(0, 1))
 
         # The other term: minus the score of the target.
@@ -31,24 +36,25 @@ def _mass_gradients(outputs: Tensor, sampled: Tensor, batch: Batch) -> tuple[Ten
     """The [T B] masses, and the gradients of the term f(mass) for `outputs` and the [groups, K, D] `sampled`."""
     num_groups, num_samples = batch.inverse_probs.shape
     grouped, weights = outputs.unflatten(0, (num_groups, -1)), batch.weights.view(num_groups, -1)
-    masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(grouped), torch.zeros_like(sampled)
+    masses, d_outputs, d_sampled = (
+        torch.empty_like(weights),
+        torch.empty_like(grouped),
+        outputs.new_empty(sampled.shape),
+    )
+    grouped = grouped.to(sampled.dtype)
     for group, inverse_probs in enumerate(batch.inverse_probs):
-        scaled = sampled[group] * inverse_probs[:, None]
         for block in row_blocks(weights.shape[1], num_samples, outputs.is_cuda):
             rows = group, block
-            scores = grouped[rows] @ sampled[group].T
+            scores = (grouped[rows] @ sampled[group].T).float()
             excess = scores.relu() @ inverse_probs
-            derivatives = scores.clamp_(LOWEST_SCORE, 0).exp_()
-            masses[rows] = derivatives @ inverse_probs + excess
-            factors = weights[rows][:, None]
-            torch.mul(derivatives @ scaled, factors, out=d_outputs[rows])
-            d_sampled[group].addmm_(derivatives.T, grouped[rows] * factors)
-    d_sampled *= batch.inverse_probs[..., None]
-
+            d_scores = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
+            masses[rows] = d_scores.sum(1) + excess
+            d_scores = d_scores.mul_(weights[rows][:, None]).to(sampled.dtype)
+            d_outputs[rows] = d_scores @ sampled[group]
+            d_block = d_scores.T @ grouped[rows]
+            d_sampled[group] = d_sampled[group] + d_block if block.start else d_block
     scales = _group_scales((weights * masses).sum(1), batch)[:, None, None]
-    d_outputs *= scales
-    d_sampled *= scales
-    return masses.flatten(), d_outputs.flatten(0, 1), d_sampled
+    return masses.flatten(), d_outputs.mul_(scales).flatten(0, 1), d_sampled.mul_(scales)
 
 
 def _group_scales(weighted_masses: Tensor, batch: Batch) -> Tensor:

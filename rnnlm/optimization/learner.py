@@ -9,21 +9,24 @@ from rnnlm.model.embedding import Embedding
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
 from rnnlm.optimization.process_group import ProcessGroup
+from rnnlm.optimization.team import Team
 
 
 @dataclass(frozen=True)
 class Learner:
-    """The weights on their device, the source of dropout masks, and the processes that share each minibatch."""
+    """The weights on their device, the source of dropout masks, and the processes and threads that share each step."""
 
     network: Network
     embedding: Embedding
     generator: torch.Generator
     group: ProcessGroup
+    team: Team = Team()
 
     @classmethod
-    def of(cls, model: Model, device: torch.device, seed: int, group: ProcessGroup) -> "Learner":
+    def of(cls, model: Model, device: torch.device, seed: int, group: ProcessGroup, team: Team) -> "Learner":
         network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
-        return cls(network, embedding, torch.Generator(device).manual_seed(seed), group)
+        generator = torch.Generator(device).manual_seed(seed)
+        return cls(network, embedding, generator, group, team if device.type == "cpu" else Team())
 
     @property
     def weights(self) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from rnnlm.optimization.calibration import calibrate
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.optimization.optimizers.state import OptimizerState, read_state, write_state
 from rnnlm.optimization.records import TrainingJob
+from rnnlm.optimization.team import Team
 from rnnlm.options.training import TrainOptions
 from rnnlm.workdir.layout import WorkDir, job_model
 
@@ -21,7 +22,7 @@ def _merged_state(work: WorkDir, names: list[str]) -> OptimizerState:
     return merged
 
 
-def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) -> None:
+def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob], team: Team) -> None:
     """The jobs' own files stay, so that a run killed from here on need not train them again."""
     number = jobs[0].iteration + 1
     names = [job_model(number, job.number) for job in jobs]
@@ -29,6 +30,6 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob]) ->
     state = _merged_state(work, names)
     method_class = METHODS[options.optimizer]
     if method_class.needs_calibration(options, len(jobs)):
-        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shards[0], method_class.layout))
+        state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shards[0], method_class.layout), team)
     write_state(work.optimizer_state(number), state)
     save_model(work, number, model)

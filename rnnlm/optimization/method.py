@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rnnlm.batches.layouts import Layout
-from rnnlm.model.nnet3.operations import Training
+from rnnlm.model.nnet3.training import Training
 from rnnlm.model.storage import Model
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.learner import Learner

@@ -5,6 +5,7 @@ Z = sum over the vocabulary of exp(score) from the samples. Both drive Z to 1, s
 Their gradients are worked by hand, so that the matrix of scores is used in place.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,8 +13,9 @@ from torch import Tensor
 
 from rnnlm.optimization.batch import Batch
 
+LOG2_E = math.log2(math.e)  # In float32, exp2 is three times as quick as exp on CPUs that MKL does not favour.
 LOWEST_SCORE = -60.0  # below this, exp makes denormal products, which are very slow on some CPUs
-_SCORES_AT_ONCE = 1 << 22
+_SCORES_AT_ONCE = 1 << 21
 _SCORES_AT_ONCE_ON_A_GPU = 1 << 27
 
 

@@ -3,6 +3,7 @@
 import time
 from itertools import chain, count, islice
 
+import joblib
 import numpy as np
 
 from rnnlm.arrays import Floats
@@ -16,6 +17,7 @@ from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers.adaptive import AdaptiveMethod
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.process_group import ProcessGroup
+from rnnlm.optimization.team import team_of
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import Split
 
@@ -33,10 +35,7 @@ def words_per_second(
 ) -> float:
     """Measured for at least `seconds`, on a GPU if it may and there is one. The model is spoilt."""
     device, rng = choose_device(may_use_gpu), np.random.default_rng(0)
-    learner = Learner.of(model, device, 0, ProcessGroup())
-    method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
-    layout = method.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
-    make_batch = BatchMaker(learner.embedding)
+    layout = AdaptiveMethod.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
     # Each is new, as in training. A few that were repeated would stay in the processor's caches.
     minibatches = chain.from_iterable(layout.minibatches(text, [np.arange(len(text))], rng) for _ in count())
 
@@ -49,7 +48,10 @@ def words_per_second(
         sums.cpu()  # waits for a GPU
         return words
 
-    with training_settings(device, deterministic=False):
+    with training_settings(device, deterministic=False), team_of(joblib.cpu_count()) as team:
+        learner = Learner.of(model, device, 0, ProcessGroup(), team)
+        method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
+        make_batch = BatchMaker(learner.embedding)
         train_on_a_few()  # The first steps are slow.
         started, words = time.perf_counter(), train_on_a_few()
         while time.perf_counter() - started < seconds:

@@ -9,6 +9,12 @@ from torch import Tensor, distributed
 from rnnlm.launch.torchrun import tensor_group
 
 
+def even_slices(whole: slice, count: int) -> list[slice]:
+    """`whole` in so many parts, or fewer if it is too short."""
+    bounds = [whole.start + part * (whole.stop - whole.start) // count for part in range(count + 1)]
+    return [slice(start, end) for start, end in pairwise(bounds) if start < end]
+
+
 @dataclass(frozen=True)
 class ProcessGroup:
     rank: int = 0
@@ -27,9 +33,8 @@ class ProcessGroup:
 
     def own_rows(self, num_rows: int) -> list[slice]:
         """This process's parts of a minibatch. If that has few rows, there may be none."""
-        first = self.rank * self.parts_each
-        bounds = [part * num_rows // self.num_parts for part in range(first, first + self.parts_each + 1)]
-        return [slice(start, end) for start, end in pairwise(bounds) if start < end]
+        own = slice(self.rank * num_rows // self.size, (self.rank + 1) * num_rows // self.size)
+        return even_slices(own, self.parts_each)
 
     def add_up(self, tensors: list[Tensor]) -> None:
         """Replace each by its sum over the processes, in one exchange."""

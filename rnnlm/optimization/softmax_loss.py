@@ -4,14 +4,55 @@ A position's mass is its target's own term, in float32, plus the samples' estima
 targets need not be among the samples, and the samples' scores can be in half precision.
 """
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from rnnlm.optimization.batch import Batch
-from rnnlm.optimization.objective import LOWEST_SCORE, Gradients, row_blocks
+from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
 
 _HIGHEST_SCORE = 30.0
-_LEFT_OUT = -1e4  # added to a score, so that it is clamped to the lowest
+
+
+def _masses(scores: Tensor) -> Tensor:
+    return scores.clamp(LOWEST_SCORE, _HIGHEST_SCORE).exp_()
+
+
+@dataclass(frozen=True)
+class _Samples:
+    words: Tensor  # [K], rising
+    vectors: Tensor  # [K, D]
+    # Their scores are to base 2, and include the log of the inverse probability.
+    scoring_vectors: Tensor  # [D, K]
+    offsets: Tensor  # [K]
+    places: Tensor  # [T B]: where each target is among them, if it is
+    is_absent: Tensor  # [T B]
+
+    @classmethod
+    def of(cls, vectors: Tensor, batch: Batch, dtype: torch.dtype) -> "_Samples":
+        words = torch.arange(len(vectors), device=vectors.device) if batch.samples is None else batch.samples[0]
+        sampled = vectors.index_select(0, words)
+        offsets = batch.inverse_probs[0].log2().to(dtype)
+        places = torch.searchsorted(words, batch.targets.contiguous()).clamp_max_(len(words) - 1)
+        return cls(
+            words, sampled.to(dtype), (sampled * LOG2_E).to(dtype).T, offsets, places, words[places] != batch.targets
+        )
+
+    def terms(self, outputs: Tensor, rows: slice) -> Tensor:
+        """[rows, K]: each sample's share of the mass. It is 0 for the position's own target."""
+        scores = torch.addmm(self.offsets, outputs[rows].to(self.offsets.dtype), self.scoring_vectors)
+        terms = scores.clamp_(LOWEST_SCORE * LOG2_E, _HIGHEST_SCORE * LOG2_E).exp2_()
+        terms[torch.arange(len(terms), device=terms.device), self.places[rows]] *= self.is_absent[rows]
+        return terms
+
+
+def log_normalizers(outputs: Tensor, vectors: Tensor, batch: Batch) -> Tensor:
+    """[T B]: the estimates of ln Z alone."""
+    samples = _Samples.of(vectors, batch, torch.float32)
+    blocks = row_blocks(len(outputs), len(samples.words), outputs.is_cuda)
+    others = torch.cat([samples.terms(outputs, rows).sum(1) for rows in blocks])
+    return (_masses(torch.linalg.vecdot(outputs, vectors[batch.targets])) + others).log()
 
 
 class SoftmaxLoss:
@@ -20,28 +61,20 @@ class SoftmaxLoss:
         self._score_type = score_type
 
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
-        samples = torch.arange(len(vectors), device=vectors.device) if batch.samples is None else batch.samples[0]
-        sampled = vectors.index_select(0, samples).to(self._score_type)
-        log_inverse_probs = batch.inverse_probs[0].log().to(self._score_type)
-        # Where each target is among the samples, which rise.
-        places = torch.searchsorted(samples, batch.targets.contiguous()).clamp_max_(len(samples) - 1)
-        left_out = ((samples[places] == batch.targets) * _LEFT_OUT).to(self._score_type)
-
+        samples = _Samples.of(vectors, batch, self._score_type)
         targets = vectors.index_select(0, batch.targets)
         target_scores = torch.linalg.vecdot(outputs, targets)
-        target_masses = target_scores.clamp(LOWEST_SCORE, _HIGHEST_SCORE).exp_()
+        target_masses = _masses(target_scores)
 
         masses, factors = torch.empty_like(target_masses), torch.empty_like(target_masses)
         d_outputs, d_words = torch.empty_like(outputs), torch.zeros_like(vectors)
-        for rows in row_blocks(len(outputs), len(samples), outputs.is_cuda):
-            scores = torch.addmm(log_inverse_probs, outputs[rows].to(self._score_type), sampled.T)
-            scores.scatter_add_(1, places[rows, None], left_out[rows, None])
-            terms = scores.clamp_(LOWEST_SCORE, _HIGHEST_SCORE).exp_()
+        for rows in row_blocks(len(outputs), len(samples.words), outputs.is_cuda):
+            terms = samples.terms(outputs, rows)
             masses[rows] = target_masses[rows] + terms.sum(1)
             factors[rows] = batch.weights[rows] * self._slopes(masses[rows])
-            torch.mul((terms @ sampled).float(), factors[rows, None], out=d_outputs[rows])
+            torch.mul((terms @ samples.vectors).float(), factors[rows, None], out=d_outputs[rows])
             weighted_outputs = (outputs[rows] * factors[rows, None]).to(self._score_type)
-            d_words.index_add_(0, samples, (terms.T @ weighted_outputs).float())
+            d_words.index_add_(0, samples.words, (terms.T @ weighted_outputs).float())
 
         d_target_scores = (factors * target_masses - batch.weights)[:, None]
         d_outputs.addcmul_(targets, d_target_scores)

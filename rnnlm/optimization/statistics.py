@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rnnlm.formats.kaldi.job_log import Objective, progress_line
 from rnnlm.model.nnet3.network import Network
-from rnnlm.model.nnet3.operations import BatchMoments
+from rnnlm.model.nnet3.training import BatchMoments
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.records import MIN_WORDS_FOR_PERPLEXITY
 

@@ -74,6 +74,9 @@ class TrainOptions:
         choices=("exponential", "linear", "cosine", "step"),
     )
     hold_fraction: float = option(0.0, "Share of the run before the rate starts to fall.", SCHEDULE, below=1)
+    half_precision: bool = option(
+        True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", SCHEDULE
+    )
     seed: int = option(0, "Seed for shuffling, sampling and dropout.", SCHEDULE)
 
     minibatch_size: int = option(0, "Words in a minibatch, with padding; 0 means Kaldi's 128 rows.", EGS, below=10**7)
@@ -109,9 +112,6 @@ class TrainOptions:
     )
     grad_clip: float = option(1.0, "Largest norm of the gradient per word; 0 for no limit.", ADAPTIVE)
     normalizer_penalty: float = option(0.5, "Weight of (ln Z)^2, which keeps raw scores normalised.", ADAPTIVE)
-    half_precision: bool = option(
-        True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", ADAPTIVE
-    )
     fixed_shapes: bool = option(
         False,
         "Give a step's tensors one of eight shapes, so that a GPU replays it as a CUDA graph. It is slower on a CPU.",

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from rnnlm.launch.spinning import spin_briefly
 from rnnlm.options.declaration import as_settings, read_settings_file
 from rnnlm.options.training import TrainOptions, environment_settings
+from rnnlm.trainer import run
 from rnnlm.workdir.layout import WorkDir
 
 _log = logging.getLogger(__name__)
@@ -22,9 +22,6 @@ def train(
     **options: object,
 ) -> None:
     """`test` is a text for the report, or several, and `config` a file of options, which the keywords override."""
-    spin_briefly()
-    from rnnlm.trainer import run  # only now, since it loads torch
-
     given = environment_settings()
     if config is not None:
         given |= read_settings_file(TrainOptions, Path(config))

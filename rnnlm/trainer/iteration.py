@@ -7,9 +7,9 @@ from dataclasses import replace
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.kaldi.job_log import Objective
-from rnnlm.model.device import job_settings
 from rnnlm.optimization.merging import merge_jobs
 from rnnlm.optimization.records import MIN_WORDS_FOR_PERPLEXITY, TrainingJob
+from rnnlm.optimization.team import team_of
 from rnnlm.options.training import train_options
 from rnnlm.trainer.dispatch import Dispatcher
 from rnnlm.trainer.events import IterationFinished, IterationStarted, Listener
@@ -91,7 +91,7 @@ def _merge(work: WorkDir, stage: Stage, healthy: list[TrainingResult], threads: 
     numbers = [job.number for job in jobs]
     if len(jobs) < stage.num_jobs:
         _log.warning("in iteration %d only jobs %s were averaged; the rest diverged.", stage.number, numbers)
-    with job_settings(threads):
-        merge_jobs(work, train_options(stage.settings), jobs)
+    with team_of(threads) as team:
+        merge_jobs(work, train_options(stage.settings), jobs, team)
     if stage.num_jobs > 1:
         write_lines(work.average_log(stage.number + 1), [f"Averaged the models of jobs {numbers}."])

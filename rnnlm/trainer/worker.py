@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from rnnlm.errors import RnnlmError
 from rnnlm.launch.remote import wait_for_files
-from rnnlm.model.device import choose_device, describe_device, job_settings, training_settings
+from rnnlm.model.device import choose_device, describe_device, training_settings
 from rnnlm.optimization.job import run_training_job
 from rnnlm.optimization.process_group import ProcessGroup
+from rnnlm.optimization.team import team_of
 from rnnlm.options.training import train_options
 from rnnlm.report.analysis import evaluate_split, findings_from_scores
 from rnnlm.scoring.network.model import Network
@@ -40,8 +41,7 @@ def run(task_path: Path, log: TextIO, is_remote: bool = False) -> int:
         task, work = read_task(task_path), WorkDir.of_task(task_path)
         if is_remote:
             _wait_for_model(work, task)
-        with job_settings(task.threads):
-            result = _train(work, task, log) if isinstance(task, TrainingTask) else _evaluate(work, task, log)
+        result = _train(work, task, log) if isinstance(task, TrainingTask) else _evaluate(work, task, log)
         if result:
             write_typed_record(work.task_result(task_path), result, sync=False)  # if it is lost, the job is run again
     except RnnlmError as error:
@@ -65,7 +65,9 @@ def _device(task: Task, turn: int, log: TextIO) -> torch.device:
     device = choose_device(task.gpu is not GpuRequest.NONE, turn)
     if task.gpu is GpuRequest.WANTED and device.type == "cpu":
         _write_line(log, "WARNING: a GPU was asked for but none was found, so this job uses the CPU.")
-    _write_line(log, f"Device: {describe_device(device)}; torch {torch.__version__}, numpy {np.__version__}")
+    _write_line(
+        log, f"Device: {describe_device(device, task.threads)}; torch {torch.__version__}, numpy {np.__version__}"
+    )
     return device
 
 
@@ -79,13 +81,13 @@ def _train(work: WorkDir, task: TrainingTask, log: TextIO) -> TrainingResult | N
     if group.size > 1:
         _write_line(log, f"Each minibatch is shared by {group.size} processes.")
     options = train_options(task.settings)
-    with training_settings(device, task.deterministic):
-        result = run_training_job(work, options, job, device, group, lambda line: _write_line(log, line))
+    with training_settings(device, task.deterministic), team_of(task.threads) as team:
+        result = run_training_job(work, options, job, device, group, team, lambda line: _write_line(log, line))
     if group.rank > 0:
         return None
     written = [] if result.diverged else work.files_of_model(job_model(job.iteration + 1, job.number))
     return TrainingResult(
-        task, describe_device(device), checksums(written), result.objective, result.words, result.diverged
+        task, describe_device(device, task.threads), checksums(written), result.objective, result.words, result.diverged
     )
 
 
@@ -102,10 +104,10 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
     device = _device(task, 0, log)
     model = Network(work.path, use_gpu=device.type == "cuda", name=task.model)
     dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), task.max_dev_words)
-    with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy, whose threads are not torch's.
+    with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy.
         scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)
         findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None
     evaluation = evaluate_split(dev, scores, model.tokenizer)
     _write_line(log, evaluation.objective.overall_line())
     _write_line(log, f"{evaluation.objective.bounded_mean:g}")  # as Kaldi's program ends
-    return EvaluationResult(task, describe_device(device), {}, evaluation.figures(), findings)
+    return EvaluationResult(task, describe_device(device, task.threads), {}, evaluation.figures(), findings)

@@ -11,9 +11,10 @@ from rnnlm.formats.kaldi.descriptors import Descriptor
 from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.nnet3.graph import ALWAYS, INPUT, OUTPUT, Graph, is_zero_until_defined
 from rnnlm.model.nnet3.lstm_loops import PlainLstm, ProjectedLstm, find_plain_lstm, find_projected_lstm
-from rnnlm.model.nnet3.operations import Operation, Training
+from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.plain_lstm import kernel_weights, run_plain_lstm
 from rnnlm.model.nnet3.projected_lstm import run_projected_lstm
+from rnnlm.model.nnet3.training import Training
 
 _LONG_BEFORE_THE_SENTENCE = -1e9
 Values = dict[str, Tensor]  # by the name of the node
@@ -101,7 +102,8 @@ class Network:
         def read(name: str, delay: int) -> Tensor:
             if not delay:
                 return values[name]
-            return torch.cat([pasts[name][-delay:][: len(x)], values[name][: max(0, len(x) - delay)]])
+            past = pasts[name][-delay:][: len(x)].to(values[name].dtype)
+            return torch.cat([past, values[name][: max(0, len(x) - delay)]])
 
         positions = _Positions(read, seen + torch.arange(len(x), device=self.device)[:, None, None])
         # The fused kernel hides the gates' derivatives, which Kaldi's method needs, and is slow for one position.

@@ -5,8 +5,8 @@ Tensors are [T, B, dim]: positions, rows of the minibatch, values.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,61 +15,8 @@ from torch.nn import functional
 from rnnlm.formats.kaldi.components import Component
 from rnnlm.model.expressions import MIN_RMS
 from rnnlm.model.nnet3.shapes import AFFINE_KINDS, MIN_SCALE, matrix_field
+from rnnlm.model.nnet3.training import Training
 from rnnlm.model.nnet3.truncation import GradientLimits
-
-BatchMoments = dict[str, tuple[int, Tensor, Tensor]]  # a minibatch's rows, mean and variance, by component
-
-
-@dataclass
-class Training:
-    """Puts a forward pass into training mode, and collects what the update needs from it."""
-
-    generator: torch.Generator
-    device: torch.device
-    dropout: float = 0.0
-    word_dropout: float = 0.0
-    recurrent_dropout: float = 0.0
-    # Kaldi's method only: the backward pass adds the input and output derivative of each call of the components
-    # listed. It also turns on Kaldi's changes to the backward pass, whose thresholds suit only its objective.
-    calls: dict[str, list[tuple[Tensor, Tensor]]] | None = None
-    batch_moments: BatchMoments = field(default_factory=dict)
-    position: int = 0  # of the first of the T positions being computed
-    share: tuple[slice, int] | None = None  # if only some rows of a minibatch are computed: which, and of how many
-
-    @property
-    def is_traced(self) -> bool:
-        return self.calls is not None
-
-    def trace(self, component: str, x: Tensor, y: Tensor) -> None:
-        if self.calls is None or component not in self.calls:
-            return
-        # The graph holds the hook, so a hook that held a part of the graph would keep it all from being freed.
-        calls, detached = self.calls[component], x.detach()
-        y.requires_grad_().register_hook(lambda derivative: calls.append((detached, derivative)))
-
-    def uniform(self, *shape: int) -> Tensor:
-        """Rows get the values that they would get in the whole minibatch. Two dimensions mean a matrix of weights."""
-        if self.share is None or len(shape) == 2:
-            return self._draw(shape)
-        rows, total_rows = self.share
-        return self._draw((shape[0], total_rows, *shape[2:]))[:, rows]
-
-    def _draw(self, shape: tuple[int, ...]) -> Tensor:
-        """From [0, 1). A CPU draws one number at a time, so there each draw of 64 bits gives four values."""
-        if self.device.type != "cpu":
-            return torch.rand(shape, generator=self.generator, device=self.device)
-        size = math.prod(shape)
-        bits = torch.empty(math.ceil(size / 4), dtype=torch.int64).random_(-(2**63), None, generator=self.generator)
-        return bits.view(torch.uint16)[:size].view(shape).float().div_(2**16)
-
-    def drop(self, x: Tensor, proportion: float | None = None, mask_shape: tuple[int, ...] | None = None) -> Tensor:
-        """Dropout, by default of the proportion `dropout`, and with a draw for each element."""
-        if proportion is None:
-            proportion = self.dropout
-        if not proportion:
-            return x
-        is_kept = self.uniform(*(mask_shape or x.shape)).ge_(proportion)
-        return x * is_kept.mul_(1 / (1 - proportion))
 
 
 class Operation:
@@ -108,13 +55,34 @@ def _in_blocks(op: Operation, x: Tensor) -> Tensor:
     return x.unflatten(-1, (-1, op.fields.get("BlockDim", x.shape[-1])))
 
 
+class _Renormalize(torch.autograd.Function):
+    """x [..., D] -> x scaled to a given length. Autograd's own backward pass makes three times as many passes."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, length: float) -> Tensor:
+        factors = torch.linalg.vector_norm(x, dim=-1, keepdim=True).div_(length).clamp_min_(MIN_RMS).reciprocal_()
+        y = x * factors
+        ctx.save_for_backward(y, factors)
+        ctx.length = length
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, None]:
+        y, factors = ctx.saved_tensors
+        along_y = (d_y * y).sum(-1, keepdim=True)
+        return torch.addcmul(d_y, y, along_y, value=-(ctx.length**-2)).mul_(factors), None
+
+
 def _normalize(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    blocks, target = _in_blocks(op, x.float()), op.fields["TargetRms"]
-    norms = torch.linalg.vector_norm(blocks, dim=-1, keepdim=True)
-    divisor = (norms / (target * blocks.shape[-1] ** 0.5)).clamp_min(MIN_RMS)
-    y = blocks * divisor.reciprocal()
+    # In bfloat16 the result stays so, which halves the memory that later layers pass over. float16 lacks the range.
+    kind = x.device.type
+    is_bfloat16 = kind == "cpu" and torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) is torch.bfloat16
+    blocks, target = _in_blocks(op, x.bfloat16() if is_bfloat16 else x.float()), op.fields["TargetRms"]
+    root = math.sqrt(blocks.shape[-1])
+    y = _Renormalize.apply(blocks, target * root)
     if op.fields["AddLogStddev"]:
-        y = torch.cat([y, (divisor * target).log()], -1)
+        rms = torch.linalg.vector_norm(blocks, dim=-1, keepdim=True) / root
+        y = torch.cat([y, rms.clamp_min(MIN_RMS * target).log()], -1)
     return y.flatten(-2)
 
 

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from rnnlm.model.nnet3.operations import Operation, Training
+from rnnlm.model.nnet3.operations import Operation
+from rnnlm.model.nnet3.training import Training
 
 
 def kernel_weights(gates: Operation, training: Training | None) -> list[Tensor]:

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rnnlm.model.nnet3.operations import Operation, Training
+from rnnlm.model.nnet3.operations import Operation
+from rnnlm.model.nnet3.training import Training
 from rnnlm.model.nnet3.truncation import GradientLimits
 
 

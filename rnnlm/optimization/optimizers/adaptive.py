@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from rnnlm.batches.layouts import LikeLengthLayout
 from rnnlm.model.device import half_type
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
-from rnnlm.model.nnet3.operations import BatchMoments, Training
+from rnnlm.model.nnet3.training import BatchMoments, Training
 from rnnlm.model.storage import Model
 from rnnlm.optimization.backpropagation import backpropagate
 from rnnlm.optimization.batch import Batch
@@ -19,7 +20,7 @@ from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.method import Method
 from rnnlm.optimization.optimizers.kaldi_start import adapt_kaldi_start
 from rnnlm.optimization.optimizers.muon import orthogonalized
-from rnnlm.optimization.optimizers.precision import HalfPrecision
+from rnnlm.optimization.optimizers.precision import Precision, ScaledPrecision
 from rnnlm.optimization.optimizers.row_adam import RowAdam
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.records import TrainingJob
@@ -33,11 +34,16 @@ _VECTOR_RATE_UNDER_MUON = 0.15  # Adam's rate for biases and scales, over Muon's
 
 @dataclass(frozen=True)
 class _Parameter:
+    """A weight, or the columns of it that Muon treats as a matrix of their own."""
+
     name: str
     weight: Tensor
+    columns: slice
     rate_factor: float
     is_matrix: bool
-    block_widths: list[int]  # the groups of columns that Muon treats as matrices of their own
+
+    def of(self, whole: Tensor) -> Tensor:
+        return whole[..., self.columns]
 
 
 def _input_widths_in_loops(graph: Graph) -> dict[str, list[int]]:
@@ -62,8 +68,11 @@ def _trained_parameters(network: Network) -> list[_Parameter]:
         for key, weight in operation.weights.items():
             is_matrix = operation.is_affine and weight.ndim == 2
             widths = widths_in_loops.get(name, [weight.shape[-1]])
-            parameters.append(_Parameter(f"{name}/{key}", weight.requires_grad_(), rate_factor, is_matrix, widths))
-    return parameters
+            weight.requires_grad_()
+            for start, end in pairwise(accumulate(widths, initial=0)):
+                parameters.append(_Parameter(f"{name}/{key}", weight, slice(start, end), rate_factor, is_matrix))
+    # The largest first, so that the threads end together.
+    return sorted(parameters, key=lambda one: -one.of(one.weight).numel())
 
 
 class AdaptiveMethod(Method):
@@ -76,12 +85,19 @@ class AdaptiveMethod(Method):
             learner.generator, device, options.dropout, options.word_dropout, options.recurrent_dropout
         )
         dtype = half_type(device) if options.half_precision else None
-        self._half = HalfPrecision(dtype, state, device) if dtype else None
-        # float16 lacks the range for scores and for Muon.
-        self._product_type = torch.bfloat16 if dtype is torch.bfloat16 else torch.float32
-        self._loss = SoftmaxLoss(options.normalizer_penalty, self._product_type)
+        self._precision = Precision(dtype, device)
+        if dtype and (dtype is torch.float16 or device.type == "cuda"):
+            self._precision = ScaledPrecision(dtype, device, state)
+        self._loss = SoftmaxLoss(options.normalizer_penalty, self._precision.product_type)
         self._row_adam = RowAdam(learner.embedding, options, state, network.graph.has_word_bias)
         self._parameters = _trained_parameters(network)
+        # They are made here, since the threads would make them in no fixed order.
+        self._momenta = {one.name: state.moment(f"{one.name}/momentum", one.weight) for one in self._parameters}
+        self._squares = {
+            one.name: state.moment(f"{one.name}/squares", one.weight)
+            for one in self._parameters
+            if options.optimizer == "adamw" or not one.is_matrix
+        }
         # Of the current step. The corrections are Adam's, for means that started at 0.
         self._rate, self._momentum_correction, self._square_correction = torch.zeros(3, device=device).unbind()
         may_capture = device.type == "cuda" and options.fixed_shapes and learner.group.num_parts == 1
@@ -117,18 +133,17 @@ class AdaptiveMethod(Method):
 
     def _step_on_device(self, batch: Batch) -> tuple[Tensor, BatchMoments]:
         """It can be captured: it never waits for the device, and all that it changes is in tensors."""
-        row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._half)
-        updates = [(one, one.weight.grad) for one in self._parameters if one.weight.grad is not None]
-        scale = self._gradient_scale([row_gradient, *(gradient for _, gradient in updates)])
-        tasks = [partial(self._update, parameter, gradient, scale) for parameter, gradient in updates]
-        tasks.append(partial(self._update_embedding, batch.lookup.rows, row_gradient, scale))
+        row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._precision)
+        gradients = {one.name: one.weight.grad for one in self._parameters if one.weight.grad is not None}
+        scale = self._gradient_scale([row_gradient, *gradients.values()])
+        tasks = [partial(self._update_embedding, batch.lookup.rows, row_gradient, scale)]
+        tasks += [partial(self._update, one, one.of(gradients[one.name]), scale) for one in self._parameters]
         with torch.no_grad():
             if self._graphed_step:
                 run_side_by_side(tasks, self.training.device)
             else:
-                for task in tasks:
-                    task()
-        for parameter, _ in updates:
+                self._learner.team.run(tasks)
+        for parameter in self._parameters:
             parameter.weight.grad = None
         return sums, dict(self.training.batch_moments)
 
@@ -140,9 +155,9 @@ class AdaptiveMethod(Method):
         """The factor that turns sums over words into clipped means. Gradients that have overflowed are zeroed."""
         norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
         scale = torch.full_like(norm, 1 / self._options.minibatch_size)
-        if self._half:
-            scale /= self._half.loss_scale
-            norm = self._half.drop_overflow(gradients, norm)
+        if isinstance(self._precision, ScaledPrecision):
+            scale /= self._precision.loss_scale
+            norm = self._precision.drop_overflow(gradients, norm)
         if self._options.grad_clip:
             scale = torch.minimum(scale, self._options.grad_clip / norm)
         return scale
@@ -152,28 +167,21 @@ class AdaptiveMethod(Method):
         self._row_adam.step(rows, gradient.mul_(scale), rate, self._square_correction)
 
     def _update(self, parameter: _Parameter, gradient: Tensor, scale: Tensor) -> None:
-        """Overwrites the gradient."""
         options, rate = self._options, self._rate * parameter.rate_factor
-        gradient.mul_(scale)
-        momentum = self._state.moment(f"{parameter.name}/momentum", parameter.weight)
+        weight, momentum = parameter.of(parameter.weight.detach()), parameter.of(self._momenta[parameter.name])
+        gradient = gradient * scale
         momentum.lerp_(gradient, 1 - options.adam_beta1)
         if parameter.is_matrix and options.weight_decay:
-            parameter.weight.mul_(1 - rate * options.weight_decay)
-        if options.optimizer == "adamw":
-            self._adam_update(parameter, gradient, momentum, rate)
-        elif parameter.is_matrix:
-            self._muon_update(parameter, gradient, momentum, rate)
+            weight.mul_(1 - rate * options.weight_decay)
+        if parameter.name in self._squares:
+            direction = momentum / self._root_mean_square(parameter, gradient)
+            rate = rate / self._momentum_correction * (_VECTOR_RATE_UNDER_MUON if options.optimizer == "muon" else 1)
         else:
-            self._adam_update(parameter, gradient, momentum, rate * _VECTOR_RATE_UNDER_MUON)
+            nesterov = gradient.lerp_(momentum, options.adam_beta1)
+            direction = orthogonalized(nesterov, self._precision.product_type)
+        weight.addcmul_(direction, rate, value=-1)
 
-    def _muon_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: Tensor) -> None:
-        nesterov = gradient.lerp_(momentum, self._options.adam_beta1)
-        widths = parameter.block_widths
-        for block, direction in zip(parameter.weight.split(widths, 1), nesterov.split(widths, 1)):
-            block.addcmul_(orthogonalized(direction, self._product_type), rate, value=-1)
-
-    def _adam_update(self, parameter: _Parameter, gradient: Tensor, momentum: Tensor, rate: Tensor) -> None:
-        squares = self._state.moment(f"{parameter.name}/squares", parameter.weight)
-        squares.lerp_(gradient.square_(), 1 - self._options.adam_beta2)
-        root_mean_square = (squares / self._square_correction).sqrt_().add_(_EPSILON)
-        parameter.weight.addcmul_(momentum / root_mean_square, rate / self._momentum_correction, value=-1)
+    def _root_mean_square(self, parameter: _Parameter, gradient: Tensor) -> Tensor:
+        """Adam's, with this step's gradient, which it overwrites."""
+        squares = parameter.of(self._squares[parameter.name]).lerp_(gradient.square_(), 1 - self._options.adam_beta2)
+        return (squares / self._square_correction).sqrt_().add_(_EPSILON)

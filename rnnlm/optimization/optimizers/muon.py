@@ -17,20 +17,17 @@ def _quintic_factor(gram: Tensor) -> Tensor:
 def orthogonalized(matrix: Tensor, product_type: torch.dtype = torch.float32) -> Tensor:
     """[out, in] -> the same shape, with rows of root-mean-square length 1.
 
-    The Newton-Schulz iteration runs on the small Gram matrix, in float32. The large one is multiplied only twice, in
-    `product_type`: `torch.optim.Muon` always uses bfloat16, which is some 30 times slower on a CPU that lacks it.
+    The Newton-Schulz iteration runs on the small Gram matrix, so the large one is multiplied only twice. Products are
+    in `product_type`: `torch.optim.Muon` always uses bfloat16, which is some 30 times slower on a CPU that lacks it.
     """
     is_wide = matrix.shape[0] < matrix.shape[1]
-    tall = matrix.T if is_wide else matrix
-    tall = (tall / tall.norm().clamp_min(1e-30)).to(product_type)
-    gram = (tall.T @ tall).float()
-    size = gram.norm().clamp_min(1e-30)
-    gram = gram / size
+    matrix = (matrix / matrix.norm().clamp_min(1e-30)).to(product_type)
+    gram = matrix @ matrix.T if is_wide else matrix.T @ matrix
+    gram /= gram.norm().clamp_min(1e-30)
     product = factor = _quintic_factor(gram)
     for _ in range(_NUM_ITERATIONS - 1):
         gram = factor @ gram @ factor
         factor = _quintic_factor(gram)
         product = product @ factor
-    result = (tall @ product.to(product_type)).float()
-    result *= len(matrix) ** 0.5 / result.norm().clamp_min(1e-30)
-    return result.T if is_wide else result
+    result = (product.T @ matrix if is_wide else matrix @ product).float()
+    return result.mul_(len(matrix) ** 0.5 / result.norm().clamp_min(1e-30))

@@ -1,24 +1,29 @@
 """Kaldi's training method: preconditioned steps on the summed objective, with limits on their size, and backstitch."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from rnnlm.batches.layouts import KaldiLayout
-from rnnlm.model.nnet3.operations import Operation, Training
+from rnnlm.model.device import half_type
+from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.shapes import matrix_field
+from rnnlm.model.nnet3.training import Calls, Training
 from rnnlm.model.storage import Model
 from rnnlm.optimization.backpropagation import backpropagate
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.kaldi_loss import KaldiLoss
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.method import Method
+from rnnlm.optimization.optimizers.precision import Precision
 from rnnlm.optimization.optimizers.preconditioner import Preconditioner
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.records import TrainingJob
 from rnnlm.options.training import TrainOptions
 
 _LSTM = "LstmNonlinearity"
-Calls = list[tuple[Tensor, Tensor]]  # a component's [T, B, dim] input and output derivative, each time that it ran
 
 
 def _preconditioners(operation: Operation) -> list[Preconditioner]:
@@ -41,10 +46,14 @@ def _max_change_factor(norm: Tensor, max_change: float) -> Tensor:
     return torch.ones_like(norm)
 
 
-def _as_rows(values: list[Tensor]) -> Tensor:
-    """Many [T, B, dim] -> [N, dim]."""
-    rows = [value.flatten(0, 1) for value in values]
-    return rows[0] if len(rows) == 1 else torch.cat(rows)
+def _as_rows(values: Sequence[Tensor], dtype: torch.dtype, with_ones: bool = False) -> Tensor:
+    """Many [T, B, dim] -> [N, dim], or with a column of ones after them."""
+    counts, dim = [value.shape[:2].numel() for value in values], values[0].shape[2]
+    rows = values[0].new_empty(sum(counts), dim + with_ones, dtype=dtype)
+    rows[:, dim:] = 1
+    for some, value in zip(rows.split(counts), values):
+        some[:, :dim] = value.flatten(0, 1)
+    return rows
 
 
 class KaldiMethod(Method):
@@ -54,6 +63,9 @@ class KaldiMethod(Method):
         super().__init__(learner, options, state, num_jobs)
         network = learner.network
         self.training = Training(learner.generator, network.device)
+        # float16 would need a factor on the loss, which Kaldi's limits on derivatives do not allow.
+        has_bfloat16 = options.half_precision and half_type(network.device) is torch.bfloat16
+        self._precision = Precision(torch.bfloat16 if has_bfloat16 else None, network.device)
         used = {network.graph.nnet.nodes[name].component for name in network.graph.parts}
         self._trained = {
             name: operation
@@ -117,18 +129,31 @@ class KaldiMethod(Method):
         """Move by `size` times the limited step. A step backwards teaches the preconditioners nothing."""
         calls: dict[str, Calls] = {name: [] for name in self._traced}
         self.training.calls = calls
-        row_gradient, sums = backpropagate(self._learner, batch, KaldiLoss(), self.training)
+        learner, precision, frozen = self._learner, self._precision, size < 0
+        row_gradient, sums = backpropagate(learner, batch, KaldiLoss(precision.product_type), self.training, precision)
         l2_factor /= self._num_jobs
+        directions: dict[str, dict[str, Tensor]] = {}
+
+        def find_direction(name: str, calls: Calls | None) -> None:
+            operation = self._trained[name]
+            if calls:
+                directions[name] = self._direction_from_calls(operation, calls, frozen)
+            else:
+                directions[name] = self._direction_from_autograd(operation, frozen)
+
+        tasks: list[Callable[[], None]] = [partial(self._update_embedding, batch, row_gradient, rate, size, l2_factor)]
+        tasks += [partial(find_direction, name, self._of_all_processes(calls.get(name))) for name in self._trained]
         with torch.no_grad():
-            directions = {}
-            for name, operation in self._trained.items():
-                if calls.get(name):
-                    directions[name] = self._direction_from_calls(operation, calls[name], frozen=size < 0)
-                else:
-                    directions[name] = self._direction_from_autograd(operation, frozen=size < 0)
+            learner.team.run(tasks)
             self._update_network(directions, rate, size, l2_factor * batch.inputs.shape[1])
-            self._update_embedding(batch, row_gradient, rate, size, l2_factor)
         return sums
+
+    def _of_all_processes(self, calls: Calls | None) -> Calls | None:
+        group = self._learner.group
+        if not calls or group.size == 1:
+            return calls
+        inputs, derivatives = (group.gathered(_as_rows(values, torch.float32))[None] for values in zip(*calls))
+        return [(inputs, derivatives)]
 
     def _direction_from_autograd(self, operation: Operation, frozen: bool) -> dict[str, Tensor]:
         """The gradient of each of the component's weights. Only that of an LSTM's peepholes is preconditioned."""
@@ -143,20 +168,18 @@ class KaldiMethod(Method):
 
     def _direction_from_calls(self, operation: Operation, calls: Calls, frozen: bool) -> dict[str, Tensor]:
         """The preconditioned gradient of each of the component's weights."""
-        preconditioners, group = self._preconditioners[operation.name], self._learner.group
-        inputs = group.gathered(_as_rows([x for x, _ in calls]))
-        derivatives = group.gathered(_as_rows([derivative for _, derivative in calls]))
+        preconditioners, has_bias = self._preconditioners[operation.name], "BiasParams" in operation.weights
+        dtype = self._precision.product_type if operation.is_affine else torch.float32
+        inputs = _as_rows([x for x, _ in calls], dtype, with_ones=has_bias)
+        derivatives = _as_rows([derivative for _, derivative in calls], dtype)
         if not operation.is_affine:  # a scale for each element
             rows = inputs * derivatives
             transform = preconditioners[0].observe(rows, frozen)
             return {"Params": transform(rows.sum(0, keepdim=True))[0]}
 
-        has_bias = "BiasParams" in operation.weights
-        if has_bias:
-            inputs = torch.cat([inputs, inputs.new_ones(len(inputs), 1)], 1)
         transform_inputs = preconditioners[0].observe(inputs, frozen)
         transform_derivatives = preconditioners[1].observe(derivatives, frozen)
-        direction = transform_inputs(transform_derivatives(inputs.T @ derivatives).T)
+        direction = transform_inputs(transform_derivatives((inputs.T @ derivatives).float()).T)
         if has_bias:
             return {matrix_field(operation.component): direction[:, :-1], "BiasParams": direction[:, -1]}
         return {matrix_field(operation.component): direction}
@@ -196,7 +219,9 @@ class KaldiMethod(Method):
             gradient = (table * l2).index_add_(0, rows, gradient)
         else:
             gradient.add_(table[rows], alpha=l2)
-        direction = self._embedding_preconditioner.apply(gradient, frozen=size < 0)
+        direction = self._embedding_preconditioner.apply(
+            gradient.to(self._precision.product_type), frozen=size < 0
+        ).float()
         rate *= options.embedding_lrate_factor
         scale = -size * rate * _max_change_factor(rate * direction.norm(), options.embedding_max_change)
         if updates_every_row:

@@ -1,5 +1,7 @@
 """Half precision for the matrix products, where the hardware has it. Weights and optimiser state stay in float32."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor
 
@@ -10,17 +12,36 @@ _LOWEST_SCALE = 2.0**-14
 _HIGHEST_SCALE = 16.0  # the loss is a sum over words, so each word's derivative is near 1 to begin with
 
 
-class HalfPrecision:
-    """The type that the network runs in, and a factor on the loss that keeps derivatives within float16's range.
+class Precision:
+    """The type that the network runs in, or None for float32."""
 
-    The factor is on the device, so the host never waits for it. It is used with bfloat16 too, because autocast may run
-    cuDNN's LSTM in float16 whatever it is asked for.
+    def __init__(self, dtype: torch.dtype | None, device: torch.device) -> None:
+        self.dtype, self._device = dtype, device
+        # For scores and for the optimisers, which need more range than float16 has.
+        self.product_type = torch.bfloat16 if dtype is torch.bfloat16 else torch.float32
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self._device.type, self.dtype) if self.dtype else nullcontext()
+
+    def scale_up(self, *derivatives: Tensor) -> None:
+        """Before the backward pass, in place."""
+
+
+class ScaledPrecision(Precision):
+    """With a factor on the loss that keeps derivatives within float16's range.
+
+    The factor is on the device, so the host never waits for it. A GPU needs it with bfloat16 too, because autocast may
+    run cuDNN's LSTM in float16 whatever it is asked for.
     """
 
-    def __init__(self, dtype: torch.dtype, state: OptimizerState, device: torch.device) -> None:
-        self.dtype = dtype
+    def __init__(self, dtype: torch.dtype, device: torch.device, state: OptimizerState) -> None:
+        super().__init__(dtype, device)
         self.loss_scale = state.first.get("loss_scale", torch.ones(())).to(device)
         state.first["loss_scale"] = self.loss_scale  # changed in place, so the state stays up to date
+
+    def scale_up(self, *derivatives: Tensor) -> None:
+        for derivative in derivatives:
+            derivative.mul_(self.loss_scale)
 
     def drop_overflow(self, gradients: list[Tensor], norm: Tensor) -> Tensor:
         """After an overflow, zero the gradients and halve the scale. Returns the norm as it then is."""

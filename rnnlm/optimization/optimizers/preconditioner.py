@@ -26,7 +26,12 @@ class Transform:
     scale: Tensor
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return torch.addmm(rows, rows @ self.basis.T * self.shrinkage, self.basis, alpha=-1).mul_(self.scale)
+        return self.with_projection(rows, rows @ self.basis.T.to(rows.dtype))
+
+    def with_projection(self, rows: Tensor, projected: Tensor) -> Tensor:
+        """The same, given x Q^T."""
+        shrunk_basis = (self.shrinkage[:, None] * self.basis).to(rows.dtype)
+        return torch.addmm(rows, projected, shrunk_basis, alpha=-1).mul_(self.scale)
 
 
 @dataclass
@@ -41,28 +46,32 @@ class Preconditioner:
 
     def observe(self, rows: Tensor, frozen: bool = False) -> Transform:
         """The map for these [N, D] rows, scaled to keep their norm. Unless frozen, the estimate learns from them."""
+        return self._observe(rows, frozen)[0]
+
+    def apply(self, rows: Tensor, frozen: bool = False) -> Tensor:
+        transform, projected = self._observe(rows, frozen)
+        return transform.with_projection(rows, projected)
+
+    def _observe(self, rows: Tensor, frozen: bool) -> tuple[Transform, Tensor]:
+        """With the rows' [N, R] projection, in their own precision."""
         dim = rows.shape[1]
         if dim == 1:
-            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(()))
+            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(())), rows
         squared_norm = _squared_norm(rows)
         if self.basis is None or self.spectrum is None:
             self.basis, self.spectrum = self._first_estimate(rows, squared_norm)
         d, rho = self.spectrum[:-1], self.spectrum[-1]
         shrinkage = d / (d + rho * (1 + self.alpha) + self.alpha * d.sum() / dim)
-        projected = rows @ self.basis.T
+        projected = rows @ self.basis.T.to(rows.dtype)
         # The norm that the mapped rows would have, without forming them.
-        lost = (shrinkage * (2 - shrinkage)) @ projected.double().square_().sum(0)
+        lost = (shrinkage * (2 - shrinkage)) @ projected.float().square().sum(0).double()
         scale = (squared_norm / (squared_norm - lost)).sqrt().nan_to_num(1.0, posinf=1.0)
         transform = Transform(self.basis, shrinkage.float(), scale.float())
         late_calls = self.calls - _CALLS_THAT_ALWAYS_LEARN
         if not frozen and (late_calls <= 0 or late_calls % self.update_period == 0):
             self.basis, self.spectrum = self._learned(rows, projected, squared_norm, self.basis, self.spectrum)
         self.calls += 1
-        return transform
-
-    def apply(self, rows: Tensor, frozen: bool = False) -> Tensor:
-        transform = self.observe(rows, frozen)
-        return transform(rows)
+        return transform, projected
 
     def store(self, state: OptimizerState, key: str) -> None:
         if self.basis is not None and self.spectrum is not None:
@@ -78,7 +87,7 @@ class Preconditioner:
 
     def _first_estimate(self, rows: Tensor, squared_norm: Tensor) -> tuple[Tensor, Tensor]:
         """Kaldi's fixed orthonormal start, refined on the first rows."""
-        dim = rows.shape[1]
+        rows, dim = rows.float(), rows.shape[1]
         rank = max(1, min(self.rank, dim - 1))
         columns = torch.arange(dim, device=rows.device)
         basis = rows.new_zeros(rank, dim)

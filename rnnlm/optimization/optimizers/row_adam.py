@@ -29,7 +29,7 @@ class RowAdam:
         table = embedding.table
         self._table = table
         self._options = options
-        self._decayed_columns = slice(options.undecayed_columns, -1 if has_word_bias else None)
+        self._decayed_columns = slice(options.undecayed_columns, table.shape[1] - has_word_bias)
         self._row_squares = state.moment("embedding/rows", table[:, 0])
         self._column_squares = state.moment("embedding/columns", table[0])
         self._last_used = torch.zeros_like(self._row_squares)
@@ -53,7 +53,7 @@ class RowAdam:
         self._steps += 1
         self._rate.copy_(rate)
         self._square_correction.copy_(square_correction)
-        columns = self._column_squares.lerp_(gradient.square().sum(0), 1 - beta)
+        columns = self._column_squares.lerp_((gradient * gradient).sum(0), 1 - beta)
         gradient /= (columns / square_correction).sqrt_().add_(_EPSILON)
         new_squares = torch.linalg.vector_norm(gradient, dim=1).square_() / gradient.shape[1]
         idle_steps = self._steps - self._last_used[rows]
@@ -61,12 +61,13 @@ class RowAdam:
         self._row_squares[rows] = squares
         self._last_used[rows] = self._steps
         step_sizes = self._step_sizes(rows, squares)
+        change = gradient.mul_(-step_sizes[:, None])
         if self._options.embedding_decay:
-            values = self._table.index_select(0, rows)
-            values[:, self._decayed_columns] *= self._shrinkage(step_sizes, idle_steps)
-            self._table.index_copy_(0, rows, values.addcmul_(gradient, step_sizes[:, None], value=-1))
-        else:
-            self._table.index_add_(0, rows, gradient.mul_(-step_sizes[:, None]))
+            decay = self._table.index_select(0, rows)
+            decay[:, : self._decayed_columns.start] = 0
+            decay[:, self._decayed_columns.stop :] = 0
+            change.addcmul_(decay, self._shrinkage(step_sizes, idle_steps) - 1)
+        self._table.index_add_(0, rows, change)
 
     def finish(self) -> None:
         """Catch up with the steps since each row was last used."""

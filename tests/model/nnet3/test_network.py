@@ -12,8 +12,8 @@ from rnnlm.formats.kaldi.nnet3 import read_nnet, write_nnet
 from rnnlm.model.nnet3.layer_builder import Builder, LayerSettings, nonlinearity
 from rnnlm.model.nnet3.layers import input_layer, trivial_output
 from rnnlm.model.nnet3.network import Network
-from rnnlm.model.nnet3.operations import Training
 from rnnlm.model.nnet3.plain_lstm import in_one_buffer
+from rnnlm.model.nnet3.training import Training
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.model.numpy_network import NumpyNetwork
 
