@@ -13,7 +13,7 @@ from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Samples
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import read_split
-from rnnlm.workdir.inputs import load_sampling_lm, load_vocabulary
+from rnnlm.workdir.inputs import load_sampling_lm, load_vocabulary, read_cached
 from rnnlm.workdir.layout import WorkDir
 
 # The last number of a seed says what it is for, so that no two uses draw the same values.
@@ -42,7 +42,7 @@ class EgStream:
         vocabulary = load_vocabulary(work)
         sampling_lm = load_sampling_lm(work) if options.num_samples else None
         self._layout = layout(options, vocabulary.special, sampling_lm)
-        self._split = read_split(work.splits.split(shard.split), vocabulary)
+        self._split = read_cached(read_split, work.splits.split(shard.split), vocabulary)
         self._seed = options.seed, shard.split, round(shard.start * 2**20)
         passes = {
             number: self._sentences_of_pass(shard, number, options.seed)

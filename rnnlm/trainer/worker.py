@@ -29,6 +29,7 @@ from rnnlm.trainer.tasks import (
     TrainingTask,
     read_task,
 )
+from rnnlm.workdir.inputs import load_vocabulary, read_cached
 from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.records import are_intact, checksums, write_typed_record
 
@@ -103,7 +104,7 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
 
     device = _device(task, 0, log)
     model = Network(work.path, use_gpu=device.type == "cuda", name=task.model)
-    dev = fixed_subset(read_split(work.splits.dev, model.tokenizer.vocabulary), task.max_dev_words)
+    dev = fixed_subset(read_cached(read_split, work.splits.dev, load_vocabulary(work)), task.max_dev_words)
     with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy.
         scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)
         findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None

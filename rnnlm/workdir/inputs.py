@@ -1,7 +1,7 @@
 """Reading the prepared files that stay the same for a whole run. A process that runs many jobs parses each once."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,17 +17,20 @@ Content = TypeVar("Content")
 _MAX_DIGITS = 9  # of a count, which then fits 32 bits
 
 
-@functools.lru_cache(maxsize=4)
-def _read_version(read: Callable[[Path], Any], path: Path, version: tuple[int, ...]) -> Any:
+@functools.lru_cache(maxsize=6)  # the vocabulary, the features, the sampling LM, dev and the latest splits
+def _read_version(read: Callable[..., Any], path: Path, version: tuple[int, ...], *arguments: Hashable) -> Any:
     """`version` is there only as a part of the cache's key."""
-    return read(path)
+    return read(path, *arguments)
 
 
-def read_cached(read: Callable[[Path], Content], path: Path) -> Content:
+def read_cached(read: Callable[..., Content], path: Path, *arguments: Hashable) -> Content:
+    """`read(path, *arguments)`, which must not be changed."""
     if not path.is_file():
-        return read(path)
+        return read(path, *arguments)
     status = path.stat()
-    return _read_version(read, path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _read_version(
+        read, path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns), *arguments
+    )
 
 
 def load_vocabulary(work: WorkDir) -> Vocabulary:

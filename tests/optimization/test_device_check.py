@@ -7,6 +7,7 @@ from rnnlm.model.storage import load_model
 from rnnlm.optimization import device_check
 from rnnlm.optimization.optimizers import adaptive
 from rnnlm.optimization.optimizers.choice import METHODS
+from rnnlm.optimization.team import Team
 from rnnlm.options.training import train_options
 from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import WorkDir
@@ -17,7 +18,7 @@ def check(directory, number, device="cpu"):
     options, model = train_options(read_history(work).stored), load_model(work, number)
     table = model.table.copy()
     egs = EgStream(work, options, Shard(1, 0, 1), METHODS[options.optimizer].layout)
-    difference = device_check.check_against_cpu(model, options, egs, torch.device(device))
+    difference = device_check.check_against_cpu(model, options, egs, torch.device(device), Team())
     assert (model.table == table).all()
     return difference
 
@@ -34,9 +35,9 @@ def test_half_precision_passes_with_room_to_spare(trained_original, monkeypatch,
 def test_a_device_whose_gradients_are_wrong_is_refused(trained_original, monkeypatch, factor):
     right = adaptive.backpropagate
 
-    def wrong_in_half_precision(learner, batch, loss, training, half):
-        gradient, sums = right(learner, batch, loss, training, half)
-        if half:
+    def wrong_in_half_precision(learner, batch, loss, training, precision):
+        gradient, sums = right(learner, batch, loss, training, precision)
+        if precision.dtype:
             for one in (gradient, *(weight.grad for weight in learner.weights.values() if weight.grad is not None)):
                 one.mul_(factor)
         return gradient, sums

@@ -8,6 +8,7 @@ from rnnlm.batches.stream import Shard
 from rnnlm.optimization.job import run_training_job
 from rnnlm.optimization.process_group import ProcessGroup
 from rnnlm.optimization.records import TrainingJob
+from rnnlm.optimization.team import Team
 from rnnlm.options.training import OPTIMIZER_DEFAULTS, train_options
 from rnnlm.workdir.layout import WorkDir
 
@@ -38,7 +39,7 @@ def test_a_job_leaves_no_tensor_behind_so_memory_is_flat_over_iterations(with_ka
     job = TrainingJob(0, 1, 1, [Shard(1, 0, 0.1)], 0.001, (0, 0.1), False)
     counts = []
     for _ in range(2):
-        result = run_training_job(with_kaldi_lstms, options, job, torch.device("cpu"), ProcessGroup(), print)
+        result = run_training_job(with_kaldi_lstms, options, job, torch.device("cpu"), ProcessGroup(), Team(), print)
         assert not result.diverged and result.objective.minibatches > 1
         counts.append(living_tensors())
     assert counts[1] <= counts[0]

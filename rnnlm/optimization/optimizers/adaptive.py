@@ -67,7 +67,7 @@ def _trained_parameters(network: Network) -> list[_Parameter]:
             continue
         for key, weight in operation.weights.items():
             is_matrix = operation.is_affine and weight.ndim == 2
-            widths = widths_in_loops.get(name, [weight.shape[-1]])
+            widths = widths_in_loops[name] if is_matrix and name in widths_in_loops else [weight.shape[-1]]
             weight.requires_grad_()
             for start, end in pairwise(accumulate(widths, initial=0)):
                 parameters.append(_Parameter(f"{name}/{key}", weight, slice(start, end), rate_factor, is_matrix))

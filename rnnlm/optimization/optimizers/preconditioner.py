@@ -64,7 +64,7 @@ class Preconditioner:
         shrinkage = d / (d + rho * (1 + self.alpha) + self.alpha * d.sum() / dim)
         projected = rows @ self.basis.T.to(rows.dtype)
         # The norm that the mapped rows would have, without forming them.
-        lost = (shrinkage * (2 - shrinkage)) @ projected.float().square().sum(0).double()
+        lost = (shrinkage * (2 - shrinkage)) @ projected.double().square_().sum(0)
         scale = (squared_norm / (squared_norm - lost)).sqrt().nan_to_num(1.0, posinf=1.0)
         transform = Transform(self.basis, shrinkage.float(), scale.float())
         late_calls = self.calls - _CALLS_THAT_ALWAYS_LEARN

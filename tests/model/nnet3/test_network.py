@@ -181,7 +181,8 @@ def test_a_step_of_kaldis_method_leaves_no_tensor_behind(layer):
     def step():
         calls = {name: [] for name, component in nnet.components.items() if component.weight_fields}
         x = torch.randn(5, 2, 4, requires_grad=True)
-        network(x, Training(torch.Generator(), CPU, calls=calls)).sum().backward()
+        training = Training(torch.Generator(), CPU, calls=calls)
+        training.backward(network(x, training).sum(), [x])
         return [weakref.ref(tensor) for of_component in calls.values() for call in of_component for tensor in call]
 
     traced = step()

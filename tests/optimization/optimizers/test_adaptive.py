@@ -13,7 +13,7 @@ from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers import adaptive
 from rnnlm.optimization.optimizers.adaptive import AdaptiveMethod
 from rnnlm.optimization.optimizers.muon import orthogonalized
-from rnnlm.optimization.optimizers.precision import HalfPrecision
+from rnnlm.optimization.optimizers.precision import ScaledPrecision
 from rnnlm.optimization.optimizers.row_adam import RowAdam
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.process_group import ProcessGroup
@@ -44,15 +44,16 @@ def test_a_step_touches_only_the_rows_of_its_words_and_samples(prepared):
         assert len(changed) < len(before) / 3
 
 
-def test_adamw_on_the_network_is_torchs(prepared):
+@pytest.mark.parametrize(("key", "decay"), [("LinearParams", 0.3), ("BiasParams", 0)])
+def test_adamw_on_the_network_is_torchs(prepared, key, decay):
     reference = optimizer = None
     settings = {"optimizer": "adamw", "weight_decay": "0.3", "adam_beta1": "0.8", "grad_clip": "0"}
     settings["half_precision"] = "false"
     for _, _, network, _, step in one_job(prepared, 4, **settings):
-        weight = network.operations["lstm.gates"].weights["LinearParams"]
+        weight = network.operations["lstm.gates"].weights[key]
         if reference is None:
             reference = weight.detach().clone()
-            optimizer = torch.optim.AdamW([reference], 0.01, betas=(0.8, 0.99), eps=1e-10, weight_decay=0.3)
+            optimizer = torch.optim.AdamW([reference], 0.01, betas=(0.8, 0.99), eps=1e-10, weight_decay=decay)
             weight.register_hook(lambda gradient, reference=reference: setattr(reference, "grad", gradient / 40))
         step()
         optimizer.step()
@@ -114,7 +115,7 @@ def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared,
 
     state = OptimizerState("muon", first={"loss_scale": torch.tensor(8.0)})
     gradients = [torch.tensor([1.0, torch.inf]), torch.ones(2)]
-    assert HalfPrecision(dtype, state, CPU).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
+    assert ScaledPrecision(dtype, CPU, state).drop_overflow(gradients, torch.tensor(torch.inf)) == 0
     assert not torch.cat(gradients).any() and state.first["loss_scale"] == 4
 
 

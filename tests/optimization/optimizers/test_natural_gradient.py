@@ -35,6 +35,7 @@ def train(case, egs, state, start=None):
     """One job, as `cases.tsv` describes it. Returns the model and the objective's sums."""
     num_jobs = round(1 / float(case["l2_factor"]))
     options = TrainOptions(
+        half_precision=False,
         rnnlm_max_change=float(case["max_change"]),
         embedding_max_change=float(case["embedding_max_change"]),
         embedding_l2=float(case["embedding_l2"]) * num_jobs,
@@ -117,7 +118,9 @@ def test_backstitch_matches_a_plain_reference(golden, kind, interval):
         )
 
     start = parameters(nnet, table)
-    options = TrainOptions(backstitch_training_scale=0.3, backstitch_training_interval=interval, embedding_l2=2.0)
+    options = TrainOptions(
+        backstitch_training_scale=0.3, backstitch_training_interval=interval, embedding_l2=2.0, half_precision=False
+    )
     network, embedding = Network(nnet, CPU), Embedding(table, features, CPU)
     learner = Learner(network, embedding, torch.Generator(), ProcessGroup())
     method = KaldiMethod(learner, options, OptimizerState("natural-gradient"), num_jobs=1)

@@ -1,0 +1,90 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+import torch
+from support import copy, metrics, rnnlm
+
+from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.model.nnet3.training import Training
+from rnnlm.optimization import backpropagation
+from rnnlm.optimization.team import Team, team_of
+
+METHODS = {
+    "muon": "--dropout 0.1 --word-dropout 0.1 --recurrent-dropout 0.1 --minibatch-size 200",
+    "natural-gradient": "--optimizer natural-gradient --minibatch-size 480 --num-samples 100",
+}
+
+
+def test_tasks_run_at_the_same_time_each_on_one_thread_and_answer_in_order():
+    all_are_running = threading.Barrier(3, timeout=60)
+
+    def task(number):
+        all_are_running.wait()
+        return number, torch.get_num_threads(), torch.is_grad_enabled()
+
+    with team_of(3) as team, torch.no_grad():
+        results = team.run([lambda number=number: task(number) for number in range(3)])
+    assert results == [(number, 1, False) for number in range(3)]
+
+
+def test_a_helpers_error_reaches_the_caller():
+    both_are_running = threading.Barrier(2, timeout=60)
+
+    def task():
+        both_are_running.wait()
+        if threading.current_thread() is not threading.main_thread():
+            raise ValueError("in the helper")
+
+    with team_of(2) as team, pytest.raises(ValueError, match="in the helper"):
+        team.run([task, task])
+
+
+@pytest.fixture
+def train(prepared, tmp_path, monkeypatch):
+    monkeypatch.setattr(backpropagation, "_FEWEST_POSITIONS_FOR_A_THREAD", 20)
+
+    def train(name, options):
+        directory = tmp_path / name if (tmp_path / name).exists() else copy(prepared, tmp_path / name)
+        rnnlm("train", "--num-epochs", 0.25, *options.split(), directory)
+        return directory
+
+    return train
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_three_threads_give_one_threads_model(train, method):
+    options = f"{METHODS[method]} --half-precision false"  # whose rounding would hide a small mistake
+    alone, shared = train("alone", options), train("shared", f"{options} --num-threads 3")
+    start, expected, ours = (
+        read_matrix(folder / f"feat_embedding.{number}.mat") for folder, number in ((alone, 0), (alone, 2), (shared, 2))
+    )
+    assert 0 < np.linalg.norm(ours - expected) < 0.002 * np.linalg.norm(expected - start)
+    assert metrics(shared)[-1]["dev_perplexity"] == pytest.approx(metrics(alone)[-1]["dev_perplexity"], rel=1e-4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_resumed_run_has_the_same_bytes_whichever_thread_ends_first(train, monkeypatch, method):
+    options = f"{METHODS[method]} --num-threads 3"
+    first = train("first", options)
+    run, rng = Team.run, np.random.default_rng(0)
+
+    def run_with_delays(team, tasks):
+        delays = rng.random(len(tasks)) / 500
+        return run(
+            team, [lambda task=task, delay=delay: time.sleep(delay) or task() for task, delay in zip(tasks, delays)]
+        )
+
+    monkeypatch.setattr(Team, "run", run_with_delays)
+    train("second", f"{options} --stop-stage 0")
+    second = train("second", options)
+    for name in ("2.raw", "feat_embedding.2.mat", "2.state"):
+        assert (second / name).read_bytes() == (first / name).read_bytes(), name
+
+
+def test_masks_drop_their_share_keep_the_mean_and_owe_nothing_to_the_one_before():
+    training = Training(torch.Generator().manual_seed(0), torch.device("cpu"), dropout=0.25)
+    first, second = (training.drop(torch.ones(50, 40, 100)) for _ in range(2))
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3]) and float(first.mean()) == pytest.approx(1, abs=0.01)
+    assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(1 / 16, abs=0.005)
