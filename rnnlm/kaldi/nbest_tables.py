@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.atomic import write_lines
+from rnnlm.formats.kaldi.lattice_writer import lattice_bytes
 from rnnlm.formats.kaldi.lattices import Lattice, read_lattices
 from rnnlm.formats.keyed_text import read_keyed_text
 from rnnlm.formats.nbest import split_ranked_id
@@ -133,4 +134,5 @@ def rescore_through_tables(
             entries = _with_model_costs(entries, words, model, options.normalize)
             _write_tables(new.nbest_tables(job), entries, words, weight, keep_alignments)
             utterances = [lattice.key for lattice in read_lattices(source.archive(job))]
-            new.write(job, _lattices(utterances, entries, weight, keep_alignments), binary=True)
+            lattices = _lattices(utterances, entries, weight, keep_alignments)
+            new.write(job, (lattice_bytes(lattice, binary=True) for lattice in lattices))

@@ -4,13 +4,22 @@ import functools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from typing import Any, TypeVar
 
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
+
+from rnnlm.errors import RnnlmError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @functools.cache
@@ -28,6 +37,53 @@ def _start_worker(from_parent: Connection) -> None:
     # Ctrl-C is for the parent, which then stops its workers without their tracebacks.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+_forked_function: Callable[[Any], Any]
+
+
+def _start_forked_worker(function: Callable[[Any], Any]) -> None:
+    global _forked_function
+    _forked_function = function
+    reading_end, writing_end = _pipe_to_workers()
+    writing_end.close()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _start_worker(reading_end)
+
+
+def _call_forked_function(item: object) -> object:
+    return _forked_function(item)
+
+
+@contextmanager
+def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
+    """Gives `map` for the function, on so many copies of this process, which share all that it has loaded.
+
+    They are made at once, so they inherit no lock or file that is opened later. Only Linux forks safely.
+    """
+    if size < 2 or sys.platform != "linux":
+        yield functools.partial(map, function)
+        return
+    _pipe_to_workers()
+    pool = futures.ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _start_forked_worker, (function,))
+
+    def map_in_order(items: Iterable[Item]) -> Iterator[Result]:
+        pending: deque[futures.Future[Any]] = deque()
+        for item in items:
+            pending.append(pool.submit(_call_forked_function, item))
+            if len(pending) > 2 * size:  # so that memory does not grow with the input
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    try:
+        with interrupt_postponed():
+            pool.submit(int).result()  # which starts them all
+        yield map_in_order
+    except futures.BrokenExecutor:
+        raise RnnlmError("a worker process was killed, perhaps for lack of memory; try OMP_NUM_THREADS=1.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def parallel() -> joblib.Parallel:

@@ -53,8 +53,9 @@ class Lattice:
     @classmethod
     def of(cls, key: str, start: int, arcs: list[Arc]) -> "Lattice":
         """States are numbered again without gaps, so that memory never depends on how high their numbers were."""
-        sources = np.array([arc.source for arc in arcs], np.int64)
-        targets = np.array([arc.target for arc in arcs], np.int64)
+        columns = list(zip(*arcs)) or [()] * len(Arc._fields)
+        sources, targets, words = np.array(columns[:3], np.int64)
+        graph, acoustic = np.array(columns[3:5], np.float64)
         is_final = targets == FINAL
         states = np.unique(np.concatenate([[start], sources, targets[~is_final]]))
         return cls(
@@ -63,10 +64,10 @@ class Lattice:
             end=len(states),
             sources=np.searchsorted(states, sources),
             targets=np.where(is_final, len(states), np.searchsorted(states, targets)),
-            words=np.array([arc.word for arc in arcs], np.int64),
-            graph=np.array([arc.graph for arc in arcs], np.float64),
-            acoustic=np.array([arc.acoustic for arc in arcs], np.float64),
-            alignments=np.array([arc.alignment for arc in arcs], object),
+            words=words,
+            graph=graph,
+            acoustic=acoustic,
+            alignments=np.array(columns[5], object),
         )
 
     @property

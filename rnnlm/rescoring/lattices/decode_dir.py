@@ -8,8 +8,7 @@ from pathlib import Path
 from rnnlm.errors import RnnlmError, located, quoted
 from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.files.output import check_output_folder, open_output
-from rnnlm.formats.kaldi.lattice_writer import lattice_bytes
-from rnnlm.formats.kaldi.lattices import Lattice, read_lattices
+from rnnlm.formats.kaldi.lattices import read_lattices
 from rnnlm.formats.symbols import read_symbols
 from rnnlm.rescoring.lattices.paths import SortedLattice, sort_lattice
 from rnnlm.workdir.inputs import read_count
@@ -103,10 +102,11 @@ class DecodeDir:
                 "give another folder."
             )
 
-    def write(self, job: int, lattices: Iterable[Lattice], binary: bool) -> None:
+    def write(self, job: int, entries: Iterable[bytes]) -> None:
+        """Each is from `lattice_bytes`."""
         with open_output(self.archive(job)) as file:
-            for lattice in lattices:
-                file.write(lattice_bytes(lattice, binary))
+            for entry in entries:
+                file.write(entry)
 
     @contextmanager
     def replacing(self, jobs: range) -> Iterator["DecodeDir"]:

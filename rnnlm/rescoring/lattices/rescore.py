@@ -4,17 +4,18 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.errors import counted
 from rnnlm.formats.files.atomic import write_lines
-from rnnlm.formats.kaldi.lattices import Lattice
+from rnnlm.formats.kaldi.lattice_writer import lattice_bytes
+from rnnlm.launch.workers import forked_map
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.rescoring.lattices.batch import LatticeBatch, RescoredLattice
 from rnnlm.rescoring.lattices.decode_dir import DecodeDir, lang_words
@@ -35,6 +36,7 @@ _log = logging.getLogger(__name__)
 _LATTICES_AT_ONCE = 32
 _ARCS_AT_ONCE = 30_000
 _LATTICES_BETWEEN_LINES = 500
+_MOST_WORKERS = 6  # One process reads and writes for them all, and that is a sixth of the work.
 
 
 def _batches(graphs: Iterable[SortedLattice]) -> Iterator[list[SortedLattice]]:
@@ -116,6 +118,15 @@ class _Pass:
     is_backward: bool
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """A rescored lattice as the archive holds it."""
+
+    content: bytes
+    is_empty: bool
+    reached_max_arcs: bool
+
+
 class _LatticeRescorer:
     """Each model in turn takes its share of the weight from the old LM, which sums to the same as all at once."""
 
@@ -138,13 +149,16 @@ class _LatticeRescorer:
         rescore = _rescore_backwards if one.is_backward else _rescore_forwards
         return rescore(graphs, self._old_lm, one.stepper, one.weight, self._options)
 
-    def rescore(self, graphs: list[SortedLattice]) -> list[RescoredLattice]:
+    def rescore(self, graphs: list[SortedLattice]) -> list[_Entry]:
         self._old_lm.forget()
         first, *others = self._passes
         results = self._run(first, [self._with_word_costs(graph) for graph in graphs])
         for one in others:
             results = _keeping_limits(results, self._run(one, [sort_lattice(result.lattice) for result in results]))
-        return results
+        return [
+            _Entry(lattice_bytes(one.lattice, self._options.binary), one.lattice.num_arcs == 0, one.reached_max_arcs)
+            for one in results
+        ]
 
 
 @dataclass
@@ -153,12 +167,10 @@ class _JobCounts:
     empty: int = 0
     at_max_arcs: int = 0
 
-    def add(self, result: RescoredLattice) -> None:
+    def add(self, entry: _Entry) -> None:
         self.lattices += 1
-        if result.lattice.num_arcs == 0:
-            self.empty += 1
-        if result.reached_max_arcs:
-            self.at_max_arcs += 1
+        self.empty += entry.is_empty
+        self.at_max_arcs += entry.reached_max_arcs
 
     def summary(self, old_lm: Path) -> str:
         sentences = [f"rescored {counted(self.lattices, 'lattice')}, taking out {old_lm}."]
@@ -175,6 +187,13 @@ def _warn_of_unknown_words(decode: DecodeDir, words: list[str], tokenizer: Token
     warn_of_unknown_words(decode.path, Counter(tokenizer.word(words[word]) for word in ids), tokenizer)
 
 
+def _num_workers(threads: int, options: LatticeOptions) -> int:
+    """`threads` are those that BLAS may use, so that the usual variables limit the workers too."""
+    if options.use_gpu:  # CUDA does not survive a fork.
+        return 1
+    return min(threads, joblib.cpu_count(), _MOST_WORKERS)
+
+
 def rescore_lattices(
     lang: Path, model_paths: Sequence[Path], in_decode: Path, out_decode: Path, options: LatticeOptions
 ) -> None:
@@ -189,18 +208,22 @@ def rescore_lattices(
     _warn_of_unknown_words(source, words, models[0].tokenizer)
     rescorer = _LatticeRescorer(words, old_lm, models, weights, options)
 
-    def rescored(job: int, counts: _JobCounts) -> Iterator[Lattice]:
-        for batch in _batches(source.lattices(job, len(words))):
-            for result in rescorer.rescore(batch):
-                counts.add(result)
-                if counts.lattices % _LATTICES_BETWEEN_LINES == 0:
-                    _log.info("%s: %s so far.", source.archive(job), counted(counts.lattices, "lattice"))
-                yield result.lattice
+    def contents(job: int, entries: Iterable[_Entry], counts: _JobCounts) -> Iterator[bytes]:
+        for entry in entries:
+            counts.add(entry)
+            if counts.lattices % _LATTICES_BETWEEN_LINES == 0:
+                _log.info("%s: %s so far.", source.archive(job), counted(counts.lattices, "lattice"))
+            yield entry.content
 
-    with target.replacing(jobs) as new, nullcontext() if options.normalize else one_blas_thread():
+    with (
+        one_blas_thread() as threads,
+        forked_map(rescorer.rescore, _num_workers(threads, options)) as rescore_batches,
+        target.replacing(jobs) as new,
+    ):
         for job in jobs:
             counts = _JobCounts()
-            new.write(job, rescored(job, counts), options.binary)
+            entries = chain.from_iterable(rescore_batches(_batches(source.lattices(job, len(words)))))
+            new.write(job, contents(job, entries, counts))
             summary = f"{target.archive(job)}: {counts.summary(old_lm.path)}"
             _log.info("%s", summary)
             write_lines(new.log(job), [summary])

@@ -10,6 +10,7 @@ from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.model.numpy_network import NumpyNetwork
 
 # So that a block of scores stays in the cache between its product and its sum.
+_ROWS_WORTH_SHARING_WORDS = 32
 _ROWS_AT_ONCE = 256
 _SCORES_AT_ONCE = 256 * 256
 _BYTES_OF_WORD_TERMS_KEPT = 32 << 20
@@ -40,7 +41,13 @@ class NumpyBackend:
         return self._network.initial_state(rows)
 
     def advance(self, ids: Ints, state: Floats) -> tuple[Floats, Floats]:
-        return self._network.advance(self._vectors.take(ids, axis=0), state)
+        if len(ids) > 1 or ids.size < _ROWS_WORTH_SHARING_WORDS:
+            return self._network.advance(self._vectors.take(ids, axis=0), state)
+        # In a search, many histories end in the same word.
+        words, places = np.unique(ids[0], return_inverse=True)
+        terms = self._network.word_terms(self._vectors.take(words, axis=0))
+        outputs, state = self._network.step([term.take(places, axis=0) for term in terms], state)
+        return outputs[None], state
 
     def step(self, index: int, state: Floats) -> tuple[Floats, Floats]:
         outputs, following = self._network.step(self._kept_word_terms(index), state)
