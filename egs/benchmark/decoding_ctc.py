@@ -13,7 +13,6 @@ from faster_whisper import decode_audio
 from measuring import timed
 from panel_speech import kenlm_arpa, trained_model
 from parts import Benchmark
-from speech_folds import speech_file
 from tables import Figures, cells, markdown
 
 from rnnlm.formats.files.atomic import write_lines
@@ -39,13 +38,13 @@ def _light_python(benchmark: Benchmark) -> str:
 
 def _write_data_folder(benchmark: Benchmark, recordings: tuple[str, ...], data: Path) -> None:
     def rows_of(name: str, column: int) -> list[list[str]]:
-        return [row for _, row in read_rows(speech_file(benchmark, f"clinic/{name}")) if row[column] in recordings]
+        return [row for _, row in read_rows(benchmark.speech_file(f"clinic/{name}")) if row[column] in recordings]
 
     segments = rows_of("segments", 1)
     write_lines(data / "segments", map(" ".join, segments))
     write_lines(data / "text", map(" ".join, rows_of("ref.txt", 0)))
     write_lines(data / "wav.scp", (f"{utterance} {data / utterance}.wav" for utterance, *_ in segments))
-    audio = {name: decode_audio(str(speech_file(benchmark, f"clinic/audio/{name}.mp3"))) for name in recordings}
+    audio = {name: decode_audio(str(benchmark.speech_file(f"clinic/audio/{name}.mp3"))) for name in recordings}
     for utterance, name, start, end in segments:
         samples = audio[name][round(float(start) * _SAMPLE_RATE) : round(float(end) * _SAMPLE_RATE)]
         with wave.open(f"{data / utterance}.wav", "wb") as file:

@@ -23,7 +23,8 @@ from rnnlm.workdir.inputs import load_split_counts, load_vocabulary
 from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
 
 EPOCHS = "40"
-WORDS_PER_ITERATION = 5 * 929_589
+WORDS_PER_EPOCH = 929_589
+WORDS_PER_ITERATION = 5 * WORDS_PER_EPOCH
 PUBLISHED_OBJECTIVES = [-5.29, -5.05, -4.96]  # the recipe's own dev figures, up to its best iteration
 
 _TDNN = "relu-renorm-layer name=tdnn{} dim=400 input=Append(0, IfDefined(-{}))"
@@ -34,7 +35,7 @@ NETWORKS = {
 }
 
 
-def prepare(text: Path, network: str, directory: Path, words: Path | None = None) -> WorkDir:
+def prepare(text: Path, network: str, directory: Path) -> WorkDir:
     shutil.rmtree(directory, ignore_errors=True)
     config, work = ConfigDir(directory / "given"), WorkDir(directory)
     config.path.mkdir(parents=True)
@@ -47,8 +48,6 @@ def prepare(text: Path, network: str, directory: Path, words: Path | None = None
     contents[config.words] = list(vocabulary_by_count(count_words(text / "ptb.txt")).lines())
     for path, lines in contents.items():
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    if words:
-        shutil.copyfile(words, config.words)
     timed(
         [*RNNLM, "prepare", "--config-dir", config.path, "--features", "true", text, directory],
         directory / "prepare.log",
@@ -115,8 +114,7 @@ def use_model(work: WorkDir, iteration: int) -> Path:
 
 @cache
 def directory(benchmark: Benchmark, network: str) -> WorkDir:
-    words = benchmark.lattices / "lang/words.txt" if benchmark.lattices else None
-    return prepare(benchmark.data / "text", network, benchmark.out / f"kaldi_{network}", words)
+    return prepare(benchmark.data / "text", network, benchmark.out / f"kaldi_{network}")
 
 
 def speed(benchmark: Benchmark, network: str, threads: int) -> float:
@@ -135,10 +133,3 @@ def published_curve(words_per_second: float) -> list[list[float]]:
 def best_threads(benchmark: Benchmark, network: str) -> int:
     counts = sorted({2**power for power in range(joblib.cpu_count().bit_length())} | {joblib.cpu_count()})
     return max(counts, key=lambda threads: speed(benchmark, network, threads))
-
-
-def trained(benchmark: Benchmark) -> WorkDir | None:
-    """The model that was given, or else the one that `--full` trains."""
-    if benchmark.kaldi_model:
-        return WorkDir(benchmark.kaldi_model)
-    return directory(benchmark, "TDNN") if benchmark.full else None

@@ -1,20 +1,18 @@
-"""Kaldi's PTB recipe after `rnnlm link --preset quick`, against the same recipe on Kaldi."""
+"""Kaldi's PTB recipe after `rnnlm link`: its own networks by its own method, against Kaldi's steady speed."""
 
-import math
 import shutil
-import statistics
-from pathlib import Path
 
 import kaldi_recipe as kaldi
-from measuring import spread, timed
+import torch
+from measuring import spread, timed, training_type
 from parts import Benchmark
-from tables import Figures, markdown, with_range
+from tables import Figures, cells, markdown, with_range
+
+from rnnlm.options.declaration import as_text
 
 # The calls that the recipe makes, with its arguments. The conda package of Kaldi has no recipes.
-_RECIPE = """\
-set -e
-cd "$(dirname "$0")"
-dir=exp/rnnlm
+_START = 'set -e\ncd "$(dirname "$0")"\ndir=exp/rnnlm\n'
+_PREPARING = """\
 mkdir -p $dir/config
 rnnlm/validate_text_dir.py data/text
 rnnlm/ensure_counts_present.sh data/text
@@ -32,50 +30,51 @@ output-layer name=output dim=400 include-log-softmax=false
 END
 rnnlm/validate_config_dir.sh data/text $dir/config
 rnnlm/prepare_rnnlm_dir.sh data/text $dir/config $dir
-rnnlm/train_rnnlm.sh --use-gpu false --num-epochs {epochs} --cmd run.pl $dir
 """
+_TRAINING = "rnnlm/train_rnnlm.sh --use-gpu false --num-epochs {epochs} --cmd run.pl $dir\n"
 
 
-def _linked_recipe(benchmark: Benchmark) -> Path:
-    """The script of a new recipe."""
+def run_recipe(
+    benchmark: Benchmark, network: str, epochs: str, *link_options: str, half_precision: bool = True
+) -> Figures:
+    """The seconds of its preparing and of its training, and the dev perplexity."""
     recipe = benchmark.out / "linked"
     shutil.rmtree(recipe, ignore_errors=True)
     (recipe / "data/text").mkdir(parents=True)
     for name in ("ptb.txt", "dev.txt"):
         shutil.copyfile(benchmark.data / "text" / name, recipe / "data/text" / name)
-    script = recipe / "run.sh"
-    script.write_text(_RECIPE.format(layers="\n".join(kaldi.NETWORKS["TDNN"]), epochs=kaldi.EPOCHS), "utf-8")
-    benchmark.rnnlm("link", "--preset", "quick", recipe)
-    return script
-
-
-def measure_ours(benchmark: Benchmark) -> Figures:
-    script = _linked_recipe(benchmark)
-    seconds = timed(["bash", script], benchmark.log).seconds
-    dev = benchmark.perplexity(script.parent / "exp/rnnlm", benchmark.data / "text/dev.txt")["perplexity"]
-    return {"seconds": seconds, "dev": dev}
+    benchmark.rnnlm("link", *link_options, recipe)
+    figures, script = {}, recipe / "run.sh"
+    for name, calls in (("preparing", _PREPARING), ("training", _TRAINING)):
+        script.write_text(_START + calls.format(layers="\n".join(kaldi.NETWORKS[network]), epochs=epochs), "utf-8")
+        command = ["env", f"RNNLM_HALF_PRECISION={as_text(half_precision)}", "bash", script]
+        figures[name] = timed(command, benchmark.log).seconds
+    return figures | {"dev": benchmark.perplexity(recipe / "exp/rnnlm", benchmark.data / "text/dev.txt")["perplexity"]}
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    threads, speeds, runs = kaldi.best_threads(benchmark, "TDNN"), [], []
-    for _ in range(benchmark.runs):
-        speeds.append(kaldi.speed(benchmark, "TDNN", threads))
-        runs.append(measure_ours(benchmark))
-    words_to_best = len(kaldi.PUBLISHED_OBJECTIVES) * kaldi.WORDS_PER_ITERATION
-    return {
-        "kaldi_seconds": words_to_best / statistics.median(speeds),
-        "seconds": spread([run["seconds"] for run in runs]),
-        "dev": runs[-1]["dev"],
-    }
+    rows = []
+    for network in kaldi.NETWORKS:
+        threads = kaldi.best_threads(benchmark, network)
+        speeds, runs = [kaldi.speed(benchmark, network, threads)], {}
+        for dtype in dict.fromkeys([training_type(), torch.float32]):
+            runs[dtype] = run_recipe(benchmark, network, "1", half_precision=dtype is not torch.float32)
+            speeds.append(kaldi.speed(benchmark, network, threads))
+        for dtype, run in runs.items():
+            ours = {"ours": kaldi.WORDS_PER_EPOCH / run["training"], "dev": run["dev"]}
+            rows.append(
+                {"network": network, "precision": str(dtype).removeprefix("torch."), "kaldi": spread(speeds)} | ours
+            )
+    return {"rows": rows}
 
 
 def table(figures: Figures) -> str:
-    kaldi_seconds, seconds = figures["kaldi_seconds"], figures["seconds"]
-    kaldi_dev = math.exp(-kaldi.PUBLISHED_OBJECTIVES[-1])
-    ours = [f"{figures['dev']:.1f}", with_range(seconds, ".1f"), f"{kaldi_seconds / seconds['median']:.1f}"]
-    rows = [["on Kaldi", f"{kaldi_dev:.1f}", f"{kaldi_seconds:,.0f}", "1"], ["after `link --preset quick`", *ours]]
-    return (
-        markdown("the PTB recipe | dev | seconds | times sooner", rows)
-        + "\n\nOur time is of all the recipe's calls, from counting the words to the report. Kaldi's is of its "
-        "training alone, up to its best iteration, at its measured speed; its perplexity is the recipe's published one."
-    )
+    rows = [
+        [
+            *cells(one, network="", precision="", dev=".1f", ours=",.0f"),
+            with_range(one["kaldi"]),
+            f"{one['ours'] / one['kaldi']['median']:.1f}",
+        ]
+        for one in figures["rows"]
+    ]
+    return markdown("network | our precision | our dev | our words/s | Kaldi's words/s | times faster", rows)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from types import ModuleType
 
 import click
 import tables
@@ -19,27 +20,17 @@ ROOT = Path(__file__).resolve().parents[2]
 PARTS = {
     "panel-speech": "panel_speech",
     "panel-texts": "panel_texts",
+    "choices": "choices",
     "whisper": "whisper_recordings",
     "pretrained": "pretrained",
-    "training": "training_time",
-    "linked": "linked",
-    "budget": "budget",
-    "method": "kaldi_method",
-    "scoring": "scoring_speed",
-    "decoding": "decoding",
     "decoding-ctc": "decoding_ctc",
-    "rescoring": "lattices",
-    "speech-all-text": "speech_all_text",
+    "training": "training_time",
+    "cores": "cores",
+    "method": "linked",
+    "rescoring": "rescoring_speed",
     "context": "running_text",
-    "speech-context": "speech_context",
-    "units": "units",
-    "distilling": "distilling",
     "adapting": "adapting",
-    "grammar": "grammar",
-    "jobs": "jobs",
     "corpus": "corpus",
-    "vocabulary": "vocabulary",
-    "costs": "costs",
 }
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
@@ -47,7 +38,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.command()
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, help="Only this part; may be repeated.")
 @click.option(
-    "--preset", "presets", multiple=True, default=["tiny", "quick"], show_default=True, help="May be repeated."
+    "--preset", "presets", multiple=True, default=Benchmark.presets, show_default=True, help="May be repeated."
 )
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="Repeats, or seeds.")
 @click.option("--full", is_flag=True, help="Train Kaldi to its best, in place of measuring its speed for a while.")
@@ -55,12 +46,10 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option(
     "--lattices", type=FOLDER, help="For rescoring: lang/, and dev/ with PTB lattices and references in text."
 )
-@click.option(
-    "--kaldi-model", type=FOLDER, help="In place of --full: Kaldi's PTB model. For rescoring, with lang's words."
-)
+@click.option("--against", metavar="COMMIT", help="Also time the training of this earlier commit.")
 @click.option("--speech", type=FOLDER, help="For error rates on real speech: see docs/benchmarks.md.")
 @click.option("--out", type=FOLDER, default=ROOT / "egs/benchmark/exp", help="Where the models and the JSON go.")
-@click.option("--docs/--no-docs", default=True, help="Whether to rewrite the tables and the plot in docs/.")
+@click.option("--docs/--no-docs", default=True, help="Whether to rewrite the tables in the README and docs/.")
 def main(
     parts: tuple[str, ...],
     presets: tuple[str, ...],
@@ -68,14 +57,14 @@ def main(
     full: bool,
     gpu: bool,
     lattices: Path | None,
-    kaldi_model: Path | None,
     speech: Path | None,
+    against: str | None,
     out: Path,
     docs: bool,
 ) -> None:
     """Measure rnnlm-kit and its peers in turn. Run nothing else meanwhile."""
     out.mkdir(parents=True, exist_ok=True)
-    benchmark = Benchmark(out, ROOT / "egs/ptb/data", runs, full, presets, lattices, kaldi_model, speech)
+    benchmark = Benchmark(out, ROOT / "egs/ptb/data", runs, full, presets, lattices, speech, against)
     if not gpu:
         if not shutil.which("rnnlm-train"):
             raise click.ClickException("Kaldi's programs are not on PATH; install micromamba or conda, and run again.")
@@ -89,12 +78,17 @@ def main(
             continue
         machine = f"{processor()}, with torch {version('torch')}"
         (out / f"{name}.json").write_text(json.dumps({"machine": machine, "figures": figures}, indent=1), "utf-8")
-        section = f"{part.table(figures)}\n\nMeasured on {machine}."
-        click.echo(f"{section}\n")
+        click.echo(f"{part.table(figures)}\n")
         if docs:
-            tables.update_page(ROOT / "docs/benchmarks.md", name, section)
-        if name == "training":
-            part.plot(figures, (ROOT / "docs" if docs else out) / "benchmark.png")
+            write_docs(name, part, figures, machine)
+
+
+def write_docs(name: str, part: ModuleType, figures: tables.Figures, machine: str) -> None:
+    tables.update_page(ROOT / "docs/benchmarks.md", name, f"{part.table(figures)}\n\nMeasured on {machine}.")
+    if hasattr(part, "headline"):
+        tables.update_page(ROOT / "README.md", name, part.headline(figures))
+    if hasattr(part, "plot"):
+        part.plot(figures, ROOT / "docs/benchmark.png")
 
 
 if __name__ == "__main__":

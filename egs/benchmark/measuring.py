@@ -1,5 +1,6 @@
 """Timing whole commands, steady speed, and the machine's limit."""
 
+import operator
 import os
 import re
 import shutil
@@ -9,15 +10,20 @@ import subprocess
 import sys
 import threading
 import time
+import timeit
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 
 from rnnlm.batches.stream import EgStream, Shard
+from rnnlm.model.device import half_type
 from rnnlm.model.storage import load_model
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.options.training import train_options
@@ -46,7 +52,9 @@ class Timing:
 
 
 def _start(command: Command, log: Path, threads: int | None) -> subprocess.Popen[bytes]:
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)) if threads else {}
+    limits = (
+        dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RNNLM_NUM_THREADS"), str(threads)) if threads else {}
+    )
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as errors:
         arguments = list(map(str, command))
@@ -121,24 +129,21 @@ def lmplz_command(order: int, text: Path, arpa: Path) -> Command:
     return ["lmplz", *options, "--text", text, "--arpa", arpa]
 
 
-def seconds_to_reach(perplexity: float, curve: list[list[float]]) -> float | None:
-    """At the first of the curve's points that is so good."""
-    return next((seconds for seconds, reached in curve if reached <= perplexity), None)
-
-
 def spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": statistics.median(values), "min": min(values), "max": max(values), "runs": len(values)}
 
 
+def training_type() -> torch.dtype:
+    return half_type(torch.device("cpu")) or torch.float32
+
+
 def matmul_limit() -> float:
-    """The best FLOP/s of NumPy's float32 product on all cores."""
-    left, right = np.ones((4096, 400), np.float32), np.ones((400, 10_000), np.float32)
-    result, seconds = left @ right, []
-    for _ in range(10):
-        start = time.perf_counter()
-        np.matmul(left, right, out=result)
-        seconds.append(time.perf_counter() - start)
-    return 2 * 4096 * 400 * 10_000 / min(seconds)
+    """The best FLOP/s of a large product on all cores, in the precision that training uses here."""
+    shapes = (4096, 512), (512, 4096)
+    pairs: list[list[Any]] = [[torch.ones(shape, dtype=training_type()) for shape in shapes]]
+    pairs.append([np.ones(shape, np.float32) for shape in shapes])  # In float32, NumPy's is often the quicker.
+    seconds = min(min(timeit.repeat(partial(operator.matmul, *pair), number=1, repeat=20)) for pair in pairs)
+    return 2 * 4096 * 512 * 4096 / seconds
 
 
 def flops_per_word(directory: Path) -> float:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from measuring import lmplz_command, spread, timed
 from parts import Benchmark
-from speech_folds import speech_file
 from tables import Figures, markdown, with_range
 from whisper_normalizer.english import EnglishTextNormalizer
 
@@ -34,21 +33,34 @@ class SpeechSet:
     lists: str
     references: str
     text: str
+    description: str
     is_prose: bool = False  # and so is judged through Whisper's normaliser
 
 
 SETS = {
-    "clinic": SpeechSet("clinic/whisper.jsonl.gz", "clinic/ref.txt", "clinic", is_prose=True),
-    "clinic, prompted": SpeechSet("clinic/whisper-prompted.jsonl.gz", "clinic/ref.txt", "clinic", is_prose=True),
-    "ATIS": SpeechSet("atis/nbest.jsonl.gz", "atis/ref.txt", "atis"),
-    "`dev_other`": SpeechSet("nbest/dev_other.nbest.gz", "nbest/dev_other.ref.gz", "novels"),
-    "`dev_clean`": SpeechSet("nbest/dev_clean.nbest.gz", "nbest/dev_clean.ref.gz", "novels"),
+    "clinic": SpeechSet(
+        "clinic/whisper.jsonl.gz", "clinic/ref.txt", "clinic", "Whisper on medical interviews", is_prose=True
+    ),
+    "clinic, prompted": SpeechSet(
+        "clinic/whisper-prompted.jsonl.gz",
+        "clinic/ref.txt",
+        "clinic",
+        "the same, with the terms as a prompt",
+        is_prose=True,
+    ),
+    "ATIS": SpeechSet("atis/nbest.jsonl.gz", "atis/ref.txt", "atis", "Whisper on travel requests"),
+    "`dev_other`": SpeechSet(
+        "nbest/dev_other.nbest.gz", "nbest/dev_other.ref.gz", "novels", "ESPnet on read novels, hard"
+    ),
+    "`dev_clean`": SpeechSet(
+        "nbest/dev_clean.nbest.gz", "nbest/dev_clean.ref.gz", "novels", "ESPnet on read novels, clean"
+    ),
 }
 
 
 def trained_model(benchmark: Benchmark, text: str, seed: int = 0) -> Path:
     name, *options = TEXTS[text]
-    return benchmark.trained(speech_file(benchmark, name), f"panel_{text}_{seed}", *options, seed=seed).path
+    return benchmark.trained(benchmark.speech_file(name), f"panel_{text}_{seed}", *options, seed=seed).path
 
 
 def whisper_words(text: str) -> list[str]:
@@ -63,7 +75,7 @@ class Trials:
 
     def __init__(self, benchmark: Benchmark, speech: SpeechSet) -> None:
         self._benchmark, self._folder = benchmark, benchmark.out / "panel"
-        self._path, self._references_path = (speech_file(benchmark, name) for name in (speech.lists, speech.references))
+        self._path, self._references_path = (benchmark.speech_file(name) for name in (speech.lists, speech.references))
         self.hypotheses = read_hypotheses(self._path, NbestOptions())
         self._lists = self.hypotheses.lists
         self._words = whisper_words if speech.is_prose else str.split
@@ -104,6 +116,11 @@ class Trials:
     def first_pass(self) -> float:
         return self.wer({nbest.utterance: nbest.hypotheses[0].text for nbest in self._lists})
 
+    def recordings(self) -> Path:
+        """A file for `--utt2spk`."""
+        write_lines(path := self._folder / "utt2spk", (f"{one.utterance} {self.recording(one)}" for one in self._lists))
+        return path
+
     def untuned(self, *models: object) -> float:
         return self.wer(self._rescored(models, self._path))
 
@@ -137,6 +154,11 @@ def kenlm_arpa(benchmark: Benchmark, model: Path) -> Path:
     return arpa
 
 
+def kenlm_arguments(benchmark: Benchmark, model: Path) -> list[object]:
+    """Our model gets no weight, and only lends its form of text and its price for unknown words."""
+    return ["--model-shares", "1,0", kenlm_arpa(benchmark, model), model]
+
+
 def measure(benchmark: Benchmark) -> Figures:
     if benchmark.speech is None:
         return {}
@@ -144,8 +166,7 @@ def measure(benchmark: Benchmark) -> Figures:
     figures = {}
     for name, speech in SETS.items():
         trials, own = Trials(benchmark, speech), models[speech.text]
-        # Our model gets no weight, and only lends its form of text and its price for unknown words.
-        kenlm = ["--model-shares", "1,0", kenlm_arpa(benchmark, own[0]), own[0]]
+        kenlm = kenlm_arguments(benchmark, own[0])
         figures[name] = {
             "first_pass": trials.first_pass(),
             "kenlm": trials.untuned(*kenlm),
@@ -153,9 +174,7 @@ def measure(benchmark: Benchmark) -> Figures:
             "ours": spread(list(map(trials.untuned, own))),
             "ours_tuned": spread(list(map(trials.tuned, own))),
             "ranks": spread(list(map(trials.with_ranks, own))),
-            "wrong_text": {
-                text: spread(list(map(trials.untuned, models[text]))) for text in TEXTS if text != speech.text
-            },
+            "wrong_text": {text: spread([trials.untuned(models[text][0])]) for text in TEXTS if text != speech.text},
         }
     return figures
 
@@ -172,3 +191,11 @@ def table(figures: Figures) -> str:
     ]
     header = "WER | first pass | KenLM | KenLM, tuned | ours | ours, tuned | ours, with ranks for scores"
     return markdown(f"{header} | ours, of the wrong text", rows)
+
+
+def headline(figures: Figures) -> str:
+    rows = [
+        [SETS[name].description, f"{one['first_pass']:.2f}", f"{one['kenlm']:.2f}", with_range(one["ours"], ".2f")]
+        for name, one in figures.items()
+    ]
+    return markdown("WER, with no option set | first pass | KenLM's 4-gram | rnnlm-kit (range of seeds)", rows)

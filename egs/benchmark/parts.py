@@ -1,4 +1,7 @@
-"""What the parts of the benchmark share. A part is a module with `measure(benchmark)` and `table(figures)`."""
+"""What the parts of the benchmark share. A part is a module with `measure(benchmark)` and `table(figures)`.
+
+One that the README repeats also has `headline(figures)`.
+"""
 
 import json
 import shutil
@@ -17,10 +20,14 @@ class Benchmark:
     data: Path  # as `get_ptb.py` leaves it
     runs: int = 1
     full: bool = False
-    presets: tuple[str, ...] = ("tiny", "quick")
+    presets: tuple[str, ...] = ("tiny", "quick", "base")
     lattices: Path | None = None  # holds lang/, and dev/ with lattices and their references in `text`
-    kaldi_model: Path | None = None
     speech: Path | None = None  # holds text/, nbest/, clinic/ and atis/
+    against: str | None = None  # an earlier commit
+
+    def speech_file(self, name: str) -> Path:
+        assert self.speech is not None
+        return self.speech / name
 
     @property
     def log(self) -> Path:

@@ -32,11 +32,6 @@ class PlainLstm(nn.Module):
         scores, targets = self.output(self.dropout(hidden)).flatten(0, 1), batch[:, 1:].flatten()
         return nn.functional.cross_entropy(scores, targets, ignore_index=_PADDING, reduction="sum")
 
-    def forward(self, x: Tensor, h0: Tensor, c0: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """One streaming step, as sherpa-onnx calls it."""
-        hidden, (h, c) = self.lstm(self.embedding(x), (h0, c0))
-        return self.output(hidden)[:, 0].log_softmax(-1), h, c
-
     @torch.no_grad()
     def perplexity(self, batches: list[Tensor]) -> float:
         self.eval()

@@ -21,11 +21,6 @@ def cells(one: Figures, **layouts: str) -> list[str]:
     return [format(one[key], layout) if key in one else "" for key, layout in layouts.items()]
 
 
-def speed_cells(one: Figures) -> list[str]:
-    ratio = one["ours"]["median"] / one["kaldi"]["median"]
-    return [with_range(one["kaldi"]), str(one["kaldi_threads"]), with_range(one["ours"]), f"{ratio:.2f}"]
-
-
 def update_page(page: Path, name: str, text: str) -> None:
     """Replace what stands between the part's two markers."""
     pattern = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)

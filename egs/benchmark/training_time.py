@@ -5,14 +5,13 @@ import statistics
 from pathlib import Path
 
 import kaldi_recipe as kaldi
+import linked
 import training_peers
-from measuring import flops_per_word, matmul_limit, seconds_to_reach, spread, timed
+from measuring import flops_per_word, matmul_limit, spread, timed, training_type
 from parts import Benchmark
 from tables import Figures, cells, markdown, with_range
 
 from rnnlm.workdir.layout import WorkDir
-
-_GOOD_PERPLEXITY = 106
 
 
 def _kaldi_curve(benchmark: Benchmark, speed: float) -> list[list[float]]:
@@ -44,46 +43,68 @@ def measure(benchmark: Benchmark) -> Figures:
             "test": benchmark.perplexity(benchmark.out / preset, benchmark.data / "test.txt")["perplexity"],
             "share_of_limit": results[-1]["words"] * flops_per_word(benchmark.out / preset) / seconds["median"] / limit,
         }
+    recipe = linked.run_recipe(benchmark, "TDNN", kaldi.EPOCHS, "--preset", "quick")
+    speeds.append(kaldi.speed(benchmark, "TDNN", threads))
     curve = _kaldi_curve(benchmark, statistics.median(speeds))
     kaldis = {"is_full": benchmark.full, "threads": threads, "words_per_second": spread(speeds), "curve": curve}
     peers = {"a plain PyTorch LSTM": training_peers.plain_lstm(WorkDir(benchmark.out / benchmark.presets[0]))}
     if shutil.which("lmplz"):
         peers["KenLM's 5-gram"] = training_peers.kenlm_5gram(benchmark)
-    return {"matmul_limit": limit, "kaldi": kaldis, "peers": peers, "presets": presets}
+    precision = str(training_type()).removeprefix("torch.")
+    return {
+        "limit": limit,
+        "precision": precision,
+        "kaldi": kaldis,
+        "peers": peers,
+        "presets": presets,
+        "linked": recipe,
+    }
 
 
-def _against_the_lstm(figures: Figures) -> str:
-    lstm = figures["peers"]["a plain PyTorch LSTM"]
-    good = max(_GOOD_PERPLEXITY, lstm["dev"])
-    ours = [one["seconds"]["median"] for one in figures["presets"].values() if one["dev"] <= good]
-    theirs = seconds_to_reach(good, lstm["curve"])
-    if not (ours and theirs):
-        return ""
-    return f" The plain LSTM reached dev {good:.0f} after {theirs:.0f} s, or {theirs / min(ours):.1f} times our time."
+def _rows(figures: Figures) -> dict[str, Figures]:
+    kaldi_seconds, kaldi_dev = figures["kaldi"]["curve"][-1]
+    recipe = figures["linked"]
+    rows = {"Kaldi's recipe": {"dev": kaldi_dev, "seconds": spread([kaldi_seconds])}}
+    rows |= {name: one | {"seconds": spread([one["curve"][-1][0]])} for name, one in figures["peers"].items()}
+    rows |= {f"`--preset {name}`{', the default' * (name == 'quick')}": one for name, one in figures["presets"].items()}
+    rows["Kaldi's recipe after `link --preset quick`"] = recipe | {
+        "seconds": spread([recipe["preparing"] + recipe["training"]])
+    }
+    return {name: one | {"sooner": kaldi_seconds / one["seconds"]["median"]} for name, one in rows.items()}
+
+
+def _sooner(one: Figures) -> str:
+    return f"{one['sooner']:.{int(1 < one['sooner'] < 10)}f}"
 
 
 def table(figures: Figures) -> str:
     kaldi = figures["kaldi"]
-    kaldi_seconds, kaldi_dev = kaldi["curve"][-1]
-    rows = [["Kaldi's recipe", f"{kaldi_dev:.1f}", "", f"{kaldi_seconds:,.0f}", "1", "", "", ""]]
-    for name, one in figures["peers"].items():
-        seconds = one["curve"][-1][0]
-        rows.append(
-            [name, *cells(one, dev=".1f", test=".1f"), f"{seconds:.1f}", f"{kaldi_seconds / seconds:.1f}", "", "", ""]
-        )
-    for name, one in figures["presets"].items():
-        rows.append([f"`{name}`", f"{one['dev']:.1f}", f"{one['test']:.1f}", with_range(one["seconds"], ".1f")])
-        rows[-1] += [f"{kaldi_seconds / one['seconds']['median']:.1f}", f"{one['megabytes']:,.0f}"]
-        rows[-1] += [f"{one['log_normalizer_rms']:.3f}", f"{one['share_of_limit']:.0%}"]
+    rows = [
+        [
+            name,
+            *cells(one, dev=".1f", test=".1f"),
+            with_range(one["seconds"], ",.1f" if one["seconds"]["max"] < 100 else ",.0f"),
+            _sooner(one),
+            *cells(one, megabytes=",.0f", share_of_limit=".0%"),
+        ]
+        for name, one in _rows(figures).items()
+    ]
     how = "was trained to its best"
     if not kaldi["is_full"]:
-        how = "was not trained to its best: its perplexity is the recipe's published one, and its time is 13.9 million "
-        how += "words at its measured speed"
+        how = "has its recipe's published perplexity, and the time of that much training, 13.9 million words"
     return (
-        markdown("model | dev | test | seconds | times sooner | peak MB | rms of ln Z | share of the limit", rows)
+        markdown("model | dev | test | seconds | times sooner | peak MB | share of the limit", rows)
         + f"\n\nKaldi {how}. On {kaldi['threads']} threads, its best, it read {with_range(kaldi['words_per_second'])} "
-        f"words/s. The matmul limit was {figures['matmul_limit'] / 1e9:.0f} GFLOP/s." + _against_the_lstm(figures)
+        f"words/s. The limit was {figures['limit'] / 1e9:.0f} GFLOP/s, in {figures['precision']}."
     )
+
+
+def headline(figures: Figures) -> str:
+    rows = [
+        [name, f"{one['dev']:.1f}", f"{one['seconds']['median']:,.0f}", _sooner(one)]
+        for name, one in _rows(figures).items()
+    ]
+    return markdown("Penn Treebank | dev perplexity | seconds | times sooner than Kaldi", rows)
 
 
 def plot(figures: Figures, path: Path) -> None:

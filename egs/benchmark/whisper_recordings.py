@@ -9,7 +9,6 @@ from ctranslate2.converters import TransformersConverter
 from faster_whisper import WhisperModel
 from panel_speech import trained_model, whisper_words
 from parts import Benchmark
-from speech_folds import speech_file
 from tables import Figures, markdown
 
 import rnnlm
@@ -49,7 +48,7 @@ def _trial(whisper: Any, audio: Path, reference: list[str], terms: set[str]) -> 
 def measure(benchmark: Benchmark) -> Figures:
     if benchmark.speech is None:
         return {}
-    references = read_transcripts(speech_file(benchmark, "clinic/ref.txt"))
+    references = read_transcripts(benchmark.speech_file("clinic/ref.txt"))
     rescorer, figures = rnnlm.Rescorer(trained_model(benchmark, "clinic")), {}
     for size, recordings in (("base", list(references)), ("small", list(HELD_OUT))):
         whisper = _whisper(benchmark, size)
@@ -59,7 +58,7 @@ def measure(benchmark: Benchmark) -> Figures:
         terms = set(ways["the plug-in"].model.terms.terms)
         figures[size] = trials = {way: dict[str, Counter[str]]() for way in ways}
         for name in recordings:
-            audio, words = speech_file(benchmark, f"clinic/audio/{name}.mp3"), whisper_words(" ".join(references[name]))
+            audio, words = benchmark.speech_file(f"clinic/audio/{name}.mp3"), whisper_words(" ".join(references[name]))
             for way, model in ways.items():
                 trials[way][name] = _trial(model, audio, words, terms)
                 print(size, name, way, dict(trials[way][name]), flush=True)

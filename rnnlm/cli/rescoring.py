@@ -46,8 +46,10 @@ def rescore_lattices(
     """
     options = rescoring_options(LatticeOptions, config, as_settings(values), for_lattices=True)
 
+    from rnnlm.launch.memory import keep_freed_memory
     from rnnlm.rescoring.lattices import rescore as lattices
 
+    keep_freed_memory()
     lattices.rescore_lattices(lang, models, in_decode, out_decode, options)
     say_next("wer", "--lang", lang, "REFERENCE", in_decode, out_decode)
 

@@ -205,7 +205,7 @@ class Preset:
                 "word_dropout": _clipped(0.3 * dropout, 0, 1),
                 "normalizer_penalty": _clipped(normalizer_penalty, 0, 1),
                 # A few hundredths of an iteration's work. Scoring a word costs in proportion to the vocabulary.
-                "max_dev_words": int(_clipped(min(num_words * epochs / 200, 4e9 / vocab_size), 5000, 100_000)),
+                "max_dev_words": int(_clipped(min(num_words * epochs / 400, 4e9 / vocab_size), 5000, 100_000)),
             }
         )
 

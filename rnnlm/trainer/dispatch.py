@@ -39,12 +39,12 @@ class Dispatcher:
         self._num_cores = joblib.cpu_count()
         self._has_warned_of_cpu = False
 
-    def threads(self, num_jobs: int) -> int:
-        """For each of that many jobs."""
+    def threads(self, num_jobs: int = 1, is_training: bool = False) -> int:
+        """For each of that many jobs. Under torchrun, the other processes rest while the first merges and evaluates."""
         if self._options.num_threads:
             return self._options.num_threads
         launcher = self._launcher
-        num_processes = min(num_jobs, launcher.capacity(1)) * launcher.processes_per_job
+        num_processes = min(num_jobs, launcher.capacity(1)) * (launcher.processes_per_job if is_training else 1)
         share = self._num_cores // num_processes
         if launcher.is_queue:
             share = min(share, 2 * self._options.num_egs_threads // 3)
@@ -52,7 +52,7 @@ class Dispatcher:
 
     def train(self, settings: Settings, jobs: list[TrainingJob], start: dict[str, str]) -> list[TrainingResult]:
         """`start` holds the checksums of the model that the jobs start from."""
-        options, threads = self._options, self.threads(len(jobs))
+        options, threads = self._options, self.threads(len(jobs), is_training=True)
         gpu = self._gpu_request(options.use_gpu)
         tasks = {
             self._work.train_log(job.iteration, job.number): TrainingTask(
@@ -66,7 +66,7 @@ class Dispatcher:
         self, model: ModelName, checksums: dict[str, str], max_dev_words: int, in_depth: bool = False
     ) -> EvaluationResult:
         """`checksums` are those of the model's files, by which a job on another machine knows that they have come."""
-        task = EvaluationTask(model, checksums, max_dev_words, in_depth, self.gpu_for_evaluation, self.threads(1))
+        task = EvaluationTask(model, checksums, max_dev_words, in_depth, self.gpu_for_evaluation, self.threads())
         log = self._work.dev_log(model)
         self._delete_task(log)  # an old result may be of another dev set
         (result,) = self._run({log: task}, EvaluationResult)

@@ -36,7 +36,7 @@ def run_iteration(work: WorkDir, run: Run, stage: Stage, dispatcher: Dispatcher,
     ]
     listener(IterationStarted(stage, [work.train_log(stage.number, job.number) for job in jobs]))
     results = _healthy(dispatcher.train(stage.settings, jobs, run.start_checksums))
-    _merge(work, stage, results, dispatcher.threads(len(jobs)))
+    _merge(work, stage, results, dispatcher.threads())
 
     words = sum(result.words for result in results)
     objective = sum((result.objective for result in results), Objective())

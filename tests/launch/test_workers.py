@@ -8,10 +8,11 @@ import sys
 import pytest
 import torch
 
+from rnnlm.errors import RnnlmError
 from rnnlm.launch.job import Job
 from rnnlm.launch.local import LocalLauncher
 from rnnlm.launch.supervision import Supervisor
-from rnnlm.launch.workers import interrupt_postponed
+from rnnlm.launch.workers import forked_map, interrupt_postponed
 
 WHERE = """\
 import os
@@ -26,6 +27,7 @@ del os.setpgid, os.setsid, os.killpg, os.getppid, os.symlink
 """
 POOLS = {
     "parallel": "pool = workers.parallel().__enter__(); pool(joblib.delayed(os.getpid)() for _ in range(4))",
+    "forked_map": "pool = workers.forked_map(abs, 2); pool.__enter__()",
     "single_worker": "pool = workers.single_worker({}); pool.submit(os.getpid).result()",
 }
 
@@ -76,3 +78,17 @@ def test_ctrl_c_waits_until_a_worker_has_been_started():
         assert steps == ["started"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, earlier)
+
+
+def test_forked_workers_answer_in_order_and_read_only_a_little_ahead():
+    items = iter(range(100))
+    with forked_map(lambda item: (item, os.getpid()), 2) as mapped:
+        results = mapped(items)
+        assert next(results)[0] == 0 and next(items) < 10
+        numbers, processes = zip(*results)
+    assert list(numbers) == sorted(numbers) and len(numbers) == 98 and os.getpid() not in processes
+
+
+def test_a_forked_worker_that_dies_is_reported():
+    with pytest.raises(RnnlmError, match="was killed"), forked_map(os._exit, 2) as mapped:
+        list(mapped([1]))

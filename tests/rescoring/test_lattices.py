@@ -337,3 +337,13 @@ def test_the_two_readings_of_g_fst_match_kaldis_two_programs(kaldi, golden, resc
     for backoff, without_old in expected.items():
         paths = rescore("--weight", 1, "--backoff", backoff, lang=tmp_path, archive=archive)
         assert paths["a", (1, 2)][0] == pytest.approx(without_old + new, abs=1e-4)
+
+
+def test_several_workers_write_what_one_does(rescore, tmp_path, monkeypatch):
+    monkeypatch.setattr(lattices, "_LATTICES_AT_ONCE", 1)
+    archives = []
+    for workers in (1, 3):
+        monkeypatch.setattr(lattices, "_num_workers", lambda threads, options, workers=workers: workers)
+        assert len(rescore()) > 1
+        archives.append(gzip.decompress((tmp_path / "out/lat.1.gz").read_bytes()))
+    assert archives[0] == archives[1]

@@ -1,0 +1,71 @@
+"""What more cores than this machine has should give, from the measured time of each task of a training step."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import torch
+from parts import Benchmark
+from tables import Figures, markdown
+
+from rnnlm.batches.stream import EgStream, Shard
+from rnnlm.model.storage import load_model
+from rnnlm.optimization.batch import BatchMaker
+from rnnlm.optimization.learner import Learner
+from rnnlm.optimization.optimizers.adaptive import AdaptiveMethod
+from rnnlm.optimization.optimizers.state import OptimizerState
+from rnnlm.optimization.process_group import ProcessGroup
+from rnnlm.optimization.team import Result, Team, team_of
+from rnnlm.options.training import train_options
+from rnnlm.trainer.history import read_history
+from rnnlm.workdir.layout import WorkDir
+
+_CORES = 1, 2, 4, 8, 16
+_STEPS, _ROUNDS = 4, 6
+
+
+@dataclass(frozen=True)
+class _ImaginedTeam(Team):
+    """Runs the tasks in turn, and notes the seconds that so many threads would have saved."""
+
+    savings: list[float] = field(default_factory=list)
+
+    def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        results, ends = [], [0.0] * self.size
+        for task in tasks:
+            started = time.perf_counter()
+            results.append(task())
+            ends[ends.index(min(ends))] += time.perf_counter() - started
+        self.savings.append(sum(ends) - max(ends))
+        return results
+
+
+def _seconds_of_steps(work: WorkDir, cores: int) -> float:
+    options, team = train_options(read_history(work).stored), _ImaginedTeam(cores)
+    learner = Learner.of(load_model(work, 0), torch.device("cpu"), 0, ProcessGroup(), team)
+    method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
+    egs = islice(EgStream(work, options, Shard(1, 0, 1), method.layout), _STEPS)
+    batches = list(map(BatchMaker(learner.embedding), egs))
+    started = time.perf_counter()
+    for batch in batches:
+        method.step(batch, options.final_effective_lrate)
+    return time.perf_counter() - started - sum(team.savings)
+
+
+def measure(benchmark: Benchmark) -> Figures:
+    figures = {}
+    for preset in benchmark.presets:
+        work, _ = benchmark.prepare("cores", "--preset", preset, benchmark.data / "text")
+        with team_of(1):
+            rounds = [[_seconds_of_steps(work, cores) for cores in _CORES] for _ in range(_ROUNDS)]
+        seconds = list(map(min, zip(*rounds)))
+        figures[preset] = [seconds[0] / one for one in seconds]
+    return figures
+
+
+def table(figures: Figures) -> str:
+    rows = [[f"`{preset}`", *(f"{gain:.1f}" for gain in gains[1:])] for preset, gains in figures.items()]
+    return markdown(
+        " | ".join(["estimated speed of a step, over one core's", *(f"{n} cores" for n in _CORES[1:])]), rows
+    )
