@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import re
 import sys
 from dataclasses import replace
 
@@ -44,8 +45,10 @@ def test_the_gpu_benchmark_notices_that_it_was_given_no_gpu(module, tmp_path, mo
 
 def test_every_part_has_its_place_in_the_page(module):
     page = (ROOT / "docs/benchmarks.md").read_text()
+    assert re.findall(r"<!-- (?!end)(.*) -->", page) == [*module("main").PARTS, "gpu"]
     for name, part in module("main").PARTS.items():
-        assert f"<!-- {name} -->" in page and callable(module(part).measure) and callable(module(part).table)
+        assert (f"<!-- {name} -->" in (ROOT / "README.md").read_text()) == hasattr(module(part), "headline")
+        assert callable(module(part).measure) and callable(module(part).table)
 
 
 @pytest.mark.parametrize("old", ["", "old\n"])

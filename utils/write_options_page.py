@@ -14,8 +14,6 @@ INTRODUCTION = """\
 
 This is what `rnnlm COMMAND --help-all` prints; `utils/write_options_page.py` writes it. In a name, `-` and `_` are
 the same. DIR is a working directory. MODEL is a working directory (Kaldi's too), a slim model or a Vosk model.
-A preset overrides many of the defaults of `train`: see `DIR/config/train.conf`, and
-[where options come from](stages.md#where-options-come-from).
 """
 
 HelpRow = tuple[str, str]  # an option as it is typed, and its meaning
@@ -44,7 +42,7 @@ def _options(name: str, context: click.Context, first_command: dict[HelpRow, str
     shared: dict[str, list[str]] = defaultdict(list)
     for parameter in context.command.params:
         row = parameter.get_help_record(context)
-        if not isinstance(parameter, click.Option) or row is None:
+        if not isinstance(parameter, click.Option) or row is None or parameter.name == "help_all":
             continue
         if first_command.setdefault(row, name) == name:
             groups[getattr(parameter, "group", "Options")].append(row)

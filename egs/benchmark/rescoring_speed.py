@@ -18,8 +18,8 @@ from rnnlm.workdir.layout import WorkDir
 _WEIGHT = 0.8
 _COPIES = 10
 _KALDI_SENTENCES = 150
-_DEFAULTS = LatticeOptions.max_ngram_order, LatticeOptions.beam  # which are those of lmrescore_pruned.sh
-_FOR_BEST_PATH = 6, 4
+_KALDIS_DEFAULTS = 4, 8  # the order and the beam of lmrescore_pruned.sh
+_OUR_DEFAULTS = LatticeOptions.max_ngram_order, LatticeOptions.beam
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _lattice_rows(once: _Lattices) -> list[Figures]:
     """Error rates are from one copy, and times from all."""
     out, cores, copies = once.benchmark.out, joblib.cpu_count(), once.copies(_COPIES)
     rows = []
-    for order, beam in (_DEFAULTS, _FOR_BEST_PATH):
+    for order, beam in (_KALDIS_DEFAULTS, _OUR_DEFAULTS):
         _, threads = min((once.by_kaldi(order, beam, threads), threads) for threads in {1, cores})
         kaldis = {"order": order, "beam": beam, "wer": once.wer(out / "rescored_by_kaldi_0")}
         rows.append(kaldis | {"rescorer": "Kaldi", "seconds": spread([copies.by_kaldi(order, beam, threads)])})

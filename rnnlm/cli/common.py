@@ -19,6 +19,7 @@ from rnnlm.errors import RnnlmError, located, missing_package, place, quoted, su
 from rnnlm.formats.files.encoding import readable, to_bytes
 from rnnlm.formats.settings import read_settings
 from rnnlm.options.declaration import Option, Options, as_text, declared_options, options_from
+from rnnlm.options.presets import PRESETS
 from rnnlm.options.training import OPTIMIZER_DEFAULTS
 
 # Kaldi's scripts take `_` and `-` alike.
@@ -30,6 +31,7 @@ PATH = click.Path(path_type=Path, readable=False)
 MODELS = click.argument("models", metavar="MODEL...", type=PATH, nargs=-1, required=True)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 Values = Mapping[str, str | None]  # of a command's declared options: as typed, or None
+_OF_THE_DEFAULT_PRESET = PRESETS["quick"].settings(num_words=1_000_000, vocab_size=10_000)
 
 
 class _ToStandardError(logging.Handler):
@@ -134,10 +136,9 @@ class Command(click.Command):
 
 
 class _DeclaredOption(click.Option):
-    def __init__(self, declared: Option) -> None:
+    def __init__(self, declared: Option, follows_preset: bool) -> None:
         self.declared, self.group = declared, declared.group
-        defaults = default_text(declared)
-        help_text = declared.help + (f" [default: {defaults}]" if defaults else "")
+        help_text = f"{declared.help} {default_text(declared, follows_preset)}".rstrip()
         if declared.is_flag:
             super().__init__([declared.flag], flag_value="true", help=declared.help)
         else:
@@ -150,25 +151,28 @@ class _DeclaredOption(click.Option):
         return text
 
 
-def default_text(declared: Option) -> str:
-    """Its default, and then that of each optimiser which has another."""
+def default_text(declared: Option, follows_preset: bool) -> str:
+    """What a preset gives it, if it does; then its own default, and that of each optimiser which has another."""
     if declared.default in (None, ""):
         return ""
     others = [
         f"{name} {values[declared.name]}" for name, values in OPTIMIZER_DEFAULTS.items() if declared.name in values
     ]
-    return "; ".join([as_text(declared.default), *others])
+    own = "; ".join([as_text(declared.default), *others])
+    if follows_preset and declared.name in _OF_THE_DEFAULT_PRESET:
+        return f"[preset: {_OF_THE_DEFAULT_PRESET[declared.name]}; without one: {own}]"
+    return f"[default: {own}]"
 
 
 def with_options(
-    options_class: type, only: Container[str] | None = None, without: Container[str] = ()
+    options_class: type, only: Container[str] | None = None, without: Container[str] = (), follows_preset: bool = False
 ) -> Callable[[click.Command], click.Command]:
     """The command gets each option as text, or None if it was not given."""
 
     def add(command: click.Command) -> click.Command:
         declared = declared_options(options_class)
         names = [name for name in declared if (only is None or name in only) and name not in without]
-        command.params += [_DeclaredOption(declared[name]) for name in names]
+        command.params += [_DeclaredOption(declared[name], follows_preset) for name in names]
         return command
 
     return add

@@ -36,7 +36,7 @@ def prepare(text: Path, directory: Path, **values: str | None) -> None:
     """Make the working directory DIR from TEXT.
 
     TEXT is a folder of NAME.txt corpora and a dev.txt, or one file or pipe (- is standard input), from which a dev set
-    is held out. It has one sentence a line, unless you add --clean-text true.
+    is held out. It is prose, or has one sentence a line.
     """
     from rnnlm.preparation import run
 

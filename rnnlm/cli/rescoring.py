@@ -97,7 +97,7 @@ def rescore_nbest(
       UTTERANCE ACOUSTIC_SCORE LM_SCORE WORD...
       {"id": ..., "hypotheses": [{"text": ..., "score": ...}, ...]}
 
-    IN and OUT may be -. A MODEL may also be an ARPA file.
+    IN and OUT may be -. A MODEL may also be an n-gram, in ARPA format or KenLM's, or hf:NAME from Hugging Face.
     """
     given = as_settings(values)
     options = rescoring_options(NbestOptions, config, given, for_lattices=source.is_dir())

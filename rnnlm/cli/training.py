@@ -32,7 +32,7 @@ _TESTS = click.option(
 )
 
 
-@with_options(TrainOptions)
+@with_options(TrainOptions, follows_preset=True)
 @click.command(cls=Command, usual=_USUAL, epilog="Example: rnnlm train --test test.txt exp/rnnlm")
 @CONFIG
 @_TESTS
@@ -42,7 +42,8 @@ def train(as_json: bool, tests: tuple[Path, ...], directory: Path, **values: str
     """Train the model in DIR, or continue from where it stopped.
 
     An option comes from the command line, else from $RNNLM_NAME, else from DIR/config/train.conf, where the preset's
-    options and those of earlier calls are kept, else from its default.
+    options and those of earlier calls are kept. A preset suits its options to the text: those shown here are quick's
+    for a million words. Only a directory of Kaldi's, or from --config-dir, has no preset.
     """
     from rnnlm.cli.training_progress import TrainingPrinter
     from rnnlm.launch import torchrun

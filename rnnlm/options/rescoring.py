@@ -67,10 +67,11 @@ class RescoringOptions(ModelOptions):
 
 @dataclass(frozen=True)
 class LatticeOptions(RescoringOptions):
+    # Against Kaldi's 4 and 8, these give a lower WER at every acoustic scale, and sooner.
     max_ngram_order: int = option(
-        4, "Merge histories that agree in the last N - 1 words; 0 is exact.", _SEARCH, at_most=100
+        6, "Merge histories that agree in the last N - 1 words; 0 is exact.", _SEARCH, at_most=100
     )
-    beam: float = option(8.0, "Drop paths this much worse than the best; inf keeps all.", _SEARCH, at_most=math.inf)
+    beam: float = option(6.0, "Drop paths this much worse than the best; inf keeps all.", _SEARCH, at_most=math.inf)
     max_arcs: int = option(100_000, "Bound on the arcs, and so the time and memory, of a lattice.", _SEARCH, at_least=1)
     binary: bool = option(True, "Write binary lattices, or text.", _FILES)
 

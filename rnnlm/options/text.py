@@ -17,13 +17,13 @@ class TextOptions:
     encoding: str = option("utf-8", "Of text that has no byte-order mark, such as latin-1 or gbk.", _READING)
     utt_ids: bool = option(False, "Each line starts with an utterance id.", _READING)
     lowercase: bool | None = option(
-        None, "Put the text into lower case. A model keeps to what it was prepared with.", _READING
+        None, "Put the text into lower case. By default as the model does; prepare does it to prose.", _READING
     )
-    uppercase: bool | None = option(None, "Put the text into upper case. A model keeps to this too.", _READING)
+    uppercase: bool | None = option(None, "Put the text into upper case. By default as the model does.", _READING)
     clean_text: bool | None = option(
         None,
         "Split prose into sentences, strip its punctuation, and write numbers as they are spoken. "
-        "A model keeps to this too.",
+        "By default as the model does; prepare does it to text that looks like prose.",
         _READING,
     )
     language: str | None = option(

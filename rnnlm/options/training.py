@@ -50,11 +50,14 @@ class TrainOptions:
     dry_run: bool = option(False, "Print the plan and change nothing.", STAGES, is_flag=True)
 
     optimizer: str = option(
-        NATURAL_GRADIENT, "The training method. Presets choose muon.", SCHEDULE, choices=tuple(OPTIMIZER_DEFAULTS)
+        NATURAL_GRADIENT,
+        "The training method. Natural gradient is Kaldi's.",
+        SCHEDULE,
+        choices=tuple(OPTIMIZER_DEFAULTS),
     )
     num_epochs: float = option(100, "Passes over the text; fractions work.", SCHEDULE, above=0)
     max_iterations: int = option(
-        0, "A lone job reads several splits in an iteration, if there would be more than this; 0 for any.", SCHEDULE
+        0, "The most iterations of a run with one job, which reads more splits in each; 0 for no limit.", SCHEDULE
     )
     num_jobs_initial: int = option(1, "Parallel jobs in the first iteration.", SCHEDULE, at_least=1)
     num_jobs_final: int = option(1, "Parallel jobs towards the end.", SCHEDULE, at_least=1)

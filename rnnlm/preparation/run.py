@@ -17,6 +17,7 @@ from rnnlm.options.declaration import Settings, parse_settings
 from rnnlm.options.preparing import PrepareOptions
 from rnnlm.preparation.context import Preparation
 from rnnlm.preparation.pipes import as_file
+from rnnlm.preparation.prose_default import style_for, with_style
 from rnnlm.preparation.record import (
     NOT_STORED,
     NUM_STAGES,
@@ -98,6 +99,10 @@ def _prepare_unless_done(
     first = max(0, min(options.stage, earlier.first_stale_stage(sources)))
 
     keeps_its_text = first > 0 or not changes
+    if options.clean_text is None:
+        has_style = keeps_its_text and earlier.num_stages_done > VOCABULARY_STAGE
+        options = with_style(options, load_style(work.config) if has_style else style_for(text, options))
+        keeps_its_text = has_style
     if keeps_its_text and options.clean_text and options.cleaning_version is None:
         options = replace(options, cleaning_version=load_style(work.config).cleaning_version)
     is_trained = has_trained_models(work)

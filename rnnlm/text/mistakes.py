@@ -26,8 +26,12 @@ _CONTROL_CHARACTER = re.compile(r"[\x01-\x1f\x7f-\x9f]")
 _ENGLISH_WORD = re.compile(r"\b(?:the|and|of|you|that|it|with)\b", re.IGNORECASE)
 
 
+def _beginning(text: Iterable[list[str]]) -> list[list[str]]:
+    return [words[:_WORDS_LOOKED_AT] for words in islice(filter(None, text), _SENTENCES_LOOKED_AT)]
+
+
 def warn_of_form(source: object, text: Iterable[list[str]], has_word_units: bool = True) -> None:
-    sentences = [words[:_WORDS_LOOKED_AT] for words in islice(filter(None, text), _SENTENCES_LOOKED_AT)]
+    sentences = _beginning(text)
     if _start_with_ids(sentences):
         _log.warning("%s: the first words look like utterance ids; add --utt-ids true.", source)
         sentences = [words[1:] for words in sentences if len(words) > 1]
@@ -41,7 +45,7 @@ def warn_of_form(source: object, text: Iterable[list[str]], has_word_units: bool
         _log.warning(
             "%s: the text looks unsegmented; put blanks between its words, or prepare with --units chars.", source
         )
-    elif _look_like_prose(sentences, words):
+    elif looks_like_prose(sentences):
         _log.warning(
             "%s: this looks like prose, whose punctuation is taken as part of words; add --clean-text true.", source
         )
@@ -62,7 +66,9 @@ def look_unsegmented(words: list[str]) -> bool:
     return len(unspaced) > len(words) / 2 and sum(map(len, unspaced)) > 6 * len(unspaced)
 
 
-def _look_like_prose(sentences: list[list[str]], words: list[str]) -> bool:
+def looks_like_prose(text: Iterable[list[str]]) -> bool:
+    sentences = _beginning(text)
+    words = [word for sentence in sentences for word in sentence]
     punctuated = [word for word in words if _PUNCTUATED.search(word)]
     with_full_stop = [sentence for sentence in sentences if _FULL_STOP.search(sentence[-1])]
     return len(punctuated) > 0.02 * len(words) or len(with_full_stop) > len(sentences) / 2

@@ -188,7 +188,7 @@ def _check_is_an_ngram(out: Path) -> None:
 
 
 def export_arpa(path: Path, out: Path, options: ArpaOptions, progress: Progress = _no_progress) -> ArpaFigures:
-    check_named_outputs([out], [options.mix, *model_files(path), *ModelText.files(path)])
+    check_named_outputs([out], [options.mix, *model_files(path)])
     _check_is_an_ngram(out)
     builder = _Builder(path, options, progress)
     model = builder.build()

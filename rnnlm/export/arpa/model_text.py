@@ -68,13 +68,6 @@ class ModelText:
         self._own_ids = np.full(len(vocabulary), ABSENT, np.int32)
         self._own_ids[self.model_ids[EOS_ID:]] = np.arange(EOS_ID, len(self.words))
 
-    @staticmethod
-    def files(path: Path) -> list[Path]:
-        """All that it may read of the model at `path`."""
-        work = model_folder(path)
-        splits = [file for _, file in work.splits.numbered_files()]
-        return [*splits, work.splits.dev, work.splits.num_splits, work.splits.num_repeats, work.config.data_weights]
-
     @property
     def has_training_text(self) -> bool:
         return self._work.splits.num_splits.exists() and self._work.splits.split(1).exists()

@@ -12,13 +12,13 @@ from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.kaldi.descriptors import Descriptor, node
 from rnnlm.formats.kaldi.nnet3 import Nnet, Node
 from rnnlm.formats.kaldi.sparse_rows import exactly, sparse_row_lines
-from rnnlm.formats.symbols import Vocabulary, is_ordinary, usual_unknown_word
+from rnnlm.formats.symbols import Vocabulary, usual_unknown_word
 from rnnlm.formats.vosk import checksum_file, missing_words_file, symbols_file, vocabulary_for_rnnlm, words_checksum
 from rnnlm.model.nnet3.graph import INPUT, OUTPUT, Graph
 from rnnlm.model.storage import Model, in_test_mode, load_model, save_model
 from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.scoring.network.word_map import map_words
-from rnnlm.scoring.wrappers.priced import cost_of_unknown_word
+from rnnlm.scoring.wrappers.priced import cost_of_word
 from rnnlm.text.splits import Split
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.layout import FINAL, ConfigDir, WorkDir
@@ -74,12 +74,12 @@ class RnnlmFolder:
     ) -> "RnnlmFolder":
         vocabulary = vocabulary_for_rnnlm(ids)
         model_ids = map_words(vocabulary.words, tokenizer).ids[: len(vocabulary)].copy()
-        is_priced = [is_ordinary(word) and not tokenizer.knows(tokenizer.word(word)) for word in vocabulary.words]
-        costs = np.zeros(len(vocabulary))
-        costs[is_priced] = [
-            cost_of_unknown_word(word, tokenizer, unk_penalty)
-            for word in itertools.compress(vocabulary.words, is_priced)
-        ]
+        costs = np.array(
+            [
+                cost_of_word(word, tokenizer.knows(tokenizer.word(word)), tokenizer, unk_penalty)
+                for word in vocabulary.words
+            ]
+        )
         model_ids[list(astuple(vocabulary.special))] = astuple(tokenizer.vocabulary.special)
         # Kaldi's models may have no row for <brk>, which Vosk never scores.
         model_ids[model_ids >= model.num_words] = 0

@@ -53,16 +53,14 @@ class Rescorer:
         hotwords: HotwordSource | None = None,
         **options: object,
     ) -> None:
-        if not models:
-            raise RnnlmError("there is no model; give the path of at least one.")
         self._given = as_settings(options)
         for name in _OPTIONS_FOR_FILES:
             if name in self._given:
                 raise RnnlmError(f"{name} is an option for the files of rescore-nbest; leave it out.")
         self._options = rescoring_options(NbestOptions, None if config is None else Path(config), self._given)
         self.has_lm_score = self._options.score_columns == 2
-        self._weights = weights_of(self._options, len(models), self.has_lm_score)
         self.opened = open_models([Path(model) for model in models], self._options, hotwords=hotwords)  # not public
+        self._weights = weights_of(self._options, len(models), self.has_lm_score)
         self._models = self.opened.each()
         check_tuned_for(self._models, self._options)
         self._has_checked_lists = False

@@ -17,8 +17,10 @@ from rnnlm.scoring.word_model import Request, Sentences, WordModel, WordScores, 
 from rnnlm.text.tokenizer import Tokenizer
 
 
-def cost_of_unknown_word(word: str, tokenizer: Tokenizer, unk_penalty: float | None) -> float:
-    """What to take from the unknown word's score. A given `unk_penalty` takes the place of the spelling."""
+def cost_of_word(word: str, is_known: bool, tokenizer: Tokenizer, unk_penalty: float | None) -> float:
+    """What to take from the score that the model gives it. A given `unk_penalty` takes the place of the spelling."""
+    if is_known or not is_ordinary(word):
+        return 0.0
     return -tokenizer.spelling_score(tokenizer.word(word)) if unk_penalty is None else unk_penalty
 
 
@@ -31,11 +33,10 @@ class Priced(Wrapper):
         self._unk_penalty, self._only_if = unk_penalty, only_if
         self._costs = ByWord(self._cost)
 
-    def _is_priced(self, word: str) -> bool:
-        return not self.model.knows(word) and is_ordinary(word) and (self._only_if is None or self._only_if(word))
-
     def _cost(self, word: str) -> float:
-        return cost_of_unknown_word(word, self.tokenizer, self._unk_penalty) if self._is_priced(word) else 0.0
+        if self._only_if and not self._only_if(word):
+            return 0.0
+        return cost_of_word(word, self.model.knows(word), self.tokenizer, self._unk_penalty)
 
     def unigram(self, words: list[str]) -> Floats:
         scores = self.model.unigram(words)
