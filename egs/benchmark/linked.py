@@ -61,7 +61,7 @@ def measure(benchmark: Benchmark) -> Figures:
             runs[dtype] = run_recipe(benchmark, network, "1", half_precision=dtype is not torch.float32)
             speeds.append(kaldi.speed(benchmark, network, threads))
         for dtype, run in runs.items():
-            ours = {"ours": kaldi.WORDS_PER_EPOCH / run["training"], "dev": run["dev"]}
+            ours = {"ours": kaldi.WORDS_PER_EPOCH / run["training"]}
             rows.append(
                 {"network": network, "precision": str(dtype).removeprefix("torch."), "kaldi": spread(speeds)} | ours
             )
@@ -71,10 +71,10 @@ def measure(benchmark: Benchmark) -> Figures:
 def table(figures: Figures) -> str:
     rows = [
         [
-            *cells(one, network="", precision="", dev=".1f", ours=",.0f"),
+            *cells(one, network="", precision="", ours=",.0f"),
             with_range(one["kaldi"]),
             f"{one['ours'] / one['kaldi']['median']:.1f}",
         ]
         for one in figures["rows"]
     ]
-    return markdown("network | our precision | our dev | our words/s | Kaldi's words/s | times faster", rows)
+    return markdown("network | our precision | our words/s | Kaldi's words/s | times faster", rows)

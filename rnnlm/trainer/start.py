@@ -15,6 +15,7 @@ from rnnlm.workdir.ownership import check_room_to_train, last_model_begun
 from rnnlm.workdir.records import append_metrics, checksums, write_metrics
 
 _log = logging.getLogger(__name__)
+_DEV_WORDS_FOR_MODEL_0 = 5000  # It is never chosen, but Kaldi's scripts read its log.
 
 
 def commit_to_plan(work: WorkDir, run: Run) -> None:
@@ -44,7 +45,7 @@ def evaluate_earlier_models(work: WorkDir, run: Run, dispatcher: Dispatcher) -> 
     """Models are comparable only if one program measured them on the same words."""
     max_dev_words = run.options.max_dev_words
     if not run.done:
-        dispatcher.evaluate(0, run.start_checksums, max_dev_words)  # for its log, which Kaldi's scripts read
+        dispatcher.evaluate(0, run.start_checksums, _DEV_WORDS_FOR_MODEL_0)
     for index, record in enumerate(run.done):
         model = record.iteration
         if record.max_dev_words != max_dev_words and work.has_model(model):

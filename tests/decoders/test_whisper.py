@@ -4,14 +4,17 @@ import json
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from ctranslate2.converters import TransformersConverter
 from faster_whisper import BatchedInferencePipeline, WhisperModel
+from faster_whisper.audio import decode_audio, pad_or_trim
 from support import ROOT, shell
 
 import rnnlm
 from rnnlm.decoders.whisper.mending import find_swaps, swapped
 from rnnlm.decoders.whisper.plug_in import Generated
+from rnnlm.decoders.whisper.second_opinions import whispers_gains
 from rnnlm.decoders.whisper.terms import Terms
 
 SAID = "and they went into capernaum and he entered into the synagogue"
@@ -39,8 +42,9 @@ def segments(whisper, files, **options):
     return list(whisper.transcribe(str(files / "my data/verse.wav"), language="en", **options)[0])
 
 
-def test_with_no_weight_the_results_are_whispers_own(whisper, files, trained_original):
-    plugged = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original, weight=0), terms=False)
+@pytest.mark.parametrize("terms", [False, True])
+def test_with_no_weight_the_results_are_whispers_own(whisper, files, trained_original, terms):
+    plugged = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original, weight=0), terms=terms)
     assert segments(plugged, files, word_timestamps=True) == segments(whisper, files, word_timestamps=True)
 
 
@@ -58,15 +62,39 @@ def test_a_term_is_heard_with_one_run_of_the_encoder(whisper, files, trained_ori
     assert [one.start for one in segments(batched, files, clip_timestamps=clips)] == [0, 2.2]
 
 
-def test_only_words_that_sound_alike_are_swapped_and_time_stamps_stay(whisper, trained_original):
+def test_a_swap_keeps_numbers_time_stamps_and_punctuation(whisper, trained_original):
     tokens = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original), terms=False).model.tokens
     stamp = tokens.first_special + 200
     ours = [stamp, *tokens.encode(" Talmol, 20 mg for the pain."), stamp, stamp, *tokens.encode(" Any weasing?"), stamp]
-    rival = tokens.encode(" tylenol 30 mg for my pain. Any wheezing")
+    rival = tokens.encode(" tylenol 30 mg for the pain. Any wheezing")
     mended = swapped(ours, find_swaps(ours, [rival], tokens))
     assert tokens.text(mended) == " Talmol, 20 mg for the pain. Any wheezing?" and mended.count(stamp) == 4
     rival = tokens.encode(" tylenol 20 mg for the pain. Any weasing?")
     assert tokens.text(swapped(ours, find_swaps(ours, [rival], tokens))).startswith(" Tylenol, 20 mg")
+
+
+def test_whispers_gain_from_a_swap_is_that_of_the_whole_hypothesis(whisper, files, trained_original):
+    tokens = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original), terms=False).model.tokens
+    features = pad_or_trim(whisper.feature_extractor(decode_audio(str(files / "my data/verse.wav"))))
+    encoded = whisper.encode(features)
+    prompt = [whisper.hf_tokenizer.token_to_id(f"<|{name}|>") for name in ("startoftranscript", "en", "transcribe")]
+
+    def score(ids):
+        (result,) = whisper.model.align(
+            encoded, prompt, [[index for index in ids if index < tokens.first_special]], 3000
+        )
+        return np.log(result.text_token_probs).sum()
+
+    ids = [
+        tokens.first_special + 200,
+        *tokens.encode(" And hippopotamuses went into Capernaum and he entered into the kitchen"),
+    ]
+    swaps = find_swaps(
+        ids, [tokens.encode(f" {SAID}"), tokens.encode(f" {SAID}".replace("he ", "wheelbarrows ", 1))], tokens
+    )
+    (gains,) = whispers_gains(whisper.model, encoded, prompt, [ids], [swaps], tokens)
+    assert len(gains) == 3 and min(gains.values()) < -5 and sorted(gains.values())[1] > 3
+    assert gains == pytest.approx({swap: score(swapped(ids, [swap])) - score(ids) for swap in swaps}, rel=0.25)
 
 
 def test_the_likeliest_term_comes_last():
@@ -88,6 +116,6 @@ def test_a_loop_does_not_stop_the_transcript_and_vowel_signs_stay_with_their_wor
     decoder = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original), terms=False).model
     tokens, prompt = decoder.tokens, [whisper.hf_tokenizer.token_to_id("<|startoftranscript|>")]
     loop = tokens.encode(" " + "ha" * 600)
-    assert decoder.choose(Generated([loop], [-0.1], 0), [], prompt, 1).sequences_ids == [loop]
+    assert decoder.choose(Generated([loop], [-0.1], 0), prompt, 1).sequences_ids == [loop]
     ours = tokens.encode(" वह चलता।")
     assert tokens.text(swapped(ours, find_swaps(ours, [tokens.encode(" वह चलती")], tokens))) == " वह चलती।"

@@ -54,7 +54,7 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
         ("sw{n}-a the café is open", "--utt-ids true"),
         ("THE CAFÉ IS OPEN", "--lowercase true"),
         (unicodedata.normalize("NFD", "the café is open"), None),
-        ("the café, it is open.", "--clean-text true"),
+        ("the café, it is open.", None),  # which is cleaned
         ("我们今天去咖啡馆喝咖啡", "unsegmented"),
         ("the café is\u00a0open", "no-break"),
         ("the café is the cafe\u0301", None),

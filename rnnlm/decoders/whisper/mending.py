@@ -1,7 +1,7 @@
 """Taking single words from one of Whisper's hypotheses into another.
 
-A window has some 80 words. A prompt sets a term right, but often drops or changes other speech in the same window. So
-each place where a rival has other words of a similar sound is a choice of its own.
+A window has some 80 words, and a rival that sets one of them right often drops or changes others. So each place where
+a rival has other words is a choice of its own.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +32,7 @@ class Tokens:
         return _ENDLESS_WORD.sub(r"\1", self.decode([index for index in ids if index < self.first_special]))
 
 
-class _Word(NamedTuple):
+class Word(NamedTuple):
     start: int  # among the tokens
     end: int
     key: str  # without letter case and punctuation
@@ -44,7 +44,7 @@ class Swap(NamedTuple):
     ids: tuple[int, ...]
 
 
-def _words(ids: list[int], tokens: Tokens) -> list[_Word]:
+def words_of(ids: list[int], tokens: Tokens) -> list[Word]:
     spans: list[list[int]] = []
     for position, index in enumerate(ids):
         if index >= tokens.first_special:
@@ -52,10 +52,10 @@ def _words(ids: list[int], tokens: Tokens) -> list[_Word]:
         if not spans or spans[-1][1] < position or tokens.decode([index]).startswith(" "):
             spans.append([position, position])
         spans[-1][1] = position + 1
-    return [_Word(start, end, regex.sub(r"\W", "", tokens.decode(ids[start:end]).lower())) for start, end in spans]
+    return [Word(start, end, regex.sub(r"\W", "", tokens.decode(ids[start:end]).lower())) for start, end in spans]
 
 
-def _differences(ours: list[_Word], theirs: list[_Word]) -> Iterator[tuple[list[_Word], list[_Word]]]:
+def _differences(ours: list[Word], theirs: list[Word]) -> Iterator[tuple[list[Word], list[Word]]]:
     """The words of each between those that they share."""
     our_end = their_end = 0
     for same in Levenshtein.opcodes([word.key for word in ours], [word.key for word in theirs]).as_matching_blocks():
@@ -63,12 +63,14 @@ def _differences(ours: list[_Word], theirs: list[_Word]) -> Iterator[tuple[list[
         our_end, their_end = same.a + same.size, same.b + same.size
 
 
-def _sound_alike(ours: list[_Word], theirs: list[_Word]) -> bool:
-    """Digits do not show their sound, and a language model cannot know which number was said."""
+def _may_swap(ours: list[Word], theirs: list[Word]) -> bool:
+    """A language model cannot know which number was said."""
     old, new = ("".join(word.key for word in words) for words in (ours, theirs))
-    if not (old and new) or max(len(ours), len(theirs)) > _MOST_WORDS or any(map(str.isdigit, old + new)):
-        return False
-    return likeness(old, new) >= _LEAST_LIKENESS
+    return bool(old and new) and max(len(ours), len(theirs)) <= _MOST_WORDS and not any(map(str.isdigit, old + new))
+
+
+def sounds_alike(ids: list[int], swap: Swap, tokens: Tokens) -> bool:
+    return likeness(tokens.text(ids[swap.start : swap.end]), tokens.text(list(swap.ids))) >= _LEAST_LIKENESS
 
 
 def _in_place_of(old: str, new: str) -> str:
@@ -80,10 +82,10 @@ def _in_place_of(old: str, new: str) -> str:
 
 def find_swaps(ids: list[int], rivals: Iterable[list[int]], tokens: Tokens) -> list[Swap]:
     """None reaches across a time stamp."""
-    words, swaps = _words(ids, tokens), []
+    words, swaps = words_of(ids, tokens), []
     for rival in rivals:
-        for ours, theirs in _differences(words, _words(rival, tokens)):
-            if not _sound_alike(ours, theirs):
+        for ours, theirs in _differences(words, words_of(rival, tokens)):
+            if not _may_swap(ours, theirs):
                 continue
             start, end = ours[0].start, ours[-1].end
             if max(ids[start:end]) < tokens.first_special:

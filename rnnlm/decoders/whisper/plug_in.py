@@ -1,20 +1,21 @@
 """Rescoring inside faster-whisper. Its own code runs unchanged, on a copy whose decoder answers with our choice."""
 
 import copy
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-from rnnlm.decoders.whisper.mending import Tokens, find_swaps, swapped
+from rnnlm.decoders.whisper.mending import Swap, Tokens, find_swaps, sounds_alike, swapped
+from rnnlm.decoders.whisper.second_opinions import near_misses, whispers_gains
 from rnnlm.decoders.whisper.terms import Terms, terms_of
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.nbest import Hypothesis
 from rnnlm.rescoring.nbest.rescorer import Rescorer
 from rnnlm.rescoring.nbest.score_kinds import Kind
 
-# In nats of Whisper's score. Its own for the new words is not known, since whole hypotheses differ in other ways too.
-COST_OF_A_SWAP = 1.0
+# In nats of Whisper's score. It underrates a term that it writes when prompted, where it heard something like it.
+_COST_OF_A_SWAP, _BONUS_IF_PROMPTED = 1.0, 2.0
 _TOKENS_OF_TERMS, _EARLIER_TOKENS = 140, 60  # in a prompt, which Whisper limits to 223
 
 
@@ -36,6 +37,7 @@ class RescoringDecoder:
             tokenizer.token_to_id(f"<|{name}|>") for name in ("endoftext", "startoftranscript", "startofprev")
         )
         self.tokens = Tokens(lambda text: tokenizer.encode(text, add_special_tokens=False).ids, tokenizer.decode, end)
+        self._no_time_stamps, self._with_terms = tokenizer.token_to_id("<|notimestamps|>"), with_terms
         self.terms = terms_of(rescorer.opened, self.tokens.encode) if with_terms else Terms({})
 
     def __getattr__(self, name: str) -> Any:
@@ -50,11 +52,10 @@ class RescoringDecoder:
         beam = options.get("beam_size", 5)
         options |= {"num_hypotheses": max(1, int(beam * min(1, options.get("patience", 1)))), "return_scores": True}
         results = self._decoder.generate(encoded, prompts, **options)
-        prompted = self._prompted(encoded, prompts, results, options)
-        return [
-            self.choose(result, rivals, prompt, options.get("length_penalty", 1))
-            for result, rivals, prompt in zip(results, prompted, prompts)
-        ]
+        if not self._with_terms:
+            return [self.choose(*window, options.get("length_penalty", 1)) for window in zip(results, prompts)]
+        mended = self._mended(encoded, prompts, results, options)
+        return [Generated([ids], result.scores[:1], result.no_speech_prob) for ids, result in zip(mended, results)]
 
     def _earlier(self, prompt: list[int]) -> list[int]:
         return prompt[1 : prompt.index(self._start)][-_EARLIER_TOKENS:]
@@ -75,24 +76,55 @@ class RescoringDecoder:
         options = options | {"max_length": self._max_length}
         return [result.sequences_ids for result in self._decoder.generate(encoded, longer, **options)]
 
-    def _mended(self, ids: list[int], rivals: list[list[int]], earlier: str) -> list[int]:
-        if not (swaps := find_swaps(ids, rivals, self.tokens)):
-            return ids
-        variants = [Hypothesis(self.tokens.text(swapped(ids, [swap])), -COST_OF_A_SWAP) for swap in swaps]
-        as_it_is = Hypothesis(self.tokens.text(ids), 0.0)
+    def _improving(self, ids: list[int], scores: dict[Swap, float], prompt: list[int]) -> list[Swap]:
+        """The swaps that the rescorer prefers to none, given what each adds to Whisper's score. The best is first."""
+        if not (swaps := list(scores)):
+            return []
+        variants = [Hypothesis(self.tokens.text(swapped(ids, [swap])), scores[swap]) for swap in swaps]
+        as_it_is, earlier = Hypothesis(self.tokens.text(ids), 0.0), self.tokens.text(self._earlier(prompt))
         order = self._rescorer.order_of([as_it_is, *variants], Kind.SUMS, earlier, may_stop_early=False)
-        return swapped(ids, [swaps[number - 1] for number in takewhile(lambda number: number > 0, order)])
+        return [swaps[number - 1] for number in takewhile(lambda number: number > 0, order)]
 
-    def choose(self, result: Any, prompted: list[list[int]], prompt: list[int], length_penalty: float) -> Generated:
-        """The best of a window's hypotheses, and then each better word that any other has."""
+    def _prompt_for_aligning(self, prompt: list[int]) -> list[int]:
+        """The end of the earlier text, and the tokens for the language and the task."""
+        earlier, own = self._earlier(prompt), prompt[prompt.index(self._start) :]
+        start = takewhile(lambda index: self._start <= index < self._no_time_stamps, own)
+        return [self._start_of_earlier, *earlier, *start] if earlier else list(start)
+
+    def _mended(
+        self, encoded: Any, prompts: list[list[int]], results: list[Any], options: dict[str, Any]
+    ) -> list[list[int]]:
+        """Each window's best hypothesis, with the better words of its rivals."""
+        tokens, windows = self.tokens, [result.sequences_ids[0] for result in results]
+        greedily = options | {"beam_size": 1, "num_hypotheses": 1, "patience": 1, "return_logits_vocab": True}
+        nearly = [near_misses(one, tokens) for one in self._decoder.generate(encoded, prompts, **greedily)]
+        prompted = self._prompted(encoded, prompts, results, options)
+        # Whisper is asked only about the swaps that the models favour, which are a quarter of them.
+        favoured = []
+        for ids, result, *rivals, prompt in zip(windows, results, nearly, prompted, prompts):
+            swaps = find_swaps(ids, chain(result.sequences_ids, *rivals), tokens)
+            favoured.append(self._improving(ids, dict.fromkeys(swaps, 0.0), prompt))
+        gains = whispers_gains(self._decoder, encoded, self._prompt_for_aligning(prompts[0]), windows, favoured, tokens)
+
+        mended = []
+        for ids, of_swaps, rivals, prompt in zip(windows, gains, prompted, prompts):
+            suggested = {swap for swap in find_swaps(ids, rivals, tokens) if sounds_alike(ids, swap, tokens)}
+            scores = {
+                swap: gain - _COST_OF_A_SWAP + _BONUS_IF_PROMPTED * (swap in suggested)
+                for swap, gain in of_swaps.items()
+            }
+            mended.append(swapped(ids, self._improving(ids, scores, prompt)))
+        return mended
+
+    def choose(self, result: Any, prompt: list[int], length_penalty: float) -> Generated:
+        """The best of a window's whole hypotheses."""
         sequences, earlier = result.sequences_ids, self.tokens.text(self._earlier(prompt))
         hypotheses = [
             Hypothesis(self.tokens.text(ids), score * max(1, len(ids)) ** (length_penalty - 1), num_tokens=len(ids))
             for ids, score in zip(sequences, result.scores)
         ]
         best = self._rescorer.order_of(hypotheses, Kind.MEANS, earlier, may_stop_early=True)[0]
-        ids = self._mended(sequences[best], [*sequences, *prompted], earlier) if prompted else sequences[best]
-        return Generated([ids], [result.scores[best]], result.no_speech_prob)
+        return Generated([sequences[best]], [result.scores[best]], result.no_speech_prob)
 
 
 def with_rescoring(whisper: Any, rescorer: Rescorer, with_terms: bool) -> Any:

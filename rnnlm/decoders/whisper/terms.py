@@ -30,8 +30,9 @@ def _letters(text: str) -> str:
     return "".join(_WORD.findall(text.lower()))
 
 
-def likeness(letters: str, others: str) -> float:
+def likeness(text: str, other_text: str) -> float:
     """From 0 to 100, by spelling and by sound."""
+    letters, others = _letters(text), _letters(other_text)
     return (fuzz.ratio(letters, others) + fuzz.ratio(_rough_sound(letters), _rough_sound(others))) / 2
 
 
