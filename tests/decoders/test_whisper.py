@@ -9,6 +9,7 @@ import pytest
 from ctranslate2.converters import TransformersConverter
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 from faster_whisper.audio import decode_audio, pad_or_trim
+from faster_whisper.tokenizer import Tokenizer
 from support import ROOT, shell
 
 import rnnlm
@@ -119,3 +120,11 @@ def test_a_loop_does_not_stop_the_transcript_and_vowel_signs_stay_with_their_wor
     assert decoder.choose(Generated([loop], [-0.1], 0), prompt, 1).sequences_ids == [loop]
     ours = tokens.encode(" वह चलता।")
     assert tokens.text(swapped(ours, find_swaps(ours, [tokens.encode(" वह चलती")], tokens))) == " वह चलती।"
+
+
+def test_whisper_is_prompted_with_its_own_words_and_not_with_ours(whisper, files, trained_original):
+    plugged = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original, hotwords=["Capernaum"]))
+    (ours,), (own,) = segments(plugged, files), segments(whisper, files)
+    tokenizer = Tokenizer(whisper.hf_tokenizer, True, "transcribe", "en")
+    assert ours.tokens != own.tokens
+    assert plugged.get_prompt(tokenizer, ours.tokens) == whisper.get_prompt(tokenizer, own.tokens)

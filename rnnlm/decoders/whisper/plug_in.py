@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 
 from rnnlm.decoders.whisper.mending import Swap, Tokens, find_swaps, sounds_alike, swapped
+from rnnlm.decoders.whisper.own_words import OwnWords
 from rnnlm.decoders.whisper.second_opinions import near_misses, whispers_gains
 from rnnlm.decoders.whisper.terms import Terms, terms_of
 from rnnlm.errors import RnnlmError
@@ -28,7 +29,7 @@ class Generated(NamedTuple):
 
 
 class RescoringDecoder:
-    """In place of a `ctranslate2.models.Whisper`. It keeps nothing between calls, so threads can share it."""
+    """In place of a `ctranslate2.models.Whisper`. Threads can share it."""
 
     def __init__(self, whisper: WhisperModel, rescorer: Rescorer, with_terms: bool) -> None:
         self._decoder, self._rescorer, self._max_length = whisper.model, rescorer, whisper.max_length
@@ -38,6 +39,7 @@ class RescoringDecoder:
         )
         self.tokens = Tokens(lambda text: tokenizer.encode(text, add_special_tokens=False).ids, tokenizer.decode, end)
         self._no_time_stamps, self._with_terms = tokenizer.token_to_id("<|notimestamps|>"), with_terms
+        self.own_words = OwnWords(end)
         self.terms = terms_of(rescorer.opened, self.tokens.encode) if with_terms else Terms({})
 
     def __getattr__(self, name: str) -> Any:
@@ -114,6 +116,7 @@ class RescoringDecoder:
                 for swap, gain in of_swaps.items()
             }
             mended.append(swapped(ids, self._improving(ids, scores, prompt)))
+            self.own_words.remember(ids, mended[-1])
         return mended
 
     def choose(self, result: Any, prompt: list[int], length_penalty: float) -> Generated:
@@ -136,7 +139,12 @@ def with_rescoring(whisper: Any, rescorer: Rescorer, with_terms: bool) -> Any:
     if isinstance(whisper, BatchedInferencePipeline):
         other.model = with_rescoring(whisper.model, rescorer, with_terms)
     elif isinstance(whisper, WhisperModel):
-        other.model = RescoringDecoder(whisper, rescorer, with_terms)
+        other.model = decoder = RescoringDecoder(whisper, rescorer, with_terms)
+
+        def get_prompt(tokenizer: Any, previous_tokens: list[int], **options: Any) -> list[int]:
+            return whisper.get_prompt(tokenizer, decoder.own_words.restored(previous_tokens), **options)
+
+        other.get_prompt = get_prompt
     else:
         raise TypeError("expected faster-whisper's WhisperModel or BatchedInferencePipeline")
     return other
