@@ -154,11 +154,6 @@ def kenlm_arpa(benchmark: Benchmark, model: Path) -> Path:
     return arpa
 
 
-def kenlm_arguments(benchmark: Benchmark, model: Path) -> list[object]:
-    """Our model gets no weight, and only lends its form of text and its price for unknown words."""
-    return ["--model-shares", "1,0", kenlm_arpa(benchmark, model), model]
-
-
 def measure(benchmark: Benchmark) -> Figures:
     if benchmark.speech is None:
         return {}
@@ -166,7 +161,8 @@ def measure(benchmark: Benchmark) -> Figures:
     figures = {}
     for name, speech in SETS.items():
         trials, own = Trials(benchmark, speech), models[speech.text]
-        kenlm = kenlm_arguments(benchmark, own[0])
+        # Our model gets no weight, and only lends its form of text and its price for unknown words.
+        kenlm = ["--model-shares", "1,0", kenlm_arpa(benchmark, own[0]), own[0]]
         figures[name] = {
             "first_pass": trials.first_pass(),
             "kenlm": trials.untuned(*kenlm),

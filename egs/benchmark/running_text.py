@@ -20,8 +20,10 @@ def _perplexities(benchmark: Benchmark, name: str, *prepare_options: str) -> Fig
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    rows = {f"`{preset}`": _perplexities(benchmark, preset, "--preset", preset) for preset in benchmark.presets}
-    return rows | {"`quick --context true`": _perplexities(benchmark, "quick_context", *_CONTEXT)}
+    return {
+        "`quick`": _perplexities(benchmark, "quick"),
+        "`quick --context true`": _perplexities(benchmark, "quick_context", *_CONTEXT),
+    }
 
 
 def table(figures: Figures) -> str:
