@@ -41,7 +41,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
     "--preset", "presets", multiple=True, default=Benchmark.presets, show_default=True, help="May be repeated."
 )
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="Repeats, or seeds.")
-@click.option("--full", is_flag=True, help="Train Kaldi to its best, in place of measuring its speed for a while.")
+@click.option("--full", is_flag=True, help="Train Kaldi to its best, and a plain PyTorch LSTM too.")
 @click.option("--gpu", is_flag=True, help="Measure the GPU, and nothing else. It needs no Kaldi and no network.")
 @click.option(
     "--lattices", type=FOLDER, help="For rescoring: lang/, and dev/ with PTB lattices and references in text."

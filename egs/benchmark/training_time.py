@@ -47,9 +47,11 @@ def measure(benchmark: Benchmark) -> Figures:
     speeds.append(kaldi.speed(benchmark, "TDNN", threads))
     curve = _kaldi_curve(benchmark, statistics.median(speeds))
     kaldis = {"is_full": benchmark.full, "threads": threads, "words_per_second": spread(speeds), "curve": curve}
-    peers = {"a plain PyTorch LSTM": training_peers.plain_lstm(WorkDir(benchmark.out / benchmark.presets[0]))}
+    peers = {}
     if shutil.which("lmplz"):
         peers["KenLM's 5-gram"] = training_peers.kenlm_5gram(benchmark)
+    if benchmark.full:
+        peers["a plain PyTorch LSTM"] = training_peers.plain_lstm(WorkDir(benchmark.out / benchmark.presets[0]))
     precision = str(training_type()).removeprefix("torch.")
     return {
         "limit": limit,
@@ -116,7 +118,7 @@ def plot(figures: Figures, path: Path) -> None:
     label = "Kaldi" if kaldi["is_full"] else "Kaldi (published perplexities,\nmeasured speed)"
     axes.plot(*zip(*kaldi["curve"]), "o-", color="0.35", label=label)
     axes.axhline(kaldi["curve"][-1][1], color="0.35", linewidth=0.8, linestyle=":")
-    for (name, one), marker in zip(figures["peers"].items(), ("s--", "D")):
+    for (name, one), marker in zip(figures["peers"].items(), ("D", "s--")):
         axes.plot(*zip(*one["curve"]), marker, color="0.6", markersize=4, label=name)
     for name, one in figures["presets"].items():
         axes.plot(*zip(*one["curve"]), ".-", label=f"rnnlm-kit {name}")

@@ -110,7 +110,8 @@ def rescore_nbest(
     result = nbest.rescore_nbest(models, source, out, config, options, given)
     if result is None:
         if not is_output_stream(out):
-            say_next("wer", "--normalize", "true", "REFERENCE", out)
+            first_pass = [source] if {".json", ".jsonl"} & set(source.suffixes) else []  # which wer can read
+            say_next("wer", "--normalize", "true", "REFERENCE", *first_pass, out)
         return
     lines = [_tuning_json(result)] if as_json else _tuning_lines(result, out)
     outputs = [path for path in (out, options.output_nbest, options.output_config) if path is not None]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -73,9 +73,18 @@ def _read_output(path: Path, options: NbestOptions) -> list[NbestList]:
     return [NbestList(key, [Hypothesis(" ".join(said), 0.0)]) for key, said in transcripts.items()]
 
 
-def _texts_by_reference(path: Path, references: References, options: NbestOptions) -> dict[str, str]:
+def _sharing_recordings(outputs: list[list[NbestList]]) -> list[list[NbestList]]:
+    """A file of transcripts does not name its utterances' recordings, but the lists that it was chosen from may."""
+    named = {one.utterance: one.other_keys for lists in outputs for one in lists if "recording" in one.other_keys}
+    return [
+        [replace(one, other_keys=named.get(one.utterance, {}) | one.other_keys) for one in lists] for lists in outputs
+    ]
+
+
+def _texts_by_reference(
+    path: Path, lists: list[NbestList], references: References, options: NbestOptions
+) -> dict[str, str]:
     """The first hypothesis of each list. Where the references are by recording, a recording's are joined."""
-    lists = _read_output(path, options)
     utterances = [nbest.utterance for nbest in lists]
     # One of two systems may have whole recordings, which the table of the other's utterances does not list.
     is_whole = references.keys() >= set(utterances)
@@ -134,8 +143,8 @@ def compare(
     listed = read_hotwords(options.terms) if options.terms else []
     terms = {tuple(comparison.units(term.text, term.where, term.text)) for term in listed} - {()}
     rates, errors = [], []
-    for path in systems:
-        texts = _texts_by_reference(path, references, for_lists)
+    for path, lists in zip(systems, _sharing_recordings([_read_output(path, for_lists) for path in systems])):
+        texts = _texts_by_reference(path, lists, references, for_lists)
         if options.normalize is None:
             _warn_of_other_form(source_name(path), sample, sample_of(texts.values()))
         pairs = [

@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -181,7 +182,7 @@ def test_the_output_may_be_a_stream_or_a_link_and_never_an_input(trained, tmp_pa
     rnnlm(*counting, trained, tmp_path / "link.gz")
     assert gzip.decompress((tmp_path / "lm.gz").read_bytes()).decode() == rnnlm(*counting, "--json", trained, "-")
     for name in ("final.raw", "config/words.txt", "text/1.txt", "text/dev.txt"):
-        assert "would overwrite an input" in refusal(*counting, trained, trained / name)
+        assert re.search("would overwrite an input|needs this file", refusal(*counting, trained, trained / name))
     assert "would overwrite an input" in refusal(*counting, "--mix", tmp_path / "lm.gz", trained, tmp_path / "link.gz")
     assert "raise --max-ngrams" in refusal(*counting, "--max-ngrams", 10, trained, tmp_path / "link.gz")
     assert "name its ARPA file" in refusal(*counting, "--mix-weight", 0.1, trained, tmp_path / "link.gz")

@@ -218,7 +218,7 @@ def test_the_page_in_a_browser_keeps_text_as_text_and_fits_any_width(trained_ori
 
     rng, directory, test = random.Random(0), tmp_path / ("<b>exp & $y$" + "x" * 60), tmp_path / "<i>test.txt"
     test.write_text("\n".join(" ".join(rng.sample(AWKWARD, len(AWKWARD))) for _ in range(200)))
-    run("prepare", "--xconfig", small_xconfig, test, directory)
+    run("prepare", "--clean-text", "false", "--xconfig", small_xconfig, test, directory)
     run("train", "--num-epochs", 1, directory)
     run("report", "--test", test, directory, trained_original)
     with sync_playwright() as playwright:

@@ -195,3 +195,12 @@ def test_words_that_were_left_out_go_to_the_list_that_has_them():
 def test_a_no_break_space_parts_words(tmp_path):
     (tmp_path / "ref").write_text("u Dr.\u00a0Watson came\n")
     assert rnnlm("wer", tmp_path / "ref", "-", input="u dr watson came\n").startswith("%WER 0.00")
+
+
+def test_transcripts_take_their_recordings_from_the_lists_beside_them(tmp_path):
+    lists = [{"id": key, "recording": "r", "hypotheses": [{"text": text, "score": -1}]} for key, text in ("ax", "bd")]
+    (tmp_path / "lists").write_text("".join(f"{json.dumps(one)}\n" for one in lists))
+    (tmp_path / "best").write_text("a c\nb d\n")
+    (tmp_path / "ref").write_text("r c d\n")
+    report = json.loads(rnnlm("wer", "--json", *(tmp_path / name for name in ("ref", "lists", "best"))))
+    assert [system["wer"] for system in report["systems"]] == [50, 0]

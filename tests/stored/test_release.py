@@ -2,8 +2,9 @@
 
 import tarfile
 
+import numpy as np
 import pytest
-from support import DATA, contents, numbers, refusal
+from support import DATA, contents, copy, numbers, refusal
 from support import rnnlm as run
 
 TRAINED = ["word", "sub_word", "context", "fine_tuned"]
@@ -30,11 +31,18 @@ def test_a_model_and_its_slim_copy_give_the_stored_scores(stored, name):
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_the_last_stage_runs_again_to_the_same_model(stored, name):
-    before = numbers((stored / f"expected/{name}.scores").read_text())
-    run("train", "--stage", 1, name)
-    scores = run("score", "--context", str(name == "context").lower(), name, "sentences.txt")
-    assert numbers(scores) == pytest.approx(before, abs=0.02)
+def test_the_last_stage_runs_again_to_nearly_the_same_model(stored, name):
+    """Dropout draws other masks than the release did. That must matter less than the stage's training does."""
+    before = np.array(numbers((stored / f"expected/{name}.scores").read_text()))
+
+    def distance(directory, *options):
+        run("train", "--stage", 1, *options, directory)
+        scores = run("score", "--context", str(name == "context").lower(), directory, "sentences.txt")
+        return np.linalg.norm(numbers(scores) - before)
+
+    untrained = copy(stored / name, stored / "untrained")
+    without_training = distance(untrained, "--initial-effective-lrate", 1e-9, "--final-effective-lrate", 1e-9)
+    assert distance(name) < 0.75 * without_training
 
 
 def test_tuned_weights_choose_the_same_hypotheses(stored):
