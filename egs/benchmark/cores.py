@@ -76,7 +76,7 @@ def _busy_process() -> Iterator[None]:
 
 def _losses(benchmark: Benchmark) -> Figures:
     quick = benchmark.trained(benchmark.data / "text", "quick").path
-    folder = benchmark.prepare("cores", benchmark.data / "text")[0].path
+    folder = benchmark.prepare("cores", benchmark.data / "text").path
     library_call = "import sys, rnnlm; rnnlm.train(sys.argv[1], use_gpu=False, stage=0, stop_stage=0)"
     commands: dict[str, Command] = {
         "an iteration of `train`": [*RNNLM, "train", *_ON_CPU, "--stage", 0, "--stop-stage", 0, folder],

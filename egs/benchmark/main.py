@@ -30,7 +30,6 @@ PARTS = {
     "rescoring": "rescoring_speed",
     "context": "running_text",
     "adapting": "adapting",
-    "corpus": "corpus",
 }
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 

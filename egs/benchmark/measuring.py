@@ -8,7 +8,6 @@ import signal
 import statistics
 import subprocess
 import sys
-import threading
 import time
 import timeit
 from collections.abc import Sequence
@@ -47,7 +46,7 @@ sys.exit(status != 0)
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    megabytes: float  # peak resident memory of the largest process, or of all of them together
+    megabytes: float  # peak resident memory of the largest process
     output: str
 
 
@@ -69,34 +68,18 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     process.communicate()
 
 
-def _session_megabytes(session: int) -> float:
-    pages = 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            fields = path.read_bytes().rpartition(b")")[2].split()
-            pages += int(fields[21]) if int(fields[3]) == session else 0
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-
-
-def timed(command: Command, log: Path, threads: int | None = None, all_processes: bool = False) -> Timing:
-    start, together, has_ended = time.perf_counter(), [0.0], threading.Event()
+def timed(command: Command, log: Path, threads: int | None = None) -> Timing:
+    start = time.perf_counter()
     process = _start([sys.executable, "-S", "-c", _REPORT_PEAK, *command], log, threads)
-
-    def watch_memory() -> None:
-        while all_processes and not has_ended.wait(0.1):
-            together.append(_session_megabytes(process.pid))
-
-    threading.Thread(target=watch_memory).start()
     try:
         output = process.stdout.read() if process.stdout else b""
         status = process.wait()
         seconds = time.perf_counter() - start
     finally:
-        has_ended.set()
         _stop(process)
     if status:
         sys.exit(f"A command failed; see {log}.")
-    return Timing(seconds, max(int(log.read_bytes().split()[-1]) / 1024, *together), output.decode())
+    return Timing(seconds, int(log.read_bytes().split()[-1]) / 1024, output.decode())
 
 
 def steady_speed(

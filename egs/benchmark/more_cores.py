@@ -56,7 +56,7 @@ def _seconds_of_steps(work: WorkDir, cores: int) -> float:
 def measure(benchmark: Benchmark) -> Figures:
     figures = {}
     for preset in benchmark.presets:
-        work, _ = benchmark.prepare("cores", "--preset", preset, benchmark.data / "text")
+        work = benchmark.prepare("cores", "--preset", preset, benchmark.data / "text")
         with team_of(1):
             rounds = [[_seconds_of_steps(work, cores) for cores in _CORES] for _ in range(_ROUNDS)]
         seconds = list(map(min, zip(*rounds)))

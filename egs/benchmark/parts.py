@@ -39,12 +39,12 @@ class Benchmark:
     def perplexity(self, directory: Path, text: Path) -> Figures:
         return json.loads(self.rnnlm("perplexity", "--json", directory, text).output)
 
-    def prepare(self, name: str, *arguments: object) -> tuple[WorkDir, Figures]:
-        """A new directory, and the time and memory that all of `prepare`'s processes took."""
+    def prepare(self, name: str, *arguments: object) -> WorkDir:
+        """A new directory."""
         work = WorkDir(self.out / name)
         shutil.rmtree(work.path, ignore_errors=True)
-        timing = timed([*RNNLM, "prepare", *arguments, work.path], self.log, all_processes=True)
-        return work, {"seconds": timing.seconds, "megabytes": timing.megabytes}
+        self.rnnlm("prepare", *arguments, work.path)
+        return work
 
     def train(self, text: Path, name: str, *prepare_options: object, seed: int = 0) -> Figures:
         """Prepare and train the directory `out / name` anew."""

@@ -50,7 +50,7 @@ def measure(benchmark: Benchmark) -> Figures:
         return {}
     references = read_transcripts(benchmark.speech_file("clinic/ref.txt"))
     rescorer, figures = rnnlm.Rescorer(trained_model(benchmark, "clinic")), {}
-    for size, recordings in (("base", list(references)), ("small", list(HELD_OUT))):
+    for size, recordings in (("base", list(references)), ("small", list(HELD_OUT[:2]))):
         whisper = _whisper(benchmark, size)
         ways = {_PLAIN: whisper, "the plug-in": rnnlm.decoders.for_faster_whisper(whisper, rescorer)}
         if size == "base":
@@ -84,6 +84,6 @@ def _rows(label: str, trials: Figures, recordings: list[str]) -> list[list[str]]
 
 def table(figures: Figures) -> str:
     rows = _rows("base, all seven", figures["base"], list(figures["base"][_PLAIN]))
-    for size, trials in figures.items():
-        rows += _rows(f"{size}, the three held out", trials, list(HELD_OUT))
+    rows += _rows("base, the three held out", figures["base"], list(HELD_OUT))
+    rows += _rows("small, the first two of those", figures["small"], list(HELD_OUT[:2]))
     return markdown("Whisper and recordings | by | WER | change | terms heard | false alarms | time", rows)

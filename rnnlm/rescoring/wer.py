@@ -77,7 +77,8 @@ def _sharing_recordings(outputs: list[list[NbestList]]) -> list[list[NbestList]]
     """A file of transcripts does not name its utterances' recordings, but the lists that it was chosen from may."""
     named = {one.utterance: one.other_keys for lists in outputs for one in lists if "recording" in one.other_keys}
     return [
-        [replace(one, other_keys=named.get(one.utterance, {}) | one.other_keys) for one in lists] for lists in outputs
+        [replace(one, other_keys={**named.get(one.utterance, {}), **one.other_keys}) for one in lists]
+        for lists in outputs
     ]
 
 

@@ -103,8 +103,8 @@ class RescoringDecoder:
         prompted = self._prompted(encoded, prompts, results, options)
         # Whisper is asked only about the swaps that the models favour, which are a quarter of them.
         favoured = []
-        for ids, result, *rivals, prompt in zip(windows, results, nearly, prompted, prompts):
-            swaps = find_swaps(ids, chain(result.sequences_ids, *rivals), tokens)
+        for ids, result, close, after_terms, prompt in zip(windows, results, nearly, prompted, prompts):
+            swaps = find_swaps(ids, chain(result.sequences_ids, close, after_terms), tokens)
             favoured.append(self._improving(ids, dict.fromkeys(swaps, 0.0), prompt))
         gains = whispers_gains(self._decoder, encoded, self._prompt_for_aligning(prompts[0]), windows, favoured, tokens)
 

@@ -73,6 +73,7 @@ def whispers_gains(
             for swap in of_windows[number]:
                 start = swap.start + shift
                 new = _local_score(log_probs, changed[number], start, start + len(swap.ids), tokens)
-                gains[number][swap] = new - _local_score(as_they_are[number], windows[number], *swap[:2], tokens)
+                old = _local_score(as_they_are[number], windows[number], swap.start, swap.end, tokens)
+                gains[number][swap] = new - old
                 shift += len(swap.ids) - (swap.end - swap.start)
     return gains
