@@ -11,7 +11,7 @@ With Kaldi's segments beside them, text may have a line for each recording.
   --stage N            start from: 1 train, 2 slim model and n-gram, 3 run the CTC model, 4 tune and decode
   --ctc-model NAME     a name on Hugging Face, or a folder; by default facebook/wav2vec2-base-960h
   --preset NAME        tiny, quick (the default), base or large
-  --clean-text true    TEXT is prose, with capitals and punctuation
+  --clean-text BOOL    whether TEXT is prose; by default as it looks
   --ngram LM.arpa      an n-gram of your own, in place of a 4-gram of TEXT
   --beam N             the beam's width; by default 100
   --dir DIR            where the models and results go; by default egs/ctc/exp

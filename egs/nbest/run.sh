@@ -8,7 +8,7 @@ The lists are in any format of rnnlm rescore-nbest. The result is DIR/test.txt.
 
   --stage N            start from: 1 train, 5 tune, 6 rescore
   --preset NAME        tiny, quick (the default), base or large
-  --clean-text true    TEXT is prose, with capitals and punctuation
+  --clean-text BOOL    whether TEXT is prose; by default as it looks
   --costs true         lower scores are better
   --mean-scores true   scores are means over a hypothesis's tokens, as Whisper's are
   --score-columns N    2 for an acoustic and an LM score, 1 for one score; by default as the lines have
