@@ -55,7 +55,7 @@ def measure(benchmark: Benchmark) -> Figures:
         ways = {_PLAIN: whisper, "the plug-in": rnnlm.decoders.for_faster_whisper(whisper, rescorer)}
         if size == "base":
             ways["with `terms=False`"] = rnnlm.decoders.for_faster_whisper(whisper, rescorer, terms=False)
-        terms = set(ways["the plug-in"].model.terms.terms)
+        terms = set(ways["the plug-in"].model.mender.terms.terms)
         figures[size] = trials = {way: dict[str, Counter[str]]() for way in ways}
         for name in recordings:
             audio, words = benchmark.speech_file(f"clinic/audio/{name}.mp3"), whisper_words(" ".join(references[name]))

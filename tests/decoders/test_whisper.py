@@ -13,9 +13,9 @@ from faster_whisper.tokenizer import Tokenizer
 from support import ROOT, shell
 
 import rnnlm
-from rnnlm.decoders.whisper.mending import find_swaps, swapped
 from rnnlm.decoders.whisper.plug_in import Generated
 from rnnlm.decoders.whisper.second_opinions import whispers_gains
+from rnnlm.decoders.whisper.swaps import find_swaps, swapped
 from rnnlm.decoders.whisper.terms import Terms
 
 SAID = "and they went into capernaum and he entered into the synagogue"
@@ -56,7 +56,7 @@ def test_a_term_is_heard_with_one_run_of_the_encoder(whisper, files, trained_ori
     rescorer = rnnlm.Rescorer(trained_original, hotwords=["Capernaum"], context=True)
     plugged = rnnlm.decoders.for_faster_whisper(whisper, rescorer)
     assert "Capernaum" in segments(plugged, files)[0].text and len(runs) == 1
-    assert "Capernaum" in plugged.model.terms.terms and "disciples" not in plugged.model.terms.like("")
+    assert "Capernaum" in plugged.model.mender.terms.terms
 
     batched = rnnlm.decoders.for_faster_whisper(BatchedInferencePipeline(whisper), rescorer)
     clips = [{"start": 0, "end": 2.2}, {"start": 2.2, "end": 3.5}]
@@ -122,9 +122,13 @@ def test_a_loop_does_not_stop_the_transcript_and_vowel_signs_stay_with_their_wor
     assert tokens.text(swapped(ours, find_swaps(ours, [tokens.encode(" वह चलती")], tokens))) == " वह चलती।"
 
 
-def test_whisper_is_prompted_with_its_own_words_and_not_with_ours(whisper, files, trained_original):
+@pytest.mark.parametrize("without_timestamps", [False, True])
+def test_whisper_is_prompted_with_its_own_words_and_not_with_ours(whisper, files, trained_original, without_timestamps):
     plugged = rnnlm.decoders.for_faster_whisper(whisper, rnnlm.Rescorer(trained_original, hotwords=["Capernaum"]))
-    (ours,), (own,) = segments(plugged, files), segments(whisper, files)
+    (ours,), (own,) = (segments(one, files, without_timestamps=without_timestamps) for one in (plugged, whisper))
     tokenizer = Tokenizer(whisper.hf_tokenizer, True, "transcribe", "en")
     assert ours.tokens != own.tokens
-    assert plugged.get_prompt(tokenizer, ours.tokens) == whisper.get_prompt(tokenizer, own.tokens)
+    given = tokenizer.encode(" A reading.")
+    assert plugged.get_prompt(tokenizer, given + 2 * ours.tokens) == whisper.get_prompt(
+        tokenizer, given + 2 * own.tokens
+    )

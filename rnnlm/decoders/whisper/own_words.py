@@ -8,6 +8,7 @@ import threading
 from itertools import pairwise
 
 _SEGMENTS_KEPT = 10_000
+_MOST_TOKENS = 448  # that Whisper reads or writes at once
 
 
 class OwnWords:
@@ -19,7 +20,7 @@ class OwnWords:
         self._lock = threading.Lock()
 
     def _segments(self, ids: list[int]) -> list[tuple[int, ...]]:
-        """Each starts with its time stamp, which tells it from others with the same words."""
+        """Each starts with its time stamp, if there are any, which tells it from others with the same words."""
         starts = [0, *(place for place, index in enumerate(ids) if place and index >= self._first_special)]
         return [tuple(ids[start:end]) for start, end in pairwise([*starts, len(ids)])]
 
@@ -27,10 +28,17 @@ class OwnWords:
         with self._lock:
             for old, new in zip(self._segments(original), self._segments(mended)):
                 self._originals.pop(new, None)  # The latest counts, also where Whisper wrote these words itself.
-                if old != new:
-                    self._originals[new] = old
+                self._originals[new] = old
             while len(self._originals) > _SEGMENTS_KEPT:
                 del self._originals[next(iter(self._originals))]
 
     def restored(self, ids: list[int]) -> list[int]:
-        return [index for one in self._segments(ids) for index in self._originals.get(one, one)]
+        """From the end, and the longest known segment first, since without time stamps nothing marks their starts."""
+        restored: list[int] = []
+        end = len(ids)
+        while end and len(restored) < _MOST_TOKENS:
+            endings = (tuple(ids[start:end]) for start in range(max(0, end - _MOST_TOKENS), end))
+            segment = next((ending for ending in endings if ending in self._originals), (ids[end - 1],))
+            restored[:0] = self._originals.get(segment, segment)
+            end -= len(segment)
+        return ids[:end] + restored

@@ -6,7 +6,7 @@ import ctranslate2
 import numpy as np
 
 from rnnlm.arrays import Floats
-from rnnlm.decoders.whisper.mending import Swap, Tokens, swapped, words_of
+from rnnlm.decoders.whisper.swaps import Swap, Tokens, swapped, words_of
 
 _RUNNERS_UP, _NATS_BEHIND = 6, 4
 _TOKENS_AFTER_A_SWAP = 3  # whose probabilities it is taken to change
