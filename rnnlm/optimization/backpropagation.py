@@ -19,13 +19,21 @@ from rnnlm.optimization.process_group import even_slices
 _FEWEST_POSITIONS_FOR_A_THREAD = 350
 
 
+@dataclass(frozen=True)
+class StepGradients:
+    """Of the summed loss."""
+
+    rows: Tensor  # [R, D], of the table's rows in the batch's lookup
+    weights: dict[str, Tensor]  # of those that require one, by their names in `Learner.weights`
+    sums: Tensor  # [3], as in `Gradients`
+
+
 def backpropagate(
     learner: Learner, batch: Batch, loss: Loss, training: Training, precision: Precision
-) -> tuple[Tensor, Tensor]:
-    """Leave the summed loss's gradients in the network; return those of the [R, D] table rows, and the sums."""
+) -> StepGradients:
     group, team = learner.group, learner.team
-    weights = [weight for weight in learner.weights.values() if weight.requires_grad]
-    step = _Step(learner.network, weights, learner.embedding.vectors(batch.lookup), loss, precision)
+    weights = {name: weight for name, weight in learner.weights.items() if weight.requires_grad}
+    step = _Step(learner.network, list(weights.values()), learner.embedding.vectors(batch.lookup), loss, precision)
     length, num_rows = batch.inputs.shape
     own_rows = group.own_rows(num_rows)
     if not own_rows:  # One row with no weight keeps this process in step with the others.
@@ -46,9 +54,7 @@ def backpropagate(
     # Every process has the same W words, so no other row of the embedding is exchanged.
     group.add_up(totals)
     sums, word_gradient, *weight_gradients = totals
-    for weight, gradient in zip(weights, weight_gradients):
-        weight.grad = gradient
-    return batch.lookup.row_gradient(word_gradient), sums
+    return StepGradients(batch.lookup.row_gradient(word_gradient), dict(zip(weights, weight_gradients)), sums)
 
 
 def _total(terms: tuple[Tensor, ...]) -> Tensor:

@@ -36,11 +36,11 @@ def test_a_device_whose_gradients_are_wrong_is_refused(trained_original, monkeyp
     right = adaptive.backpropagate
 
     def wrong_in_half_precision(learner, batch, loss, training, precision):
-        gradient, sums = right(learner, batch, loss, training, precision)
+        gradients = right(learner, batch, loss, training, precision)
         if precision.dtype:
-            for one in (gradient, *(weight.grad for weight in learner.weights.values() if weight.grad is not None)):
+            for one in (gradients.rows, *gradients.weights.values()):
                 one.mul_(factor)
-        return gradient, sums
+        return gradients
 
     monkeypatch.setattr(adaptive, "half_type", lambda _: torch.bfloat16)
     monkeypatch.setattr(adaptive, "backpropagate", wrong_in_half_precision)

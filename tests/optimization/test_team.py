@@ -88,3 +88,13 @@ def test_masks_drop_their_share_keep_the_mean_and_owe_nothing_to_the_one_before(
     first, second = (training.drop(torch.ones(50, 40, 100)) for _ in range(2))
     assert first.unique().tolist() == pytest.approx([0, 4 / 3]) and float(first.mean()) == pytest.approx(1, abs=0.01)
     assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(1 / 16, abs=0.005)
+
+
+def test_batch_norm_keeps_the_moments_of_all_parts_of_a_minibatch():
+    values, whole = torch.randn(10, 3) + torch.arange(10.0)[:, None], Training(torch.Generator(), torch.device("cpu"))
+    parts = []
+    for rows in (slice(0, 3), slice(3, 10)):
+        parts.append(whole.for_rows(rows, 10))
+        parts[-1].batch_moments["norm"] = len(values[rows]), values[rows].mean(0), values[rows].var(0, correction=0)
+    whole.collect(parts)
+    torch.testing.assert_close(whole.batch_moments["norm"], (10, values.mean(0), values.var(0, correction=0)))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-BatchMoments = dict[str, tuple[int, Tensor, Tensor]]  # a minibatch's rows, mean and variance, by component
+Moments = tuple[int, Tensor, Tensor]  # the number of some rows, their mean and their variance
+BatchMoments = dict[str, Moments]  # by component
 Calls = list[tuple[Tensor, Tensor]]  # a component's [T, B, dim] input and output derivative, each time that it ran
 
 _SMALLEST_POOL = 1 << 20
@@ -19,6 +20,13 @@ def _mask_pool(size: int, proportion: float, dtype: torch.dtype) -> Tensor:
     """A CPU draws numbers one at a time, so there a mask is a stretch of this, from a random place."""
     draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
     return draws.ge_(proportion).div_(1 - proportion).to(dtype)
+
+
+def _pooled(parts: list[Moments]) -> Moments:
+    total = sum(rows for rows, _, _ in parts)
+    mean = torch.stack([rows * own for rows, own, _ in parts]).sum(0) / total
+    squares = torch.stack([rows * (variance + (own - mean) ** 2) for rows, own, variance in parts])
+    return total, mean, squares.sum(0) / total
 
 
 @dataclass
@@ -60,7 +68,9 @@ class Training:
         if parts[0] is self:
             return
         self.generator.set_state(parts[0].generator.get_state())
-        self.batch_moments = parts[0].batch_moments  # Each part is normalised by its own, so one is as good as all.
+        self.batch_moments = {
+            name: _pooled([part.batch_moments[name] for part in parts]) for name in parts[0].batch_moments
+        }
         for name, calls in (self.calls or {}).items():
             calls += [call for part in parts if part.calls for call in part.calls[name]]
 

@@ -133,19 +133,16 @@ class AdaptiveMethod(Method):
 
     def _step_on_device(self, batch: Batch) -> tuple[Tensor, BatchMoments]:
         """It can be captured: it never waits for the device, and all that it changes is in tensors."""
-        row_gradient, sums = backpropagate(self._learner, batch, self._loss, self.training, self._precision)
-        gradients = {one.name: one.weight.grad for one in self._parameters if one.weight.grad is not None}
-        scale = self._gradient_scale([row_gradient, *gradients.values()])
-        tasks = [partial(self._update_embedding, batch.lookup.rows, row_gradient, scale)]
-        tasks += [partial(self._update, one, one.of(gradients[one.name]), scale) for one in self._parameters]
+        gradients = backpropagate(self._learner, batch, self._loss, self.training, self._precision)
+        scale = self._gradient_scale([gradients.rows, *gradients.weights.values()])
+        tasks = [partial(self._update_embedding, batch.lookup.rows, gradients.rows, scale)]
+        tasks += [partial(self._update, one, one.of(gradients.weights[one.name]), scale) for one in self._parameters]
         with torch.no_grad():
             if self._graphed_step:
                 run_side_by_side(tasks, self.training.device)
             else:
                 self._learner.team.run(tasks)
-        for parameter in self._parameters:
-            parameter.weight.grad = None
-        return sums, dict(self.training.batch_moments)
+        return gradients.sums, dict(self.training.batch_moments)
 
     def finish(self) -> None:
         super().finish()
@@ -154,10 +151,8 @@ class AdaptiveMethod(Method):
     def _gradient_scale(self, gradients: list[Tensor]) -> Tensor:
         """The factor that turns sums over words into clipped means. Gradients that have overflowed are zeroed."""
         norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
-        scale = torch.full_like(norm, 1 / self._options.minibatch_size)
-        if isinstance(self._precision, ScaledPrecision):
-            scale /= self._precision.loss_scale
-            norm = self._precision.drop_overflow(gradients, norm)
+        scale = torch.full_like(norm, 1 / self._options.minibatch_size) / self._precision.loss_scale
+        norm = self._precision.drop_overflow(gradients, norm)
         if self._options.grad_clip:
             scale = torch.minimum(scale, self._options.grad_clip / norm)
         return scale

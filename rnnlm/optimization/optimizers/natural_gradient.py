@@ -130,7 +130,7 @@ class KaldiMethod(Method):
         calls: dict[str, Calls] = {name: [] for name in self._traced}
         self.training.calls = calls
         learner, precision, frozen = self._learner, self._precision, size < 0
-        row_gradient, sums = backpropagate(learner, batch, KaldiLoss(precision.product_type), self.training, precision)
+        gradients = backpropagate(learner, batch, KaldiLoss(precision.product_type), self.training, precision)
         l2_factor /= self._num_jobs
         directions: dict[str, dict[str, Tensor]] = {}
 
@@ -139,14 +139,16 @@ class KaldiMethod(Method):
             if calls:
                 directions[name] = self._direction_from_calls(operation, calls, frozen)
             else:
-                directions[name] = self._direction_from_autograd(operation, frozen)
+                directions[name] = self._direction_from_autograd(operation, gradients.weights, frozen)
 
-        tasks: list[Callable[[], None]] = [partial(self._update_embedding, batch, row_gradient, rate, size, l2_factor)]
+        tasks: list[Callable[[], None]] = [
+            partial(self._update_embedding, batch, gradients.rows, rate, size, l2_factor)
+        ]
         tasks += [partial(find_direction, name, self._of_all_processes(calls.get(name))) for name in self._trained]
         with torch.no_grad():
             learner.team.run(tasks)
             self._update_network(directions, rate, size, l2_factor * batch.inputs.shape[1])
-        return sums
+        return gradients.sums
 
     def _of_all_processes(self, calls: Calls | None) -> Calls | None:
         group = self._learner.group
@@ -155,12 +157,14 @@ class KaldiMethod(Method):
         inputs, derivatives = (group.gathered(_as_rows(values, torch.float32))[None] for values in zip(*calls))
         return [(inputs, derivatives)]
 
-    def _direction_from_autograd(self, operation: Operation, frozen: bool) -> dict[str, Tensor]:
+    def _direction_from_autograd(
+        self, operation: Operation, all_gradients: dict[str, Tensor], frozen: bool
+    ) -> dict[str, Tensor]:
         """The gradient of each of the component's weights. Only that of an LSTM's peepholes is preconditioned."""
-        gradients = {}
-        for key, weight in operation.weights.items():
-            gradients[key] = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            weight.grad = None
+        gradients = {
+            key: all_gradients[f"{operation.name}/{key}"] if weight.requires_grad else torch.zeros_like(weight)
+            for key, weight in operation.weights.items()
+        }
         if operation.component.kind == _LSTM:
             (preconditioner,) = self._preconditioners[operation.name]
             gradients["Params"] = preconditioner.apply(gradients["Params"], frozen)

@@ -15,6 +15,8 @@ _HIGHEST_SCALE = 16.0  # the loss is a sum over words, so each word's derivative
 class Precision:
     """The type that the network runs in, or None for float32."""
 
+    loss_scale: Tensor | float = 1.0
+
     def __init__(self, dtype: torch.dtype | None, device: torch.device) -> None:
         self.dtype, self._device = dtype, device
         # For scores and for the optimisers, which need more range than float16 has.
@@ -26,6 +28,10 @@ class Precision:
     def scale_up(self, *derivatives: Tensor) -> None:
         """Before the backward pass, in place."""
 
+    def drop_overflow(self, gradients: list[Tensor], norm: Tensor) -> Tensor:
+        """Returns the gradients' norm as it then is."""
+        return norm
+
 
 class ScaledPrecision(Precision):
     """With a factor on the loss that keeps derivatives within float16's range.
@@ -33,6 +39,8 @@ class ScaledPrecision(Precision):
     The factor is on the device, so the host never waits for it. A GPU needs it with bfloat16 too, because autocast may
     run cuDNN's LSTM in float16 whatever it is asked for.
     """
+
+    loss_scale: Tensor
 
     def __init__(self, dtype: torch.dtype, device: torch.device, state: OptimizerState) -> None:
         super().__init__(dtype, device)
@@ -44,7 +52,7 @@ class ScaledPrecision(Precision):
             derivative.mul_(self.loss_scale)
 
     def drop_overflow(self, gradients: list[Tensor], norm: Tensor) -> Tensor:
-        """After an overflow, zero the gradients and halve the scale. Returns the norm as it then is."""
+        """After an overflow, zero the gradients and halve the scale."""
         is_finite = norm.isfinite()
         for gradient in gradients:
             gradient.masked_fill_(~is_finite, 0)
