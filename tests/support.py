@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from click.testing import CliRunner
 
+from rnnlm.batches.layouts import Eg
 from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Samples
-from rnnlm.batches.stream import Eg
 from rnnlm.cli.main import main
 from rnnlm.formats.kaldi.lattices import read_lattices
 from rnnlm.formats.kaldi.stream import Reader

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from rnnlm.batches.stream import Eg
+from rnnlm.batches.layouts import Eg
 from rnnlm.formats.kaldi.stream import Writer
 
 

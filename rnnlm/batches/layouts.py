@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -20,22 +22,24 @@ _KALDI_ROWS = 128
 _NUM_FIXED_SHAPES = 8
 
 
+@dataclass(frozen=True)
+class Eg:
+    minibatch: Minibatch
+    samples: Samples | None  # None: every word is scored
+
+
 class Layout(ABC):
     def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         self._options = options
         self._special = special
 
     @abstractmethod
-    def minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
+    def egs(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Eg]:
         """`passes` holds the numbers of the sentences to read in each pass over the split."""
-
-    @abstractmethod
-    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
-        """None if every word is to be scored."""
 
 
 class LikeLengthLayout(Layout):
-    """One sentence in a row, and one set of samples for the whole minibatch, which need not have its targets."""
+    """One sentence in a row, and a few sets of samples, each for some rows, which need not have their targets."""
 
     def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         super().__init__(options, special, sampling_lm)
@@ -43,7 +47,11 @@ class LikeLengthLayout(Layout):
         if sampling_lm and 2 * options.num_samples < len(sampling_lm.unigram) - 1:
             self._sampler = UnigramSampler(smoothed_unigram(sampling_lm, special), options.num_samples)
 
-    def minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
+    def egs(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Eg]:
+        samples = self._sampler.samples(self._options.num_sample_sets, rng) if self._sampler else repeat(None)
+        return map(Eg, self._minibatches(split, passes, rng), samples)
+
+    def _minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
         options = self._options
         length_step = math.ceil(options.chunk_length / _NUM_FIXED_SHAPES) if options.fixed_shapes else None
         for sentences in passes:
@@ -51,9 +59,6 @@ class LikeLengthLayout(Layout):
             yield from like_length_minibatches(
                 split, pieces, options.minibatch_size, self._special, rng, length_step, options.mixed_length
             )
-
-    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
-        return self._sampler.sample(rng) if self._sampler else None
 
 
 class KaldiLayout(Layout):
@@ -63,13 +68,14 @@ class KaldiLayout(Layout):
         super().__init__(options, special, sampling_lm)
         self._sampler = Sampler(sampling_lm, special) if sampling_lm else None
 
-    def minibatches(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Minibatch]:
+    def egs(self, split: Split, passes: list[Ints], rng: np.random.Generator) -> Iterator[Eg]:
         length, size = self._options.chunk_length, self._options.minibatch_size
         num_rows = max(1, size // length) if size else _KALDI_ROWS
         pieces = cut_pieces(split, np.concatenate(passes), length, rng)
-        return packed_minibatches(split, pieces, (length, num_rows), self._special)
+        for minibatch in packed_minibatches(split, pieces, (length, num_rows), self._special):
+            yield Eg(minibatch, self._samples(minibatch, rng))
 
-    def samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
+    def _samples(self, minibatch: Minibatch, rng: np.random.Generator) -> Samples | None:
         group_size, set_size = self._options.sample_group_size, self._options.num_samples
         most_targets = group_size * minibatch.inputs.shape[1]
         if set_size <= most_targets:

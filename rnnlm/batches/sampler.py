@@ -20,10 +20,11 @@ _NO_STATE = -1
 
 @dataclass(frozen=True)
 class Samples:
-    """One set of K distinct words, in rising order, for each group of consecutive positions."""
+    """One set of K distinct words, in rising order, for each group of positions."""
 
     words: Ints  # [groups, K]
     inverse_probs: Floats  # [groups, K]
+    are_by_rows: bool = False  # whether a group is some rows of the minibatch; Kaldi's are consecutive times
 
 
 def distinct(values: Ints) -> Ints:

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnnlm.arrays import Ints
-from rnnlm.batches.layouts import Layout
+from rnnlm.batches.layouts import Eg, Layout
 from rnnlm.batches.old_pool import with_fresh_old_text
-from rnnlm.batches.pieces import Minibatch
-from rnnlm.batches.sampler import Samples
 from rnnlm.options.training import TrainOptions
 from rnnlm.text.splits import read_split
 from rnnlm.workdir.inputs import load_sampling_lm, load_vocabulary, read_cached
@@ -27,12 +25,6 @@ class Shard:
     split: int
     start: float
     end: float
-
-
-@dataclass(frozen=True)
-class Eg:
-    minibatch: Minibatch
-    samples: Samples | None  # None: every word is scored
 
 
 class EgStream:
@@ -67,5 +59,4 @@ class EgStream:
 
     def __iter__(self) -> Iterator[Eg]:
         rng = np.random.default_rng([*self._seed, _FOR_MINIBATCHES])
-        for minibatch in self._layout.minibatches(self._split, self._passes, rng):
-            yield Eg(minibatch, self._layout.samples(minibatch, rng))
+        return self._layout.egs(self._split, self._passes, rng)

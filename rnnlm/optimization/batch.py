@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
+from rnnlm.batches.layouts import Eg
 from rnnlm.batches.sampler import distinct
-from rnnlm.batches.stream import Eg
 from rnnlm.model.device import to_device
 from rnnlm.model.embedding import Embedding, Lookup
+from rnnlm.optimization.process_group import even_slices
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Batch:
     inverse_probs: Tensor  # [groups, K]
     num_words: int  # positions that have a weight
     total_weight: float
+    rows_of_sets: list[slice]  # the rows that each set of samples serves; empty if every set serves all rows
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -32,7 +34,7 @@ class Batch:
         return [self.inputs, self.targets, self.weights, self.inverse_probs, *samples]
 
     def part(self, rows: slice) -> "Batch":
-        """Some of the B rows, with all the words and samples."""
+        """Some of the B rows, with all the words, and the samples that serve them."""
         length, num_rows = self.inputs.shape
         if rows == slice(0, num_rows):
             return self
@@ -40,7 +42,23 @@ class Batch:
         targets = self.targets.view(length, num_rows)[:, rows].flatten()
         weights = self.weights.view(length, num_rows)[:, rows].flatten()
         share = inputs.shape[1] / num_rows
-        return replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
+        part = replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
+        return part._with_sets_of(rows) if self.rows_of_sets else part
+
+    def _with_sets_of(self, rows: slice) -> "Batch":
+        numbers = [
+            n for n, served in enumerate(self.rows_of_sets) if served.start < rows.stop and rows.start < served.stop
+        ]
+        kept = slice(numbers[0], numbers[-1] + 1)
+        return replace(
+            self,
+            samples=None if self.samples is None else self.samples[kept],
+            inverse_probs=self.inverse_probs[kept],
+            rows_of_sets=[
+                slice(max(served.start, rows.start) - rows.start, min(served.stop, rows.stop) - rows.start)
+                for served in self.rows_of_sets[kept]
+            ],
+        )
 
 
 class BatchMaker:
@@ -72,6 +90,7 @@ class BatchMaker:
             lookup, samples = self._whole_vocabulary, None
             inverse_probs = np.ones((1, self._vocab_size), np.float32)
             inverse_probs[0, 0] = 0  # id 0 is no word
+        are_by_rows = eg.samples is not None and eg.samples.are_by_rows
         return Batch(
             lookup,
             inputs=to_device(inputs, device),
@@ -81,4 +100,5 @@ class BatchMaker:
             inverse_probs=to_device(inverse_probs, device),
             num_words=int(np.count_nonzero(minibatch.weights)),
             total_weight=float(minibatch.weights.sum()),
+            rows_of_sets=even_slices(slice(0, inputs.shape[1]), len(inverse_probs)) if are_by_rows else [],
         )

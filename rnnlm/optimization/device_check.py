@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from rnnlm.batches.stream import Eg, EgStream
+from rnnlm.batches.layouts import Eg
+from rnnlm.batches.stream import EgStream
 from rnnlm.errors import RnnlmError
 from rnnlm.model.storage import Model, in_test_mode
 from rnnlm.optimization.batch import BatchMaker

@@ -7,7 +7,6 @@ import joblib
 import numpy as np
 
 from rnnlm.arrays import Floats
-from rnnlm.batches.stream import Eg
 from rnnlm.formats.kaldi.sampling_lm import SamplingLm
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.device import choose_device, training_settings
@@ -37,12 +36,12 @@ def words_per_second(
     device, rng = choose_device(may_use_gpu), np.random.default_rng(0)
     layout = AdaptiveMethod.layout(options, special, SamplingLm(unigram, []) if options.num_samples else None)
     # Each is new, as in training. A few that were repeated would stay in the processor's caches.
-    minibatches = chain.from_iterable(layout.minibatches(text, [np.arange(len(text))], rng) for _ in count())
+    egs = chain.from_iterable(layout.egs(text, [np.arange(len(text))], rng) for _ in count())
 
     def train_on_a_few() -> int:
         words = 0
-        for minibatch in islice(minibatches, _NUM_MINIBATCHES):
-            batch = make_batch(Eg(minibatch, layout.samples(minibatch, rng)))
+        for eg in islice(egs, _NUM_MINIBATCHES):
+            batch = make_batch(eg)
             sums = method.step(batch, options.final_effective_lrate)
             words += batch.num_words
         sums.cpu()  # waits for a GPU

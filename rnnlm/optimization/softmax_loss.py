@@ -61,13 +61,26 @@ class SoftmaxLoss:
         self._score_type = score_type
 
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
+        d_words = torch.zeros_like(vectors)
+        if len(batch.rows_of_sets) < 2:
+            return self._of_one_set(outputs, vectors, batch, d_words)
+        by_row = outputs.unflatten(0, batch.inputs.shape)
+        parts = [
+            self._of_one_set(by_row[:, rows].flatten(0, 1), vectors, batch.part(rows), d_words)
+            for rows in batch.rows_of_sets
+        ]
+        d_outputs = torch.cat([part.outputs.unflatten(0, (len(by_row), -1)) for part in parts], 1)
+        return Gradients(d_outputs.flatten(0, 1), d_words, torch.stack([part.sums for part in parts]).sum(0))
+
+    def _of_one_set(self, outputs: Tensor, vectors: Tensor, batch: Batch, d_words: Tensor) -> Gradients:
+        """The words' gradient is added to `d_words`."""
         samples = _Samples.of(vectors, batch, self._score_type)
         targets = vectors.index_select(0, batch.targets)
         target_scores = torch.linalg.vecdot(outputs, targets)
         target_masses = _masses(target_scores)
 
         masses, factors = torch.empty_like(target_masses), torch.empty_like(target_masses)
-        d_outputs, d_words = torch.empty_like(outputs), torch.zeros_like(vectors)
+        d_outputs = torch.empty_like(outputs)
         for rows in row_blocks(len(outputs), len(samples.words), outputs.is_cuda):
             terms = samples.terms(outputs, rows)
             masses[rows] = target_masses[rows] + terms.sum(1)

@@ -115,6 +115,9 @@ class TrainOptions:
     )
     grad_clip: float = option(1.0, "Largest norm of the gradient per word; 0 for no limit.", ADAPTIVE)
     normalizer_penalty: float = option(0.5, "Weight of (ln Z)^2, which keeps raw scores normalised.", ADAPTIVE)
+    num_sample_sets: int = option(
+        1, "Parts of a minibatch that each have samples of their own.", ADAPTIVE, at_least=1, at_most=64
+    )
     fixed_shapes: bool = option(
         False,
         "Give a step's tensors one of eight shapes, so that a GPU replays it as a CUDA graph. It is slower on a CPU.",

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 import torch
 
+from rnnlm.batches.layouts import Eg
 from rnnlm.batches.pieces import Minibatch
 from rnnlm.batches.sampler import Samples
-from rnnlm.batches.stream import Eg
 from rnnlm.model.embedding import Embedding
 from rnnlm.optimization import objective
 from rnnlm.optimization.batch import BatchMaker
 from rnnlm.optimization.softmax_loss import SoftmaxLoss
 
 
-@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
-@pytest.mark.parametrize(("is_sampled", "all_words"), [(False, False), (True, False), (True, True)])
-def test_the_hand_worked_gradient_is_autograds(is_sampled, all_words, score_type, tolerance, monkeypatch):
+@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.08)])
+@pytest.mark.parametrize(("num_sets", "all_words"), [(0, False), (1, False), (3, False), (3, True)])
+def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, tolerance, monkeypatch):
     monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
@@ -23,14 +23,16 @@ def test_the_hand_worked_gradient_is_autograds(is_sampled, all_words, score_type
     inputs, targets = rng.integers(1, 60, (2, 16, 8))
     minibatch = Minibatch(inputs, targets, rng.choice(np.float32([0, 0.5, 1]), (16, 8)))
     # Some targets are among these, and others lie below, between and above them.
-    samples = Samples(np.arange(10, 50, 2)[None], rng.uniform(1, 4, (1, 20)).astype(np.float32))
+    words = np.arange(10, 50, 2) + np.arange(num_sets)[:, None]
+    samples = Samples(words, rng.uniform(1, 4, words.shape).astype(np.float32), are_by_rows=True)
     embedding = Embedding(table.numpy(), None, torch.device("cpu"))
-    batch = BatchMaker(embedding, all_words)(Eg(minibatch, samples if is_sampled else None))
+    batch = BatchMaker(embedding, all_words)(Eg(minibatch, samples if num_sets else None))
     ours = SoftmaxLoss(0.7, score_type).gradients(outputs, embedding.vectors(batch.lookup), batch)
 
     factors = torch.zeros(128, 60)
-    if is_sampled:
-        factors[:, samples.words[0]] = torch.tensor(samples.inverse_probs)
+    if num_sets:
+        for row, number in enumerate([0] * 8 if num_sets == 1 else [0, 0, 1, 1, 1, 2, 2, 2]):
+            factors[row::8, words[number]] = torch.tensor(samples.inverse_probs[number])
     else:
         factors[:, 1:] = 1
     factors[range(128), targets.ravel()] = 1

@@ -12,7 +12,7 @@ from rnnlm.optimization import backpropagation
 from rnnlm.optimization.team import Team, team_of
 
 METHODS = {
-    "muon": "--dropout 0.1 --word-dropout 0.1 --recurrent-dropout 0.1 --minibatch-size 200",
+    "muon": "--dropout 0.1 --word-dropout 0.1 --recurrent-dropout 0.1 --minibatch-size 200 --num-sample-sets 2",
     "natural-gradient": "--optimizer natural-gradient --minibatch-size 480 --num-samples 100",
 }
 
