@@ -23,7 +23,7 @@ def _summary(figures: "ArpaFigures") -> list[str]:
     if figures.mix_weight is not None:
         lines.append(f"Weight of --mix: {figures.mix_weight:.2g}")
     if figures.dev_perplexity is not None:
-        lines.append(f"Dev perplexity: {figures.dev_perplexity:.1f}")
+        lines.append(f"Dev perplexity, in the network's words: {figures.dev_perplexity:.1f}")
     if figures.network_weight is not None and figures.kneser_ney_dev_perplexity is not None:
         lines.append(f"Dev perplexity of the counts alone, unpruned: {figures.kneser_ney_dev_perplexity:.1f}")
     return lines

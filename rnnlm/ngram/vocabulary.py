@@ -1,10 +1,11 @@
-"""Cutting a back-off model down to the words that a recogniser has."""
+"""Changing the words of a back-off model."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from rnnlm.formats.arpa import Ngrams
 from rnnlm.formats.symbols import BOS, EOS
 from rnnlm.ngram.model import ABSENT, NgramModel
 from rnnlm.ngram.normalizing import renormalize
@@ -25,3 +26,16 @@ def restrict(model: NgramModel, words: Iterable[str], unknown: str | None = None
     restricted = NgramModel.from_ngrams(list(spellings.values()), orders)
     renormalize(restricted)
     return restricted
+
+
+def with_rare_words(model: NgramModel, words: list[str], unknown: str) -> NgramModel:
+    """The new `words` share half of the unknown word's 1-gram. The other half is for words that the text lacks."""
+    unigrams, *longer = model.all_ngrams()
+    log_probs = unigrams.log_probs.copy()
+    log_probs[model.ids[unknown]] -= np.log(2)
+    each = np.full(len(words), log_probs[model.ids[unknown]] - np.log(len(words)), np.float32)
+    added = Ngrams(len(model.words) + np.arange(len(words), dtype=np.int32)[:, None], each, np.zeros_like(each))
+    unigrams = Ngrams.joined([replace(unigrams, log_probs=log_probs), added], 1)
+    extended = NgramModel.from_ngrams(model.words + words, [unigrams, *longer])
+    renormalize(extended)
+    return extended

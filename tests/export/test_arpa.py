@@ -53,6 +53,31 @@ def distilled(trained_original, tmp_path_factory):
     return path, exported(*QUICKLY, trained_original, path)
 
 
+def unigrams_of(path):
+    return {ngram[0] for ngram in listed_ngrams(path) if len(ngram) == 1}
+
+
+def test_every_word_of_the_text_is_there_unless_the_user_chose_the_words_or_left_no_room(tmp_path):
+    text, out = tmp_path / "text", tmp_path / "lm.arpa"
+    text.mkdir()
+    (text / "calls.txt").write_text("call home\ncall home now\ncall ann now\ncall bob\n")
+    (text / "dev.txt").write_text("call eve\n")
+    (tmp_path / "lexicon").write_text("call\nhome\nnow\nann\n")
+
+    def names(*options, size=1000):
+        rnnlm("prepare", "--overwrite", "true", "--preset", "tiny", *options, text, tmp_path / "exp")
+        rnnlm("train", "--num-epochs", 1, tmp_path / "exp")
+        rnnlm("export-arpa", "--distil", "false", "--max-ngrams", size, tmp_path / "exp", out)
+        assert_proper(out)
+        return unigrams_of(out) & {"ann", "bob", "eve"}
+
+    assert names() == {"ann", "bob"}
+    ann, unknown = KenLmScorer(out, ["ann", "<unk>"]).scores_after([], ["ann", "<unk>"])
+    assert 10**ann == pytest.approx(10**unknown / 2, rel=1e-4)
+    assert names(size=20) == set()
+    assert names("--vocab", tmp_path / "lexicon") == {"ann"}
+
+
 def test_the_file_is_a_proper_model_of_the_size_asked_that_beats_counting(distilled, trained_original, small_text):
     path, figures = distilled
     assert_proper(path)
@@ -60,13 +85,20 @@ def test_the_file_is_a_proper_model_of_the_size_asked_that_beats_counting(distil
     counted = path.with_name("counted.arpa")
     exported("--distil", "false", trained_original, counted)
     ours, theirs = (kenlm_perplexity(file, small_text / "dev.txt") for file in (path, counted))
-    assert (ours, theirs) == pytest.approx((figures["dev_perplexity"], figures["kneser_ney_dev_perplexity"]), rel=1e-4)
     assert ours < theirs
 
 
-def test_kaldi_makes_a_stochastic_grammar_of_it(kaldi, distilled, trained_original, tmp_path):
-    words = (trained_original / "config/words.txt").read_text()
-    (tmp_path / "words.txt").write_text(f"{words}#0 {len(words.splitlines())}\n")
+def test_the_reported_perplexities_are_kenlms(trained, small_text, tmp_path):
+    shell("rm -r counts", cwd=trained)  # so that the files have the network's words alone
+    figures = exported("--sample-words", 1000, "--order", 2, trained, tmp_path / "lm.arpa")
+    exported("--distil", "false", "--order", 2, trained, tmp_path / "counted.arpa")
+    found = [kenlm_perplexity(tmp_path / name, small_text / "dev.txt") for name in ("lm.arpa", "counted.arpa")]
+    assert found == pytest.approx([figures["dev_perplexity"], figures["kneser_ney_dev_perplexity"]], rel=1e-4)
+
+
+def test_kaldi_makes_a_stochastic_grammar_of_it(kaldi, distilled, tmp_path):
+    words = ["<eps>", *sorted(unigrams_of(distilled[0])), "#0"]
+    (tmp_path / "words.txt").write_text("".join(f"{word} {index}\n" for index, word in enumerate(words)))
     symbols = "--disambig-symbol=#0 --read-symbol-table=words.txt"
     assert "WARNING" not in shell(f"arpa2fst {symbols} {distilled[0]} G.fst 2>&1", cwd=tmp_path)
     # Each state's arcs sum to at least one, and to more only as a listed word can also be reached by backing off.
@@ -130,7 +162,7 @@ def test_a_model_without_its_text_is_distilled_from_samples(kind, golden, traine
     assert "no training text" in refusal("export-arpa", "--distil", "false", model, tmp_path / "lm.arpa")
 
 
-def test_another_lm_brings_its_words_at_the_given_or_the_best_weight(golden, trained_original, small_text, tmp_path):
+def test_another_lm_brings_its_words_at_the_given_or_the_best_weight(golden, trained_original, tmp_path):
     other, out = tmp_path / "other.arpa", tmp_path / "lm.arpa"
     unigrams = f"-99\t<s>\n{math.log10(0.5)}\tzebra\n-0.60206\t</s>\n-0.60206\t<UNK>\n"
     other.write_text(f"\\data\\\nngram 1=4\n\n\\1-grams:\n{unigrams}\n\\end\\\n")

@@ -19,7 +19,7 @@ from rnnlm.ngram.kneser_ney import kneser_ney
 from rnnlm.ngram.mixing import best_weights, mix
 from rnnlm.ngram.model import NgramModel
 from rnnlm.ngram.pruning import check_room_for_words, prune
-from rnnlm.ngram.vocabulary import restrict
+from rnnlm.ngram.vocabulary import restrict, with_rare_words
 from rnnlm.options.arpa import LEAST_MIX_WEIGHT, MIX_WEIGHT, MOST_MIX_WEIGHT, ArpaOptions, distilled_ngrams
 from rnnlm.scoring.network.scorer import Scorer
 from rnnlm.scoring.ngram import warn_of_other_words
@@ -37,11 +37,12 @@ _WORDS_FOR_EACH_WORD, _WORDS_FOR_EACH_CANDIDATE, _MOST_WORDS = 200, 2, 5_000_000
 # On PTB the training text alone gives a perplexity 6% lower than as many sampled words, and adding those gains 0.3%.
 _WORTH_OF_A_REAL_WORD = 2
 _LEAST_SAMPLED_SHARE = 0.1
+_MOST_ROOM_FOR_RARE_WORDS = 0.1  # of a size that the user has given
 
 
 @dataclass(frozen=True)
 class ArpaFigures:
-    """Perplexities are on dev, with the unknown word as a word. A figure that does not apply is None."""
+    """Perplexities are on dev, in the network's words, the unknown one too. A figure that does not apply is None."""
 
     ngrams: list[int]  # of each order
     dev_perplexity: float | None
@@ -100,24 +101,35 @@ class _Builder:
         self._size = options.max_ngrams  # of our own model, or None for all that is counted
         if self._size is None and options.distil:
             self._size = distilled_ngrams(sum(map(len, self._texts.values()))) + len(self._source.words)
+        self._final_perplexity: float | None = None
         self._counts_perplexity: float | None = None
         self._network_weight: float | None = None
         self._mix_weight: float | None = None
 
-    def build(self) -> NgramModel:
-        options = self._options
+    def build(self, may_add_rare_words: bool) -> NgramModel:
+        options, unknown = self._options, self._tokenizer.unknown
         other = _read_other_lm(options.mix, self._tokenizer) if options.mix else None
+        words = {*self._source.words, *(other.words if other else ())}
         if options.max_ngrams is not None:
-            check_room_for_words(len({*self._source.words, *(other.words if other else ())}), options.max_ngrams)
-        model = self._pruned(self._own_model(), self._size)
-        if other is None:
-            return model
-        self._mix_weight = options.mix_weight or weight_of_general_lm(other, model, self._dev)
-        return self._pruned(self._mixed(other, model, self._mix_weight), options.max_ngrams)
+            check_room_for_words(len(words), options.max_ngrams)
+        rare_words = self._rare_words(words) if may_add_rare_words and unknown in words else []
+        size = options.max_ngrams and options.max_ngrams - len(rare_words)
+        model = self._pruned(self._own_model(), size or self._size)
+        if other is not None:
+            self._mix_weight = options.mix_weight or weight_of_general_lm(other, model, self._dev)
+            model = self._pruned(self._mixed(other, model, self._mix_weight), size)
+        self._final_perplexity = self._perplexity(model)
+        return with_rare_words(model, rare_words, unknown) if rare_words and unknown else model
 
     def figures(self, model: NgramModel) -> ArpaFigures:
-        perplexity = self._perplexity(model)
-        return ArpaFigures(model.counts, perplexity, self._counts_perplexity, self._network_weight, self._mix_weight)
+        return ArpaFigures(
+            model.counts, self._final_perplexity, self._counts_perplexity, self._network_weight, self._mix_weight
+        )
+
+    def _rare_words(self, others: set[str]) -> list[str]:
+        """A decoder cannot output a word that its LM lacks, and these are 0.2 to 0.7% of our test sets' words."""
+        words, size = [word for word in self._source.words_seen_once() if word not in others], self._options.max_ngrams
+        return words if size is None or len(words) <= _MOST_ROOM_FOR_RARE_WORDS * (size - len(others)) else []
 
     def _own_model(self) -> NgramModel:
         texts = self._texts
@@ -176,7 +188,8 @@ def dev_sentences(path: Path) -> list[list[str]]:
 
 
 def ngram_model_of(path: Path, options: ArpaOptions, progress: Progress = _no_progress) -> NgramModel:
-    return _Builder(path, options, progress).build()
+    """Of the network's words alone."""
+    return _Builder(path, options, progress).build(may_add_rare_words=False)
 
 
 def _check_is_an_ngram(out: Path) -> None:
@@ -191,7 +204,7 @@ def export_arpa(path: Path, out: Path, options: ArpaOptions, progress: Progress 
     check_named_outputs([out], [options.mix, *model_files(path)])
     _check_is_an_ngram(out)
     builder = _Builder(path, options, progress)
-    model = builder.build()
+    model = builder.build(may_add_rare_words=True)
     with open_output(out) as file:
         write_arpa(file, model, lambda share: progress("Writing", share))
     return builder.figures(model)

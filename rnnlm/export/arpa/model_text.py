@@ -4,7 +4,7 @@ A text here is one array of ids, in the order of writing, in which each sentence
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,11 @@ from rnnlm.arrays import Ints, concatenated_ranges
 from rnnlm.formats.symbols import BOS, EOS, is_ordinary
 from rnnlm.model.final_model import model_folder
 from rnnlm.ngram.model import ABSENT
-from rnnlm.text.counts import read_data_weights
+from rnnlm.text.counts import read_counts, read_data_weights
 from rnnlm.text.splits import read_split
 from rnnlm.text.tokenizer import Tokenizer
 from rnnlm.workdir.inputs import load_split_counts
+from rnnlm.workdir.layout import counts_file
 
 BOS_ID, EOS_ID = 0, 1
 _MAX_DEV_SENTENCES = 20_000
@@ -98,6 +99,17 @@ class ModelText:
         if self._has_repeats():  # In a corpus that is there twice no n-gram is rare, which would spoil the smoothing.
             parts = {weight: _without_repeats(some) for weight, some in parts.items()}
         return {weight: np.concatenate(some) for weight, some in parts.items()}
+
+    def words_seen_once(self) -> list[str]:
+        """Those that were left out only to teach the network the unknown word: none if the user chose the words."""
+        work, tokenizer = self._work, self._tokenizer
+        counts: Counter[str] = Counter()
+        for corpus in read_data_weights(work.config.data_weights) if work.config.data_weights.exists() else ():
+            if (path := counts_file(work.counts, corpus)).exists():
+                counts.update(read_counts(path))
+        outside = sorted(word for word in counts if is_ordinary(word) and not tokenizer.knows(word))
+        is_cut_at_two = all(counts[word] == 1 for word in outside) and 1 not in map(counts.get, tokenizer.known_words)
+        return outside if is_cut_at_two else []
 
     def dev_sentences(self) -> list[list[str]]:
         """Without their marks. There are none if the folder has no dev text."""
