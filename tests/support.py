@@ -45,6 +45,13 @@ def rnnlm(*arguments, **options):
     return result.stdout
 
 
+def messages(*arguments, **options):
+    """The standard error of a command that must succeed."""
+    result = invoke(*arguments, **options)
+    assert result.exit_code == 0, result.output
+    return result.stderr
+
+
 def refusal(*arguments, **options):
     """The one line of error with which a command must fail."""
     result = invoke(*arguments, **options)

@@ -20,11 +20,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WALK_THROUGH = ROOT / "docs/walk-through.md"
 # Left out: installing, and what has tests of its own: the recipes, clusters and torchrun.
 ELSEWHERE = re.compile(r"pip install|python utils/install|egs/[\w-]+/run\.sh|utils/test\.sh|rnnlm check --cmd|torchrun")
-# Of Slurm, torchrun, pip and Kaldi's scripts.
-FOREIGN_FLAGS = {
-    *("--mem", "--partition", "--standalone", "--nproc-per-node", "--max-restarts", "--no-deps", "--gres"),
-    *("--oov-unigram-prob", "--top-word-features"),
-}
+# Of Slurm, torchrun and Kaldi's scripts.
+FOREIGN_FLAGS = {"--mem", "--partition", "--standalone", "--nproc-per-node", "--top-word-features"}
 
 
 def commands(page):

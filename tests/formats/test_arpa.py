@@ -100,8 +100,6 @@ REFUSED = {
     "not an ARPA file": "the cat sat\n",
     "iARPA": "iARPA\n\n" + SOUND,
     "compile-lm": gzip.compress(b"iARPA\n\n" + SOUND.encode()),
-    "git lfs pull": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n",
-    "KenLM binary": b"mmap lm http://kheafield.com/code format version 5\n\0\0",
 }
 
 

@@ -25,7 +25,7 @@ KINDS = {
 @pytest.mark.parametrize("message", KINDS)
 def test_every_reader_names_the_kind(read, message, tmp_path):
     (tmp_path / "f").write_bytes(KINDS[message])
-    with pytest.raises(RnnlmError, match=message):
+    with pytest.raises(RnnlmError, match=f"{tmp_path / 'f'}.*{message}"):
         read(tmp_path / "f")
 
 

@@ -1,3 +1,4 @@
+import bz2
 import errno
 import fcntl
 import gzip
@@ -56,9 +57,11 @@ def test_a_descriptor_that_the_shell_opened_for_appending_keeps_its_lines():
 def test_the_name_chooses_the_compression():
     for suffix in (".gz", ".xz", ".bz2", ".zst"):
         write_output_lines(Path(f"out{suffix}"), LINES)
-        assert Path(f"out{suffix}").read_bytes() != CONTENT
         assert list(read_rows(Path(f"out{suffix}"))) == [(1, ["café"]), (2, ["b"])]
-    assert gzip.decompress(Path("out.gz").read_bytes()) == lzma.decompress(Path("out.xz").read_bytes()) == CONTENT
+    # Our reader goes by the content, so it would take any compression under any name.
+    for name, library in (("out.gz", gzip), ("out.xz", lzma), ("out.bz2", bz2)):
+        assert library.decompress(Path(name).read_bytes()) == CONTENT
+    assert Path("out.zst").read_bytes().startswith(b"\x28\xb5\x2f\xfd")  # Zstandard's magic number
 
 
 @pytest.mark.parametrize("name", ["in", "./folder/../in", "symbolic", "hard"])

@@ -39,13 +39,15 @@ def test_link_hands_the_preset_to_the_script_that_prepares(golden, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["exp"]
 
 
-def test_the_recipe_trains_the_preset_and_kaldi_takes_the_result(kaldi, script, recipes_config, monkeypatch):
+def test_the_recipe_trains_the_preset_and_kaldi_takes_the_result(kaldi, script, recipes_config):
     Path("run.pl").write_text("#!/bin/sh\nexit 1\n")  # The built-in launcher takes its place.
     Path("run.pl").chmod(0o755)
     script(PREPARE.format("--preset quick"))
+    of_preset = set(text("exp/config/train.conf").splitlines())
     script(TRAIN.replace("run.pl", "./run.pl"))
-    conf = text("exp/config/train.conf").splitlines()
-    assert {"optimizer=muon", "num_epochs=1", "initial_effective_lrate=0.026", "chunk_length=64"} <= set(conf)
+    conf = set(text("exp/config/train.conf").splitlines())
+    assert {"optimizer=muon", "num_epochs=1"} <= of_preset <= conf
+    assert not {"num_epochs=40", "initial_effective_lrate=0.001", "chunk_length=16"} & conf  # the recipe's own
     assert "plain-lstm-layer" in text("exp/config/xconfig") and "\tword\t" in text("exp/config/features.txt")
     sentences = Path("lstm_words/sentences.txt").absolute()
     ours = numbers(rnnlm("score", "--normalize", "false", "exp", sentences))

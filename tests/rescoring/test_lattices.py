@@ -3,6 +3,8 @@ import json
 import math
 import shutil
 import tarfile
+from collections import Counter
+from statistics import fmean, geometric_mean
 
 import pytest
 from support import (
@@ -14,6 +16,7 @@ from support import (
     copy,
     invoke,
     kaldi_paths,
+    messages,
     refusal,
     shell,
     write_symbols,
@@ -27,6 +30,9 @@ from rnnlm.rescoring.lattices import old_lm_check
 from rnnlm.rescoring.lattices import rescore as lattices
 from rnnlm.rescoring.lattices.decode_dir import DecodeDir
 from rnnlm.rescoring.lattices.paths import best_paths, sort_lattice
+from rnnlm.scoring.network.unigram import contexts_for_spelt_words
+from rnnlm.text.storage import load_tokenizer
+from rnnlm.workdir.layout import WorkDir
 
 EXACT = ["--max-ngram-order", 0, "--beam", "inf"]
 
@@ -215,13 +221,18 @@ def test_a_sub_word_model_gives_each_path_the_score_of_its_words(rescore, sub_wo
         assert graph + old == pytest.approx(-lm.score([words[index - 1] for index in ids], normalize=False), abs=1e-3)
 
 
-def test_a_sub_word_models_unigram_is_the_mean_probability_after_typical_words(sub_word_model):
+def test_a_sub_word_models_unigram_is_the_mean_probability_after_typical_words(sub_word_model, small_text):
     lm, rescorer = rnnlm.load(sub_word_model), rnnlm.Rescorer(sub_word_model, weight=0, unigram_weight=1)
-    _, *by_frequency = lm.words
-    contexts = [by_frequency[round(len(by_frequency) ** (step / 11)) - 1] for step in range(12)]
+    typical = contexts_for_spelt_words(load_tokenizer(WorkDir(sub_word_model).config))
     for word in ("and", "zebras"):
-        probs = [math.exp(lm.word_scores([context, word], normalize=False)[1].score) for context in contexts]
-        assert -rescorer.rescore([(word, 0)])[0].total_score == pytest.approx(math.log(sum(probs) / 12), abs=1e-3)
+        probs = [math.exp(lm.word_scores([context, word], normalize=False)[1].score) for context in typical]
+        assert -rescorer.rescore([(word, 0)])[0].total_score == pytest.approx(math.log(fmean(probs)), abs=1e-3)
+
+    # They are as frequent as the words that one meets in the text.
+    text = (small_text / "mark.txt").read_text().split()
+    counts = Counter(text)
+    ours, of_text = (geometric_mean(counts[word] for word in words) for words in (typical, text))
+    assert ours == pytest.approx(of_text, rel=0.3)
 
 
 def test_weights_for_a_mixture_give_every_path_its_total_in_the_nbest_list(
@@ -248,12 +259,12 @@ def test_an_old_lm_that_did_not_make_the_lattices_is_noticed(golden, tmp_path):
     example, model = ROOT / "egs/rescore/example", golden / "tdnn_lstm/exp"
     words = [word for word in (example / "lang/words.txt").read_text().split()[::2] if word[0].isalpha()]
 
-    def messages(*options):
+    def warnings(*options):
         arguments = ["--n", 1, "--lang", example / "lang", *options, model, example / "decode", "-"]
-        return invoke("rescore-nbest", *arguments).stderr
+        return messages("rescore-nbest", *arguments)
 
-    assert "may not be the LM" not in messages()
-    assert "may not be the LM" in messages("--old-lm", unigram_lang(tmp_path, words) / "lm.arpa")
+    assert "may not be the LM" not in warnings()
+    assert "may not be the LM" in warnings("--old-lm", unigram_lang(tmp_path, words) / "lm.arpa")
     in_capitals = unigram_lang(tmp_path, [word.upper() for word in words]) / "lm.arpa"
     arguments = ["--old-lm", in_capitals, example / "lang", model, example / "decode", tmp_path / "out"]
     assert "or has them in another case" in refusal("rescore-lattices", *arguments)

@@ -3,7 +3,7 @@ import math
 import os
 
 import pytest
-from support import copy, invoke, kaldi_paths, refusal, rnnlm
+from support import copy, invoke, kaldi_paths, messages, refusal, rnnlm
 
 from rnnlm import load
 
@@ -116,17 +116,9 @@ def test_json_lines_keep_their_keys_and_are_scored_in_the_models_form(model, res
     ]
 
 
-def test_what_output_nbest_writes_is_read_again_to_the_same_totals(golden, model, scored, tmp_path):
+def test_what_output_nbest_writes_is_read_again_to_the_same_records(scored, tmp_path):
     first = scored(LISTS)
     assert scored((tmp_path / "all.jsonl").read_text(), "--score-columns", 2) == first
-
-    (tmp_path / "lat.1.gz").write_text("u\n0 1 24 30,10,\n0 1 190 50,20,\n1\n\n")
-    options = ["--lang", golden / "lattice/lang_carpa", "--output-nbest", tmp_path / "all.jsonl"]
-    rnnlm("rescore-nbest", *options, model, tmp_path, tmp_path / "out")
-    first = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
-    for ours, again in zip(first, scored(json_lines(*first), "--score-columns", 2), strict=True):
-        totals = [[one["total_score"] for one in record["hypotheses"]] for record in (ours, again)]
-        assert totals[0] == pytest.approx(totals[1], abs=1e-4)
 
 
 def test_several_models_and_an_ngram_worked_by_hand(model, scored, trained_original, tmp_path):
@@ -244,7 +236,7 @@ def test_layouts_are_read_right_or_warned_of(rescore, lists, options, best, mess
 @pytest.mark.parametrize(("scale", "message"), [(0.01, "--mean-scores true"), (1, ""), (100, "lower --acwt")])
 def test_scores_that_do_not_suit_the_default_weights_are_warned_of(rescore, scale, message):
     lists = "".join(f"u{number} {-scale} said god and\nu{number} {-3 * scale} and god said\n" for number in range(20))
-    warnings = rescore(lists).stderr
+    warnings = rescore(lists, call=messages)
     assert message in warnings if message else "Warning" not in warnings
 
 

@@ -64,6 +64,10 @@ def files(dev_set, tmp_path):
     return tmp_path
 
 
+def first_fields(text):
+    return sorted(line.split()[0] for line in text.splitlines())
+
+
 def figures_of(report):
     return tuple(map(float, re.search(r"before (\S+), after (\S+), oracle (\S+)\.\n", report).groups()))
 
@@ -98,7 +102,7 @@ def test_shares_an_ngram_weight_and_terms_that_are_turned_off_stay(golden, train
     result = invoke("rescore-nbest", *options, golden / "tdnn_lstm/exp", trained_original, files / "lists", "-")
     assert result.stderr.endswith(f"{' '.join(given)}\n")
     assert "--unigram-weight 0 " in result.stderr and "--letter-penalty 0 " in result.stderr
-    assert all(line.startswith("u") for line in result.stdout.splitlines())
+    assert result.exit_code == 0 and first_fields(result.stdout) == first_fields((files / "ref").read_text())
 
 
 def test_two_utterances_keep_the_defaults(golden, tmp_path):

@@ -58,7 +58,7 @@ def test_unknown_words_are_flagged(lm):
     assert [word in lm for word in ("and", "<unk>", "zebra", "<s>", 7)] == [True, True, False, False, False]
 
 
-def test_perplexity_is_the_commands(golden, lm, sentences):
+def test_perplexity_is_the_commands(golden, lm):
     printed = run("perplexity", golden / "tdnn_lstm/exp", golden / "tdnn_lstm/sentences.txt")
     with (golden / "tdnn_lstm/sentences.txt").open() as lines:
         assert f"perplexity {lm.perplexity(lines):.2f} " in printed

@@ -52,7 +52,7 @@ def test_each_back_end_gives_what_plain_sums_over_numpys_outputs_give(golden, na
     np.testing.assert_allclose(scores.raw, raw, atol=1e-4)
     np.testing.assert_allclose(scores.log_normalizers, log_normalizers, atol=1e-4)
     np.testing.assert_allclose(scores.bounded_normalizers, np.where(every > 0, 1 + every, np.exp(every)).sum(1), 1e-4)
-    np.testing.assert_allclose(scores.ranks, (every > raw[:, None] + 1e-4).sum(1), atol=1)
+    np.testing.assert_array_equal(scores.ranks, (every > raw[:, None] + 1e-4).sum(1))
     np.testing.assert_allclose(scorer.distributions(outputs)[:, 1:], every - log_normalizers[:, None], atol=1e-4)
 
 
@@ -72,7 +72,7 @@ def test_several_threads_give_the_scores_of_one_and_leave_blas_as_it_was(golden,
         before = threadpool_info()
         np.testing.assert_array_equal(scorer.score(text, normalize=True).normalized, expected)
         assert threadpool_info() == before
-    assert threading.get_ident() not in threads
+    assert threads and threading.get_ident() not in threads
 
 
 def test_a_model_on_a_gpu_can_be_brought_to_the_cpu(golden):

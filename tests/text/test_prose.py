@@ -116,7 +116,8 @@ def test_html_and_control_tokens_are_not_words():
 LANGUAGES = [
     name for name in sorted(RbnfEngine.get_supported_languages()) if localedata.exists(name) and name.isalpha()
 ]
-LANGUAGES = [name for name in LANGUAGES if name != "root" and ProseCleaner(name).speaker.knows_language]
+# These keep their digits. Asking the cleaner which do would hide a language that it has lost.
+LANGUAGES = [name for name in LANGUAGES if name not in ("root", "ga", "lt", "vec", "zu")]
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

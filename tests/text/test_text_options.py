@@ -33,9 +33,10 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
     rnnlm.train(model, num_epochs=0.2)
     plain = run("score", model, "-", input="and he said\nit is\n\n").splitlines()
     keyed = run("score", "--utt-ids", "true", model, "-", input="Ü-1 And he said! It is.\n\nb2\n").splitlines()
-    assert [line.split()[0] for line in keyed] == ["Ü-1", keyed[1], "b2"]
+    assert len(keyed) == 3 and [line.split()[0] for line in keyed[::2]] == ["Ü-1", "b2"]
     assert numbers(keyed[0], skip=1) == pytest.approx(numbers(f"{plain[0]} {plain[1]}"), abs=1e-5)
-    assert numbers(keyed[2], skip=1) == pytest.approx(numbers(plain[2]), abs=1e-5)
+    for empty in (numbers(keyed[1]), numbers(keyed[2], skip=1)):
+        assert empty == pytest.approx(numbers(plain[2]), abs=1e-5)
     figures = json.loads(run("perplexity", "--json", model, "-", input="And he said! It is.\n"))
     lm = rnnlm.load(model)
     assert (figures["sentences"], figures["oovs"]) == (2, 0) and "And" in lm
@@ -43,8 +44,10 @@ def test_a_model_reads_text_as_it_was_prepared_to(small_text, small_xconfig, tmp
     assert lm.perplexity(["And he said! It is."]) == pytest.approx(figures["perplexity"], rel=1e-5)
     assert lm.score(["And", "HE"]) == lm.score("and he") and lm.suggest("Yes. And") == lm.suggest("and")
     assert json.loads(run("perplexity", "--json", "--lowercase", "false", model, "-", input="And he\n"))["oovs"] == 1
-    (tmp_path / "nbest").write_text("u 0 0 SAID HE AND AND\nu 0 0 AND HE SAID\n")
-    assert "lacks" not in invoke("rescore-nbest", model, tmp_path / "nbest", tmp_path / "best").stderr
+    lists = "u -1 -1 SAID HE AND AND\nu -1 -1 AND HE SAID\n"
+    record = json.loads(run("rescore-nbest", "--output-nbest", "-", model, "-", tmp_path / "best", input=lists))
+    for one in record["hypotheses"]:
+        assert one["model_scores"] == pytest.approx([lm.score(one["text"].lower(), normalize=False)], abs=1e-4)
     assert "--encoding cannot be 'hex'" in refusal("score", "--encoding", "hex", model, "-")
 
 

@@ -7,7 +7,7 @@ import pytest
 import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
-from support import invoke, refusal
+from support import invoke, messages, refusal
 from support import rnnlm as run
 
 import rnnlm
@@ -118,7 +118,7 @@ def test_files_that_do_not_belong_together_are_named(small_text, tmp_path):
     for size, name in ((200, "split_by_whitespace"), (71, "add_dummy_prefix")):
         assert "depend on the blanks" in problem(*icefall_files(tmp_path, lines, size, **{name: False})[:2])
     options = ["--preset", "tiny", "--tokens", small, "--bpe-model", small_model, "--uppercase", "true"]
-    assert "Warning" not in invoke("prepare", *options, small_text, tmp_path / "exp").stderr
+    assert "Warning" not in messages("prepare", *options, small_text, tmp_path / "exp")
 
 
 @pytest.mark.parametrize(
