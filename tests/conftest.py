@@ -105,6 +105,13 @@ def trained_original(prepared_original, tmp_path_factory):
     return directory
 
 
+@pytest.fixture(scope="session")
+def arpa(trained_original, tmp_path_factory):
+    path = tmp_path_factory.mktemp("ngram") / "lm.arpa"
+    rnnlm("export-arpa", "--distil", "false", trained_original, path)
+    return path
+
+
 @pytest.fixture
 def prepared(prepared_original, tmp_path):
     """A directory of 4 splits that is ready for 8 iterations with Muon, features, sampling and dropout."""

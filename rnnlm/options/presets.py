@@ -12,6 +12,7 @@ from rnnlm.options.declaration import Settings, as_settings
 
 MAX_EPOCHS = 40
 _FEWEST_SAMPLES, _WORDS_PER_SAMPLE = 256, 10  # a small vocabulary needs fewer
+_FEWEST_POSITIONS_OF_A_SAMPLE_SET, _MOST_SAMPLE_SETS = 450, 16
 _LARGE_VOCABULARY, _OCCURRENCES_OF_A_WORD = 30_000, 50
 _LEAST_DROPOUT = 0.02  # that is worth the time of drawing its masks
 _WORDS_OF_A_SMALL_TEXT = 400_000
@@ -27,6 +28,15 @@ def _clipped(value: float, low: float, high: float) -> float:
 def stretch_length(has_word_units: bool) -> int:
     """How many ids of running text are read from one fresh state, in training."""
     return 96 if has_word_units else 192
+
+
+def _num_sample_sets(minibatch_size: int) -> int:
+    """A large minibatch needs more sampled words: at 3,000 positions, four sets gain 3 points over one.
+
+    A power of two, so that threads can take whole sets.
+    """
+    doublings = int(math.log2(max(1, minibatch_size / _FEWEST_POSITIONS_OF_A_SAMPLE_SET)))
+    return min(_MOST_SAMPLE_SETS, 2**doublings)
 
 
 def _spread(num_inputs: int) -> str:
@@ -196,6 +206,7 @@ class Preset:
                 "embedding_floor": _clipped(4 / num_words, 0, 0.001) if epochs > 1 else 0,
                 "minibatch_size": minibatch_size,
                 "num_samples": self._num_samples(num_words, vocab_size),
+                "num_sample_sets": _num_sample_sets(minibatch_size),
                 "chunk_length": 64,
                 "mixed_length": self.text.mixed_length(num_words),
                 "adam_beta1": 0.85,
@@ -217,13 +228,13 @@ _QUICK = Preset(
     num_layers=1,
     features=True,
     epochs=2,
-    minibatch_size=1800,
-    num_samples=512,
+    minibatch_size=2800,
+    num_samples=256,
     epoch_exponent=-0.4,
-    minibatch_exponent=0.3,
+    minibatch_exponent=0.4,
     short_run=5,
 )
-_TINY = replace(_QUICK.with_dim(80), features=False, epochs=1, minibatch_size=1500, num_samples=384)
+_TINY = replace(_QUICK.with_dim(80), features=False, epochs=1, num_samples=160)
 # Two narrow LSTMs do better than a wide one in the same time. A wider network beats one that learns from a teacher.
 _BASE = Preset(
     dim=256,
@@ -231,8 +242,8 @@ _BASE = Preset(
     num_layers=2,
     features=True,
     epochs=8,
-    minibatch_size=2000,
-    num_samples=768,
+    minibatch_size=2400,
+    num_samples=384,
     dropout=0.03,
     vector_decay=30,
     hidden_dim=384,
@@ -248,7 +259,7 @@ PRESETS = {
 
 
 # An old model has more to unlearn, so a small text is read as often as the larger presets would read it.
-FINE_TUNING = replace(_QUICK, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
+FINE_TUNING = replace(_QUICK, minibatch_size=1800, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
 # The network that is put beside one of Kaldi's.
 BRANCH = _QUICK
 

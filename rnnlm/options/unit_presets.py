@@ -49,17 +49,14 @@ def _for_units(name: str, **changes: float) -> UnitPreset:
     return replace(UnitPreset(**fields), features=False)
 
 
+_OF_THE_LARGER = {"num_layers": 1, "pair_dim": 0, "dropout": 0.065, "vector_decay": 18, "minibatch_size": 2000}
 # For 500 units. What the scores no longer cost goes to the cell, which has to spell each word as well as choose it, and
 # to a ReLU layer, which gains 6% for a fifth more time and adds little to a streaming step.
 _UNIT_PRESETS = {
-    "tiny": _for_units("tiny", dim=80, cell_dim=112, hidden_dim=128, minibatch_size=1100),
-    "quick": _for_units("quick", dim=96, cell_dim=176, hidden_dim=256, minibatch_size=1300),
-    "base": _for_units(
-        "base", dim=128, cell_dim=384, num_layers=1, hidden_dim=512, pair_dim=0, dropout=0.065, vector_decay=18
-    ),
-    "large": _for_units(
-        "large", dim=160, cell_dim=480, num_layers=1, hidden_dim=640, pair_dim=0, dropout=0.065, vector_decay=18
-    ),
+    "tiny": _for_units("tiny", dim=80, cell_dim=112, hidden_dim=128, minibatch_size=1100, minibatch_exponent=0.3),
+    "quick": _for_units("quick", dim=96, cell_dim=176, hidden_dim=256, minibatch_size=1300, minibatch_exponent=0.3),
+    "base": _for_units("base", dim=128, cell_dim=384, hidden_dim=512, **_OF_THE_LARGER),
+    "large": _for_units("large", dim=160, cell_dim=480, hidden_dim=640, **_OF_THE_LARGER),
 }
 
 

@@ -11,7 +11,7 @@ from rnnlm.formats.files.text import read_blocks
 from rnnlm.formats.symbols import Vocabulary
 from rnnlm.text.counts import read_data_weights
 from rnnlm.text.splits import Split, read_split
-from rnnlm.workdir.inputs import load_split_counts
+from rnnlm.workdir.inputs import load_split_counts, read_cached
 from rnnlm.workdir.layout import WorkDir
 
 _WORDS_SAMPLED = 10_000_000
@@ -34,7 +34,7 @@ def sample_training_text(work: WorkDir, vocabulary: Vocabulary, on_progress: OnP
     """All of it, or of a very large text the first splits, which are like the rest."""
     paths, splits, num_words = _split_files(work), [], 0
     for path in paths:
-        splits.append(read_split(path, vocabulary))
+        splits.append(read_cached(read_split, path, vocabulary))
         num_words += len(splits[-1].targets)
         on_progress(num_words)
         if num_words >= _WORDS_SAMPLED:

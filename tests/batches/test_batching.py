@@ -92,7 +92,8 @@ def test_fixed_shapes_are_few_and_still_hold_every_word_once(prepared):
 
 def test_more_targets_than_samples_does_not_abort(prepared):
     egs = list(EgStream(WorkDir(prepared), train_options({"num_samples": "8"}), Shard(1, 0, 1), KaldiLayout))
-    assert egs[0].samples.words.shape == (16, 256 + 8)
+    for targets, samples in zip(egs[0].minibatch.targets.reshape(16, -1), egs[0].samples.words, strict=True):
+        assert set(targets) < set(samples)
 
 
 def test_prefetching_runs_ahead_in_order_and_passes_errors_on():

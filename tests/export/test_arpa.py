@@ -62,7 +62,7 @@ def test_every_word_of_the_text_is_there_unless_the_user_chose_the_words_or_left
     text.mkdir()
     (text / "calls.txt").write_text("call home\ncall home now\ncall ann now\ncall bob\n")
     (text / "dev.txt").write_text("call eve\n")
-    (tmp_path / "lexicon").write_text("call\nhome\nnow\nann\n")
+    (tmp_path / "lexicon").write_text("<eps> 0\ncall 1\nhome 2\nnow 3\nann 4\n")
 
     def names(*options, size=1000):
         rnnlm("prepare", "--overwrite", "true", "--preset", "tiny", *options, text, tmp_path / "exp")

@@ -160,6 +160,12 @@ def toy_model(tmp_path_factory):
     return directory
 
 
+def test_the_default_preset_learns_a_few_sentences(toy_model):
+    lm = load(toy_model)
+    assert lm.score("BUY THE FLOUR TODAY") > lm.score("BUY THE FLOWER TODAY") + 2
+    assert lm.score("PICK THE FLOWER TODAY") > lm.score("PICK THE FLOUR TODAY") + 2
+
+
 @pytest.mark.parametrize("flags", [[], ["--int8", "true"]], ids=["float", "int8"])
 @pytest.mark.parametrize("kind", ["offline", "streaming"])
 def test_sherpa_onnx_turns_a_homophone_the_right_way(kind, flags, toy_model, tmp_path):

@@ -1,7 +1,5 @@
 import pytest
-from support import ROOT, rnnlm
 
-from rnnlm import load
 from rnnlm.options.presets import PRESETS
 from rnnlm.options.training import train_options
 from rnnlm.options.unit_presets import preset_for_units
@@ -17,12 +15,3 @@ def test_a_preset_fits_itself_to_the_number_of_units(name):
     for num_units in (50, 10**5, 10**9):
         options = train_options(pieces.settings(num_units, 520))
         assert options.chunk_length > train_options(of_words.settings(num_units, 10_000)).chunk_length
-
-
-def test_the_default_preset_learns_a_few_sentences(tmp_path):
-    example = ROOT / "egs/sherpa-onnx/example"
-    rnnlm("prepare", "--tokens", example / "offline/tokens.txt", example / "text.txt", tmp_path)
-    rnnlm("train", tmp_path)
-    lm = load(tmp_path)
-    assert lm.score("BUY THE FLOUR TODAY") > lm.score("BUY THE FLOWER TODAY") + 2
-    assert lm.score("PICK THE FLOWER TODAY") > lm.score("PICK THE FLOUR TODAY") + 2

@@ -18,13 +18,6 @@ CANDIDATES = ["said", "them", "zebra", "</s>", "xqzj"]
 
 
 @pytest.fixture(scope="module")
-def arpa(trained_original, tmp_path_factory):
-    path = tmp_path_factory.mktemp("ngram") / "lm.arpa"
-    run("export-arpa", "--distil", "false", trained_original, path)
-    return path
-
-
-@pytest.fixture(scope="module")
 def of_pieces(small_text, small_xconfig, tmp_path_factory):
     directory = tmp_path_factory.mktemp("pieces") / "exp"
     rnnlm.prepare(small_text, directory, xconfig=small_xconfig, units="bpe", num_units=120)
