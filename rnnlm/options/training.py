@@ -86,8 +86,8 @@ class TrainOptions:
     chunk_length: int = option(32, "Longer sentences are cut into pieces of this size.", EGS, at_least=13, below=10**5)
     num_samples: int = option(
         512,
-        "Words sampled for a minibatch, beside as many of the most frequent. For natural gradient, they are sampled "
-        "for a group and include its targets. 0 scores every word.",
+        "Words drawn for a set of samples, beside as many of the most frequent. For natural gradient, it is the size "
+        "of a set, which includes its targets. 0 scores every word.",
         EGS,
     )
 
