@@ -17,9 +17,8 @@ Content = TypeVar("Content")
 _MAX_DIGITS = 9  # of a count, which then fits 32 bits
 
 
-@functools.lru_cache(
-    maxsize=8
-)  # the vocabulary, the features, the sampling LM, dev and the four splits of a usual text
+# The vocabulary, the features, the sampling LM, dev and the four splits of a usual text.
+@functools.lru_cache(maxsize=8)
 def _read_version(read: Callable[..., Any], path: Path, version: tuple[int, ...], *arguments: Hashable) -> Any:
     """`version` is there only as a part of the cache's key."""
     return read(path, *arguments)

@@ -57,7 +57,7 @@ def _acquire(path: Path, seconds: float) -> filelock.BaseFileLock:
     lock: filelock.BaseFileLock = filelock.FileLock(path)
     try:
         lock.acquire(timeout=seconds)
-    except (NotImplementedError, OSError) as error:
+    except (NotImplementedError, OSError) as error:  # Older filelocks raise the first where flock is missing.
         if isinstance(error, OSError) and error.errno not in _LOCKS_NOT_SUPPORTED:
             raise
         lock = filelock.SoftFileLock(path.with_name(f"{path.name}.held"))

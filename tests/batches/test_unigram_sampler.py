@@ -22,9 +22,9 @@ def mean_counts(size, num_sets, num_minibatches, seed):
 
 @pytest.mark.parametrize("size", [3, 20, 24])
 def test_in_any_one_draw_every_word_counts_once_on_average_and_the_frequent_ones_always(size):
-    counts = np.mean([mean_counts(size, 1, 1, seed) for seed in range(2000)], 0)
+    counts = np.mean([mean_counts(size, 1, 1, seed) for seed in range(4000)], 0)
     assert counts[0] == 0 and (counts[np.argsort(-UNIGRAM)[:size]] == 1).all()
-    assert counts[1:] == pytest.approx(1, abs=0.4)
+    assert counts[1:] == pytest.approx(1, abs=0.3)
     assert counts.sum() == pytest.approx(50, rel=0.01)
 
 

@@ -56,7 +56,8 @@ def test_a_term_is_heard_with_one_run_of_the_encoder(whisper, files, trained_ori
     rescorer = rnnlm.Rescorer(trained_original, hotwords=["Capernaum"], context=True)
     plugged = rnnlm.decoders.for_faster_whisper(whisper, rescorer)
     assert "Capernaum" in segments(plugged, files)[0].text and len(runs) == 1
-    assert "Capernaum" in plugged.model.mender.terms.terms
+    terms = plugged.model.mender.terms
+    assert "Capernaum" in terms.terms and "disciples" not in terms.like("")
 
     batched = rnnlm.decoders.for_faster_whisper(BatchedInferencePipeline(whisper), rescorer)
     clips = [{"start": 0, "end": 2.2}, {"start": 2.2, "end": 3.5}]

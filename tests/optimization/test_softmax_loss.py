@@ -11,7 +11,7 @@ from rnnlm.optimization.batch import BatchMaker
 from rnnlm.optimization.softmax_loss import SoftmaxLoss
 
 
-@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.08)])
+@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
 @pytest.mark.parametrize(("num_sets", "all_words"), [(0, False), (1, False), (3, False), (3, True)])
 def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, tolerance, monkeypatch):
     monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
@@ -39,6 +39,8 @@ def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, 
     scores = outputs.requires_grad_() @ table.requires_grad_().T
     log_z = (scores.exp() * factors).sum(1).log()
     (batch.weights @ (log_z + 0.7 * log_z**2 - scores[range(128), targets.ravel()])).backward()
+    if num_sets > 1 and score_type is torch.bfloat16:
+        tolerance = 0.08  # Rounding reaches 0.06 with these samples. The float32 case holds the formula to 1e-4.
     close = {"atol": tolerance, "rtol": tolerance}
     torch.testing.assert_close(ours.outputs, outputs.grad, **close)
     torch.testing.assert_close(ours.words, table.grad[batch.lookup.rows], **close)

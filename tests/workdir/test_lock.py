@@ -30,5 +30,6 @@ def test_a_file_system_without_locks_still_keeps_a_second_writer_out(tmp_path, m
 
 
 def test_so_does_one_without_flock_under_an_older_filelock(tmp_path, monkeypatch):
+    # Those versions raise this in place of the OSError, when flock answers ENOSYS.
     monkeypatch.setattr(filelock.FileLock, "acquire", raising(NotImplementedError()))
     assert_one_at_a_time(WorkDir(tmp_path))

@@ -71,7 +71,7 @@ def write_link(path: Path, target: str) -> None:
     partial = _temporary_beside(path)
     try:
         partial.symlink_to(target)
-    except (OSError, NotImplementedError):
+    except (OSError, NotImplementedError):  # pathlib raises the second on a system that has no os.symlink
         with atomic_path(path) as copy:
             shutil.copyfile(path.parent / target, copy)
     else:
