@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
+from typing import ClassVar
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Eg:
 
 
 class Layout(ABC):
+    samples_by_history: ClassVar[bool]  # or else by the unigram alone
+
     def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         self._options = options
         self._special = special
@@ -40,6 +43,8 @@ class Layout(ABC):
 
 class LikeLengthLayout(Layout):
     """One sentence in a row, and a few sets of samples, each for some rows, which need not have their targets."""
+
+    samples_by_history = False
 
     def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         super().__init__(options, special, sampling_lm)
@@ -63,6 +68,8 @@ class LikeLengthLayout(Layout):
 
 class KaldiLayout(Layout):
     """Minibatches of a fixed shape with several sentences in a row, and a set of samples for every few positions."""
+
+    samples_by_history = True
 
     def __init__(self, options: TrainOptions, special: SpecialIds, sampling_lm: SamplingLm | None) -> None:
         super().__init__(options, special, sampling_lm)

@@ -32,7 +32,7 @@ class EgStream:
 
     def __init__(self, work: WorkDir, options: TrainOptions, shard: Shard, layout: type[Layout]) -> None:
         vocabulary = load_vocabulary(work)
-        sampling_lm = load_sampling_lm(work) if options.num_samples else None
+        sampling_lm = load_sampling_lm(work, layout.samples_by_history) if options.num_samples else None
         self._layout = layout(options, vocabulary.special, sampling_lm)
         self._split = read_cached(read_split, work.splits.split(shard.split), vocabulary)
         self._seed = options.seed, shard.split, round(shard.start * 2**20)

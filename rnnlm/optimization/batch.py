@@ -25,7 +25,7 @@ class Batch:
     inverse_probs: Tensor  # [groups, K]
     num_words: int  # positions that have a weight
     total_weight: float
-    rows_of_sets: list[slice]  # the rows that each set of samples serves; empty if every set serves all rows
+    rows_of_sets: list[slice]  # the rows that each set of samples serves; Kaldi's serve times, so it has none
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -43,15 +43,14 @@ class Batch:
         weights = self.weights.view(length, num_rows)[:, rows].flatten()
         share = inputs.shape[1] / num_rows
         part = replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
-        return part._with_sets_of(rows) if self.rows_of_sets else part
-
-    def _with_sets_of(self, rows: slice) -> "Batch":
+        if not self.rows_of_sets:
+            return part
         numbers = [
             n for n, served in enumerate(self.rows_of_sets) if served.start < rows.stop and rows.start < served.stop
         ]
         kept = slice(numbers[0], numbers[-1] + 1)
         return replace(
-            self,
+            part,
             samples=None if self.samples is None else self.samples[kept],
             inverse_probs=self.inverse_probs[kept],
             rows_of_sets=[
@@ -90,7 +89,7 @@ class BatchMaker:
             lookup, samples = self._whole_vocabulary, None
             inverse_probs = np.ones((1, self._vocab_size), np.float32)
             inverse_probs[0, 0] = 0  # id 0 is no word
-        are_by_rows = eg.samples is not None and eg.samples.are_by_rows
+        are_by_rows = eg.samples is None or eg.samples.are_by_rows
         return Batch(
             lookup,
             inputs=to_device(inputs, device),

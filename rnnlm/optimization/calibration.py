@@ -16,7 +16,7 @@ from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import Model
 from rnnlm.optimization.batch import Batch, BatchMaker
-from rnnlm.optimization.softmax_loss import log_normalizers
+from rnnlm.optimization.softmax_loss import summed_log_normalizers
 from rnnlm.optimization.team import Team
 
 _NUM_MINIBATCHES = 6  # enough for the mean to within about 0.01
@@ -58,14 +58,13 @@ def calibrate(model: Model, egs: EgStream, team: Team) -> float:
     device = torch.device("cpu")
     network, embedding = Network(model.nnet, device), Embedding(model.table, model.features, device)
 
-    def summed_log_normalizers(batch: Batch) -> float:
+    def total_of(batch: Batch) -> float:
         vectors = embedding.vectors(batch.lookup)
-        outputs = network(vectors[batch.inputs]).flatten(0, 1)
-        return float(log_normalizers(outputs, vectors, batch) @ batch.weights)
+        return summed_log_normalizers(network(vectors[batch.inputs]).flatten(0, 1), vectors, batch)
 
     batches = list(map(BatchMaker(embedding), islice(egs, _NUM_MINIBATCHES)))
     with torch.no_grad():
-        totals = team.run([partial(summed_log_normalizers, batch) for batch in batches])
+        totals = team.run([partial(total_of, batch) for batch in batches])
     shift = -sum(totals) / sum(batch.total_weight for batch in batches)
     shift_word_biases(model, shift)
     return shift

@@ -43,7 +43,7 @@ def _mass_gradients(outputs: Tensor, sampled: Tensor, batch: Batch) -> tuple[Ten
     )
     grouped = grouped.to(sampled.dtype)
     for group, inverse_probs in enumerate(batch.inverse_probs):
-        for block in row_blocks(weights.shape[1], num_samples, outputs.is_cuda):
+        for block in row_blocks(slice(0, weights.shape[1]), num_samples, outputs.is_cuda):
             rows = group, block
             scores = (grouped[rows] @ sampled[group].T).float()
             excess = scores.relu() @ inverse_probs

@@ -6,6 +6,7 @@ from rnnlm.model.storage import load_model, save_model
 from rnnlm.optimization.calibration import calibrate
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.optimization.optimizers.state import OptimizerState, read_state, write_state
+from rnnlm.optimization.optimizers.weight_average import is_mean_of_snapshots
 from rnnlm.optimization.records import TrainingJob
 from rnnlm.optimization.team import Team
 from rnnlm.options.training import TrainOptions
@@ -29,7 +30,7 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob], te
     model = average_models(load_model(work, name) for name in names)
     state = _merged_state(work, names)
     method_class = METHODS[options.optimizer]
-    if method_class.needs_calibration(options, len(jobs)):
+    if method_class.needs_calibration(options, is_mean=len(jobs) > 1 or is_mean_of_snapshots(state)):
         state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shards[0], method_class.layout), team)
     write_state(work.optimizer_state(number), state)
     save_model(work, number, model)

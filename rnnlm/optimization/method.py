@@ -36,8 +36,8 @@ class Method(ABC):
 
     @staticmethod
     @abstractmethod
-    def needs_calibration(options: TrainOptions, num_jobs: int) -> bool:
-        """Whether the word biases are moved after merging this many jobs, to bring ln Z back to 0."""
+    def needs_calibration(options: TrainOptions, is_mean: bool) -> bool:
+        """Whether a model's word biases are moved to bring ln Z back to 0. It may be a mean of jobs or snapshots."""
 
     @property
     @abstractmethod

@@ -31,8 +31,8 @@ class Loss(Protocol):
         """`outputs` [T B, D] from the network, and the `vectors` [W, D] of the batch's words."""
 
 
-def row_blocks(num_rows: int, num_samples: int, is_on_gpu: bool) -> list[slice]:
+def row_blocks(rows: slice, num_samples: int, is_on_gpu: bool) -> list[slice]:
     """The positions that are scored together, so that memory does not grow with the vocabulary."""
     scores_at_once = _SCORES_AT_ONCE_ON_A_GPU if is_on_gpu else _SCORES_AT_ONCE
-    rows_at_once = max(64, scores_at_once // num_samples)
-    return [slice(start, start + rows_at_once) for start in range(0, num_rows, rows_at_once)]
+    at_once = max(64, scores_at_once // num_samples)
+    return [slice(start, min(start + at_once, rows.stop)) for start in range(rows.start, rows.stop, at_once)]

@@ -4,10 +4,12 @@ A position's mass is its target's own term, in float32, plus the samples' estima
 targets need not be among the samples, and the samples' scores can be in half precision.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
@@ -21,38 +23,49 @@ def _masses(scores: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class _Samples:
-    words: Tensor  # [K], rising
-    vectors: Tensor  # [K, D]
+    """S sets of K words."""
+
+    words: Tensor  # [S, K], rising
+    vectors: Tensor  # [S, K, D]
     # Their scores are to base 2, and include the log of the inverse probability.
-    scoring_vectors: Tensor  # [D, K]
-    offsets: Tensor  # [K]
-    places: Tensor  # [T B]: where each target is among them, if it is
-    is_absent: Tensor  # [T B]
+    scoring_vectors: Tensor  # [S, D, K]
+    offsets: Tensor  # [S, K]
 
     @classmethod
     def of(cls, vectors: Tensor, batch: Batch, dtype: torch.dtype) -> "_Samples":
-        words = torch.arange(len(vectors), device=vectors.device) if batch.samples is None else batch.samples[0]
-        sampled = vectors.index_select(0, words)
-        offsets = batch.inverse_probs[0].log2().to(dtype)
-        places = torch.searchsorted(words, batch.targets.contiguous()).clamp_max_(len(words) - 1)
-        return cls(
-            words, sampled.to(dtype), (sampled * LOG2_E).to(dtype).T, offsets, places, words[places] != batch.targets
-        )
+        words = torch.arange(len(vectors), device=vectors.device)[None] if batch.samples is None else batch.samples
+        sampled = functional.embedding(words, vectors)
+        return cls(words, sampled.to(dtype), (sampled * LOG2_E).to(dtype).mT, batch.inverse_probs.log2().to(dtype))
 
-    def terms(self, outputs: Tensor, rows: slice) -> Tensor:
-        """[rows, K]: each sample's share of the mass. It is 0 for the position's own target."""
-        scores = torch.addmm(self.offsets, outputs[rows].to(self.offsets.dtype), self.scoring_vectors)
+    def terms(self, number: int, outputs: Tensor, targets: Tensor) -> Tensor:
+        """[N, D] and [N] -> [N, K]: the share of the mass of each word in this set. That of the target is 0."""
+        words = self.words[number]
+        scores = torch.addmm(self.offsets[number], outputs.to(self.offsets.dtype), self.scoring_vectors[number])
         terms = scores.clamp_(LOWEST_SCORE * LOG2_E, _HIGHEST_SCORE * LOG2_E).exp2_()
-        terms[torch.arange(len(terms), device=terms.device), self.places[rows]] *= self.is_absent[rows]
-        return terms
+        places = torch.searchsorted(words, targets[:, None]).clamp_max_(len(words) - 1)
+        return terms.scatter_(1, places, terms.gather(1, places).mul_(words[places] != targets[:, None]))
 
 
-def log_normalizers(outputs: Tensor, vectors: Tensor, batch: Batch) -> Tensor:
-    """[T B]: the estimates of ln Z alone."""
+def _transposed(values: Tensor, length: int) -> Tensor:
+    """[T B, ...] -> [B T, ...] for a `length` of T, and back for one of B."""
+    return values.unflatten(0, (length, -1)).transpose(0, 1).flatten(0, 1).contiguous()
+
+
+def _blocks(batch: Batch) -> Iterator[tuple[int, slice]]:
+    """The number of a set, and some of the [B T] positions that it serves."""
+    length = len(batch.inputs)
+    for number, rows in enumerate(batch.rows_of_sets):
+        positions = slice(rows.start * length, rows.stop * length)
+        for block in row_blocks(positions, batch.inverse_probs.shape[1], batch.inputs.is_cuda):
+            yield number, block
+
+
+def summed_log_normalizers(outputs: Tensor, vectors: Tensor, batch: Batch) -> float:
+    """The weighted sum of the estimates of ln Z, from the [T B, D] outputs."""
+    outputs, targets, weights = (_transposed(x, len(batch.inputs)) for x in (outputs, batch.targets, batch.weights))
     samples = _Samples.of(vectors, batch, torch.float32)
-    blocks = row_blocks(len(outputs), len(samples.words), outputs.is_cuda)
-    others = torch.cat([samples.terms(outputs, rows).sum(1) for rows in blocks])
-    return (_masses(torch.linalg.vecdot(outputs, vectors[batch.targets])) + others).log()
+    others = torch.cat([samples.terms(number, outputs[at], targets[at]).sum(1) for number, at in _blocks(batch)])
+    return float((_masses(torch.linalg.vecdot(outputs, vectors[targets])) + others).log() @ weights)
 
 
 class SoftmaxLoss:
@@ -61,39 +74,29 @@ class SoftmaxLoss:
         self._score_type = score_type
 
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
-        d_words = torch.zeros_like(vectors)
-        if len(batch.rows_of_sets) < 2:
-            return self._of_one_set(outputs, vectors, batch, d_words)
-        by_row = outputs.unflatten(0, batch.inputs.shape)
-        parts = [
-            self._of_one_set(by_row[:, rows].flatten(0, 1), vectors, batch.part(rows), d_words)
-            for rows in batch.rows_of_sets
-        ]
-        d_outputs = torch.cat([part.outputs.unflatten(0, (len(by_row), -1)) for part in parts], 1)
-        return Gradients(d_outputs.flatten(0, 1), d_words, torch.stack([part.sums for part in parts]).sum(0))
-
-    def _of_one_set(self, outputs: Tensor, vectors: Tensor, batch: Batch, d_words: Tensor) -> Gradients:
-        """The words' gradient is added to `d_words`."""
+        length, num_rows = batch.inputs.shape
+        # Row after row, so that the positions of each set are together.
+        outputs, targets, weights = (_transposed(x, length) for x in (outputs, batch.targets, batch.weights))
         samples = _Samples.of(vectors, batch, self._score_type)
-        targets = vectors.index_select(0, batch.targets)
-        target_scores = torch.linalg.vecdot(outputs, targets)
+        target_vectors = vectors.index_select(0, targets)
+        target_scores = torch.linalg.vecdot(outputs, target_vectors)
         target_masses = _masses(target_scores)
 
         masses, factors = torch.empty_like(target_masses), torch.empty_like(target_masses)
-        d_outputs = torch.empty_like(outputs)
-        for rows in row_blocks(len(outputs), len(samples.words), outputs.is_cuda):
-            terms = samples.terms(outputs, rows)
-            masses[rows] = target_masses[rows] + terms.sum(1)
-            factors[rows] = batch.weights[rows] * self._slopes(masses[rows])
-            torch.mul((terms @ samples.vectors).float(), factors[rows, None], out=d_outputs[rows])
-            weighted_outputs = (outputs[rows] * factors[rows, None]).to(self._score_type)
-            d_words.index_add_(0, samples.words, (terms.T @ weighted_outputs).float())
+        d_outputs, d_sampled = torch.empty_like(outputs), outputs.new_zeros(samples.vectors.shape)
+        for number, at in _blocks(batch):
+            terms = samples.terms(number, outputs[at], targets[at])
+            torch.add(target_masses[at], terms.sum(1), out=masses[at])
+            column = torch.mul(weights[at], self._slopes(masses[at]), out=factors[at])[:, None]
+            torch.mul((terms @ samples.vectors[number]).float(), column, out=d_outputs[at])
+            d_sampled[number].add_(terms.T @ (outputs[at] * column).to(self._score_type))
 
-        d_target_scores = (factors * target_masses - batch.weights)[:, None]
-        d_outputs.addcmul_(targets, d_target_scores)
-        d_words.index_add_(0, batch.targets, outputs * d_target_scores)
-        sums = torch.stack([target_scores, 1 - masses, -masses.log()]) @ batch.weights
-        return Gradients(d_outputs, d_words, sums)
+        d_target_scores = (factors * target_masses - weights)[:, None]
+        d_outputs.addcmul_(target_vectors, d_target_scores)
+        d_words = torch.zeros_like(vectors).index_add_(0, samples.words.flatten(), d_sampled.flatten(0, 1))
+        d_words.index_add_(0, targets, torch.mul(outputs, d_target_scores, out=target_vectors))
+        sums = torch.stack([target_scores, 1 - masses, -masses.log()]) @ weights
+        return Gradients(_transposed(d_outputs, num_rows), d_words, sums)
 
     def _slopes(self, masses: Tensor) -> Tensor:
         """df / dmass. The penalty turns linear far from Z = 1, so that a poor start is not violent."""

@@ -223,25 +223,25 @@ class Preset:
 
 # These two are for speed, so a small text takes them less time. On 400 lines, that costs 3% for a quarter of the time.
 _QUICK = Preset(
-    dim=160,
-    cell_dim=160,
+    dim=144,
+    cell_dim=144,
     num_layers=1,
     features=True,
     epochs=2,
     minibatch_size=2800,
-    num_samples=256,
+    num_samples=192,
     epoch_exponent=-0.4,
     minibatch_exponent=0.4,
     short_run=5,
 )
-_TINY = replace(_QUICK.with_dim(80), features=False, epochs=1, num_samples=160)
+_TINY = replace(_QUICK.with_dim(64), features=False, epochs=1, num_samples=96)
 # Two narrow LSTMs do better than a wide one in the same time. A wider network beats one that learns from a teacher.
 _BASE = Preset(
     dim=256,
     cell_dim=192,
     num_layers=2,
     features=True,
-    epochs=8,
+    epochs=7,
     minibatch_size=2400,
     num_samples=384,
     dropout=0.03,
@@ -259,9 +259,11 @@ PRESETS = {
 
 
 # An old model has more to unlearn, so a small text is read as often as the larger presets would read it.
-FINE_TUNING = replace(_QUICK, minibatch_size=1800, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2)
+FINE_TUNING = replace(
+    _QUICK, minibatch_size=1800, num_samples=256, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2
+)
 # The network that is put beside one of Kaldi's.
-BRANCH = _QUICK
+BRANCH = replace(_QUICK.with_dim(160), num_samples=256)
 
 
 def fine_tuning_settings(num_words: int, vocab_size: int, text: TextProfile, vector_spread: float) -> Settings:

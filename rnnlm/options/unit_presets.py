@@ -66,4 +66,4 @@ def preset_for_units(name: str, vocab_size: int) -> Preset:
         return replace(PRESETS[name], features=False)
     preset = _UNIT_PRESETS[name]
     dim = _WIDTH_STEP * round(preset.dim * (vocab_size / _USUAL_VOCAB_SIZE) ** 0.25 / _WIDTH_STEP)
-    return replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), PRESETS[name].dim), num_samples=0)
+    return replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), max(preset.dim, PRESETS[name].dim)), num_samples=0)

@@ -13,7 +13,8 @@ from rnnlm.formats.kaldi.matrix import write_matrix
 from rnnlm.formats.kaldi.nnet3 import Nnet, write_nnet
 from rnnlm.formats.settings import write_settings
 from rnnlm.formats.symbols import EOS
-from rnnlm.model.initial_embedding import counted_vectors, embedding_with_biases, kaldi_embedding, with_noise
+from rnnlm.model.counted_vectors import counted_vectors
+from rnnlm.model.initial_embedding import embedding_with_biases, kaldi_embedding, with_noise
 from rnnlm.model.nnet3.graph import Graph
 from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.options.declaration import Settings, as_settings, read_settings_file
@@ -49,8 +50,8 @@ def _old_model(preparation: Preparation) -> tuple[Nnet, Floats]:
     if preparation.adds_branch:
         rng, special = np.random.default_rng(preparation.options.seed), preparation.tokenizer.vocabulary.special
         branch = build_network(enumerate(BRANCH.xconfig(), 1), "the branch", rng)
-        vectors = with_noise(counted_vectors(preparation.splits(), preparation.unigram, BRANCH.dim - 1, special), rng)
-        described = with_branch(described, branch, _ids_in_training(preparation), vectors)
+        vectors = counted_vectors(preparation.splits(), preparation.unigram, BRANCH.dim - 1, special, rng)
+        described = with_branch(described, branch, _ids_in_training(preparation), with_noise(vectors, rng))
         write_description(preparation.work, described)
     return described.model.nnet, described.model.table
 
@@ -70,7 +71,8 @@ def _new_model(preparation: Preparation) -> tuple[Nnet, Floats]:
     work, vocabulary = preparation.work, preparation.tokenizer.vocabulary
     if preparation.xconfig:
         copy_text(preparation.xconfig, work.config.xconfig)
-    elif preparation.preset:
+    elif preparation.preset and not (preparation.keeps_its_models and work.config.xconfig.exists()):
+        # Trained models may be of an earlier release, whose preset had another shape.
         write_lines(work.config.xconfig, preparation.preset.xconfig())
     rng = np.random.default_rng(preparation.options.seed)
     nnet = build_network(read_lines(work.config.xconfig), work.config.xconfig, rng)
@@ -78,7 +80,7 @@ def _new_model(preparation: Preparation) -> tuple[Nnet, Floats]:
     definitions = preparation.features if work.word_feats.exists() else None
     if not graph.has_word_bias:
         return nnet, kaldi_embedding(len(vocabulary), graph.dim, definitions, rng)
-    vectors = counted_vectors(preparation.splits(), preparation.unigram, graph.dim - 1, vocabulary.special)
+    vectors = counted_vectors(preparation.splits(), preparation.unigram, graph.dim - 1, vocabulary.special, rng)
     features = (definitions, load_word_features(work)) if definitions else None
     return nnet, embedding_with_biases(vectors, preparation.unigram, features, rng)
 

@@ -42,10 +42,10 @@ def load_word_features(work: WorkDir) -> SparseRows:
     return read_cached(read_sparse_rows, work.word_feats)
 
 
-def load_sampling_lm(work: WorkDir) -> SamplingLm | None:
+def load_sampling_lm(work: WorkDir, with_states: bool) -> SamplingLm | None:
     if not work.sampling_lm.exists():
         return None
-    lm = read_cached(read_sampling_lm, work.sampling_lm)
+    lm = read_cached(read_sampling_lm, work.sampling_lm, with_states)
     if len(lm.unigram) != len(load_vocabulary(work)):
         raise RnnlmError(f"{work.sampling_lm}: it was made for another vocabulary; prepare the directory again.")
     return lm

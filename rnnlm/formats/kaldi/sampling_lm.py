@@ -63,7 +63,8 @@ def _read_states(reader: Reader, order: int, vocab_size: int) -> HistoryStates:
     return states
 
 
-def read_sampling_lm(path: Path) -> SamplingLm:
+def read_sampling_lm(path: Path, with_states: bool = True) -> SamplingLm:
+    """The states take nearly all of the time."""
     reader = Reader.open(path)
     reader.expect("<SamplingLm>")
     reader.expect("<Order>")
@@ -73,6 +74,8 @@ def read_sampling_lm(path: Path) -> SamplingLm:
     is_distribution = (unigram >= 0).all() and abs(unigram.sum(dtype=np.float64) - 1) < 0.01
     if len(unigram) != vocab_size or not is_distribution:
         reader.fail(f"expected {vocab_size} unigram probabilities that sum to 1")
+    if not with_states:
+        return SamplingLm(unigram, [])
     states = [_read_states(reader, order, vocab_size) for order in range(2, highest_order + 1)]
     reader.expect("</SamplingLm>")
     return SamplingLm(unigram, states)

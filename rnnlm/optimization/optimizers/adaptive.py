@@ -108,9 +108,8 @@ class AdaptiveMethod(Method):
         adapt_kaldi_start(model, options.seed)
 
     @staticmethod
-    def needs_calibration(options: TrainOptions, num_jobs: int) -> bool:
-        has_dropout = any((options.dropout, options.word_dropout, options.recurrent_dropout))
-        return has_dropout or options.average_fraction > 0 or num_jobs > 1
+    def needs_calibration(options: TrainOptions, is_mean: bool) -> bool:
+        return is_mean or any((options.dropout, options.word_dropout, options.recurrent_dropout))
 
     @property
     def average_fraction(self) -> float:

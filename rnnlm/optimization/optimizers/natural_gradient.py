@@ -91,7 +91,7 @@ class KaldiMethod(Method):
         """Natural gradient trains from any initial values."""
 
     @staticmethod
-    def needs_calibration(options: TrainOptions, num_jobs: int) -> bool:
+    def needs_calibration(options: TrainOptions, is_mean: bool) -> bool:
         return False
 
     @property

@@ -14,6 +14,11 @@ _PREFIX = "weights/"
 _SNAPSHOTS_IN_A_JOB = 24  # few, since each reads the whole embedding
 
 
+def is_mean_of_snapshots(state: OptimizerState) -> bool:
+    """Whether the model that was written with this state is."""
+    return _COUNT in state.first
+
+
 class WeightAverage:
     def __init__(self, weights: dict[str, Tensor], state: OptimizerState, job: TrainingJob, fraction: float) -> None:
         """`weights` hold the model as it was written. They are changed to those that training left off with."""
