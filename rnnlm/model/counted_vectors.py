@@ -26,14 +26,15 @@ _NUM_ITERATIONS, _SPARE_AXES = 4, 16
 def counted_vectors(
     texts: Iterable[Split], unigram: list[float], dim: int, special: SpecialIds, rng: np.random.Generator
 ) -> Floats:
-    """[V, dim]. That of a word which is not in the text, or is among the rarest of very many, is zero."""
+    """[V, dim], with the strongest columns first. A word that is not in the text, or past the limit, gets zeros."""
     frequencies = np.array(unigram)
     frequencies[special.bos] = frequencies[special.eos]
     by_frequency = np.argsort(-frequencies, kind="stable")
     rank = np.argsort(by_frequency)
     events = word_events(texts, special.bos)
     left, right = rank[events.previous], rank[events.targets]
-    counts = np.maximum(*(np.bincount(side, minlength=len(rank)) for side in (left, right)))[:_MAX_WORDS]
+    counts = np.maximum(np.bincount(left, minlength=len(rank)), np.bincount(right, minlength=len(rank)))
+    counts = np.trim_zeros(counts[:_MAX_WORDS], "b")  # A decoder's list may have many words that the text lacks.
 
     profiles = np.hstack([_neighbours(left, right, len(counts)), _topics(right, len(counts))])
     _to_unit_rows(profiles)

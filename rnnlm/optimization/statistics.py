@@ -64,10 +64,11 @@ class BatchNormStatistics:
         self._sums: dict[str, Tensor] = {}  # [2, dim]: of the values, and of their squares
 
     def add(self, moments: BatchMoments) -> None:
-        for name, (rows, mean, variance) in moments.items():
-            sums = rows * torch.stack([mean, variance + mean**2]).double()
-            self._sums[name] = self._sums.get(name, 0) + sums
-            self._counts[name] = self._counts.get(name, 0) + rows
+        for name, parts in moments.items():
+            for rows, mean, variance in parts:
+                sums = rows * torch.stack([mean, variance + mean**2]).double()
+                self._sums[name] = self._sums.get(name, 0) + sums
+                self._counts[name] = self._counts.get(name, 0) + rows
 
     def store(self, network: Network) -> None:
         for name, count in self._counts.items():

@@ -92,6 +92,9 @@ class Preset:
     vector_decay: float = 18  # the strength of the prior on each word vector
     hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
     pair_dim: int = 0  # of a ReLU layer on the last two words, before the LSTM: 5 points on a quarter
+    # The lower layers read only so many of a word's columns, which start as the strongest principal components; 0 is
+    # all. Reading half costs `quick` half a point, where a narrower network of the same speed costs two.
+    key_dim: int = 0
     # From the options of `prepare`.
     fixed_epochs: float | None = None
     for_gpu: bool = False
@@ -106,16 +109,19 @@ class Preset:
             # The same vectors serve as output weights, where they must be small. Rescaling them gains 4 points.
             "renorm-component name=word",
         ]
+        key = "key" if self.key_dim else "word"
+        if self.key_dim:
+            lines.append(f"dim-range-component name=key dim={self.key_dim}")
         # Each layer sees the last word directly, which gains 3 points.
         pair: list[str] = []
         contexts: list[str] = []
         if self.pair_dim:
-            last_two = "Append(word, IfDefined(word@-1))"
-            lines.append(f"relu-layer name=pair input={last_two} dim={self.pair_dim} {_spread(2 * self.dim)}")
+            last_two, spread = f"Append({key}, IfDefined({key}@-1))", _spread(2 * (self.key_dim or self.dim))
+            lines.append(f"relu-layer name=pair input={last_two} dim={self.pair_dim} {spread}")
             pair = ["pair"]
         for layer in range(1, self.num_layers + 1):
             below = contexts[-1:] or pair
-            source = f" input={_appended(*below, 'word')}" if below else ""
+            source = f" input={_appended(*below, key)}" if below else ""
             lines.append(f"plain-lstm-layer name=lstm{layer} cell-dim={self.cell_dim}{source}")
             lines.append(f"renorm-component name=context{layer}")
             contexts.append(f"context{layer}")
@@ -136,6 +142,7 @@ class Preset:
             cell_dim=round(self.cell_dim * factor),
             hidden_dim=round(self.hidden_dim * factor),
             pair_dim=round(self.pair_dim * factor),
+            key_dim=round(self.key_dim * factor),
         )
 
     def num_epochs(self, num_words: int) -> float:
@@ -223,7 +230,7 @@ class Preset:
 
 # These two are for speed, so a small text takes them less time. On 400 lines, that costs 3% for a quarter of the time.
 _QUICK = Preset(
-    dim=144,
+    dim=160,
     cell_dim=144,
     num_layers=1,
     features=True,
@@ -233,8 +240,9 @@ _QUICK = Preset(
     epoch_exponent=-0.4,
     minibatch_exponent=0.4,
     short_run=5,
+    key_dim=80,
 )
-_TINY = replace(_QUICK.with_dim(64), features=False, epochs=1, num_samples=96)
+_TINY = replace(_QUICK.with_dim(80), cell_dim=48, features=False, epochs=1, num_samples=96)
 # Two narrow LSTMs do better than a wide one in the same time. A wider network beats one that learns from a teacher.
 _BASE = Preset(
     dim=256,
@@ -248,6 +256,7 @@ _BASE = Preset(
     vector_decay=30,
     hidden_dim=384,
     pair_dim=208,
+    key_dim=128,
 )
 PRESETS = {
     "tiny": _TINY,
@@ -263,7 +272,7 @@ FINE_TUNING = replace(
     _QUICK, minibatch_size=1800, num_samples=256, epoch_exponent=-0.6, minibatch_exponent=0.5, short_run=2
 )
 # The network that is put beside one of Kaldi's.
-BRANCH = replace(_QUICK.with_dim(160), num_samples=256)
+BRANCH = replace(_QUICK, cell_dim=160, key_dim=0, num_samples=256)
 
 
 def fine_tuning_settings(num_words: int, vocab_size: int, text: TextProfile, vector_spread: float) -> Settings:

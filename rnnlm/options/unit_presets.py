@@ -46,7 +46,7 @@ class UnitPreset(Preset):
 
 def _for_units(name: str, **changes: float) -> UnitPreset:
     fields: dict[str, Any] = vars(PRESETS[name]) | changes
-    return replace(UnitPreset(**fields), features=False)
+    return replace(UnitPreset(**fields), features=False, key_dim=0)
 
 
 _OF_THE_LARGER = {"num_layers": 1, "pair_dim": 0, "dropout": 0.065, "vector_decay": 18, "minibatch_size": 2000}
@@ -66,4 +66,4 @@ def preset_for_units(name: str, vocab_size: int) -> Preset:
         return replace(PRESETS[name], features=False)
     preset = _UNIT_PRESETS[name]
     dim = _WIDTH_STEP * round(preset.dim * (vocab_size / _USUAL_VOCAB_SIZE) ** 0.25 / _WIDTH_STEP)
-    return replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), max(preset.dim, PRESETS[name].dim)), num_samples=0)
+    return replace(preset, dim=min(max(dim, _NARROWEST_EMBEDDING), PRESETS[name].dim), num_samples=0)

@@ -69,12 +69,16 @@ def write_counts(path: Path, counts: Counter[str]) -> None:
     write_lines(path, sorted(f"{word} {count}" for word, count in counts.items()))
 
 
-def read_counts(path: Path) -> Counter[str]:
+def read_counts(*paths: Path) -> Counter[str]:
+    """Added up over the files."""
     counts: Counter[str] = Counter()
-    for number, fields in read_rows(path):
-        if len(fields) != 2 or not fields[1].isdecimal():
-            raise RnnlmError(f"{place(path, number)}: expected a word and its count; delete the file and count again.")
-        counts[fields[0]] += int(fields[1])
+    for path in paths:
+        for number, fields in read_rows(path):
+            if len(fields) != 2 or not fields[1].isdecimal():
+                raise RnnlmError(
+                    f"{place(path, number)}: expected a word and its count; delete the file and count again."
+                )
+            counts[fields[0]] += int(fields[1])
     return counts
 
 

@@ -7,8 +7,11 @@ import torch
 from support import copy, metrics, rnnlm
 
 from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.training import Training
+from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.optimization import backpropagation
+from rnnlm.optimization.statistics import BatchNormStatistics
 from rnnlm.optimization.team import Team, team_of
 
 METHODS = {
@@ -91,10 +94,17 @@ def test_masks_drop_their_share_keep_the_mean_and_owe_nothing_to_the_one_before(
 
 
 def test_batch_norm_keeps_the_moments_of_all_parts_of_a_minibatch():
-    values, whole = torch.randn(10, 3) + torch.arange(10.0)[:, None], Training(torch.Generator(), torch.device("cpu"))
-    parts = []
+    xconfig = ["input name=input dim=3", "relu-batchnorm-layer name=a dim=3", "output name=output"]
+    network = Network(build_network(enumerate(xconfig, 1), "xconfig", np.random.default_rng(0)), torch.device("cpu"))
+    values = torch.randn(1, 10, 3) + torch.arange(10.0)[:, None]
+    whole, parts, statistics = Training(torch.Generator(), torch.device("cpu")), [], BatchNormStatistics()
     for rows in (slice(0, 3), slice(3, 10)):
         parts.append(whole.for_rows(rows, 10))
-        parts[-1].batch_moments["norm"] = len(values[rows]), values[rows].mean(0), values[rows].var(0, correction=0)
+        network.operations["a.batchnorm"](values[:, rows], parts[-1])
     whole.collect(parts)
-    torch.testing.assert_close(whole.batch_moments["norm"], (10, values.mean(0), values.var(0, correction=0)))
+    statistics.add(whole.batch_moments)
+    statistics.store(network)
+    fields = network.operations["a.batchnorm"].fields
+    assert fields["Count"] == 10
+    np.testing.assert_allclose(fields["StatsMean"], values[0].mean(0), rtol=1e-5)
+    np.testing.assert_allclose(fields["StatsVar"], values[0].var(0, correction=0), rtol=1e-5)

@@ -9,6 +9,7 @@ from support import copy, invoke, refusal, rnnlm, write_symbols
 
 from rnnlm.formats.files import text as text_file
 from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.options.presets import PRESETS
 from rnnlm.text.storage import load_tokenizer
 from rnnlm.workdir.layout import WorkDir
 
@@ -132,6 +133,15 @@ def test_any_stage_can_be_redone_with_the_stored_options(prepared, small_text, s
     result = invoke("prepare", "--stage", stage, small_text, prepared)
     assert [line[6] for line in result.stderr.splitlines() if line.startswith("Stage")] == list("123456"[stage - 1 :])
     assert contents(prepared) | {"config/train.conf": None} == before | {"config/train.conf": None}
+
+
+def test_later_stages_leave_a_trained_run_its_network_if_the_preset_has_changed(small_text, tmp_path, monkeypatch):
+    rnnlm("prepare", "--preset", "tiny", small_text, tmp_path)
+    rnnlm("train", "--num-epochs", 0.1, tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setitem(PRESETS, "tiny", PRESETS["tiny"].with_dim(32))
+    rnnlm("prepare", "--stage", 4, small_text, tmp_path)
+    assert all(contents(tmp_path)[name] == before[name] for name in ("config/xconfig", "0.raw"))
 
 
 def test_preparing_again_cannot_spoil_a_trained_run(trained, small_text, small_xconfig, tmp_path):

@@ -4,7 +4,7 @@ A text here is one array of ids, in the order of writing, in which each sentence
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -103,10 +103,8 @@ class ModelText:
     def words_seen_once(self) -> list[str]:
         """Those that were left out only to teach the network the unknown word: none if the user chose the words."""
         work, tokenizer = self._work, self._tokenizer
-        counts: Counter[str] = Counter()
-        for corpus in read_data_weights(work.config.data_weights) if work.config.data_weights.exists() else ():
-            if (path := counts_file(work.counts, corpus)).exists():
-                counts.update(read_counts(path))
+        corpora = read_data_weights(work.config.data_weights) if work.config.data_weights.exists() else ()
+        counts = read_counts(*filter(Path.exists, (counts_file(work.counts, corpus) for corpus in corpora)))
         outside = sorted(word for word in counts if is_ordinary(word) and not tokenizer.knows(word))
         is_cut_at_two = all(counts[word] == 1 for word in outside) and 1 not in map(counts.get, tokenizer.known_words)
         return outside if is_cut_at_two else []

@@ -1,7 +1,6 @@
 """How a model's words and a Vosk model's fit together."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,17 +40,10 @@ def check_some_word_is_shared(source: Path, tokenizer: Tokenizer, spellings: Col
         raise RnnlmError(f"{source}: Vosk has none of its words; {_REMEDY}.")
 
 
-def _text_counts(source: Path) -> Counter[str]:
-    pattern = counts_file(model_folder(source).counts, "*")
-    counts: Counter[str] = Counter()
-    for path in sorted(pattern.parent.glob(pattern.name)):
-        counts.update(read_counts(path))
-    return counts
-
-
 def find_missing_words(source: Path, tokenizer: Tokenizer, spellings: Collection[str]) -> MissingWords:
     """`spellings` are the words that the graph has."""
-    counts = _text_counts(source)
+    pattern = counts_file(model_folder(source).counts, "*")
+    counts = read_counts(*sorted(pattern.parent.glob(pattern.name)))
     candidates = [*tokenizer.known_words, *counts]
     words = {word: counts[word] for word in candidates if is_ordinary(word) and word != tokenizer.unknown}
     missing = sorted((word for word in words if word not in spellings), key=lambda word: -words[word])

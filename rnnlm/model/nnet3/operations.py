@@ -90,7 +90,7 @@ def _batch_norm(op: Operation, x: Tensor, training: Training | None) -> Tensor:
     rows = _in_blocks(op, x.float()).flatten(0, -2)
     if training:
         variance, mean = torch.var_mean(rows, 0, correction=0)
-        training.batch_moments[op.name] = len(rows), mean.detach(), variance.detach()
+        training.batch_moments[op.name] = [(len(rows), mean.detach(), variance.detach())]
     elif op.fields["Count"] > 0:
         mean, variance = op.stored_moments
     else:  # Kaldi invents random statistics for an untrained network.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 Moments = tuple[int, Tensor, Tensor]  # the number of some rows, their mean and their variance
-BatchMoments = dict[str, Moments]  # by component
+BatchMoments = dict[str, list[Moments]]  # by component, of each part of the minibatch
 Calls = list[tuple[Tensor, Tensor]]  # a component's [T, B, dim] input and output derivative, each time that it ran
 
 _SMALLEST_POOL = 1 << 20
@@ -20,13 +20,6 @@ def _mask_pool(size: int, proportion: float, dtype: torch.dtype) -> Tensor:
     """A CPU draws numbers one at a time, so there a mask is a stretch of this, from a random place."""
     draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
     return draws.ge_(proportion).div_(1 - proportion).to(dtype)
-
-
-def _pooled(parts: list[Moments]) -> Moments:
-    total = sum(rows for rows, _, _ in parts)
-    mean = torch.stack([rows * own for rows, own, _ in parts]).sum(0) / total
-    squares = torch.stack([rows * (variance + (own - mean) ** 2) for rows, own, variance in parts])
-    return total, mean, squares.sum(0) / total
 
 
 @dataclass
@@ -69,7 +62,7 @@ class Training:
             return
         self.generator.set_state(parts[0].generator.get_state())
         self.batch_moments = {
-            name: _pooled([part.batch_moments[name] for part in parts]) for name in parts[0].batch_moments
+            name: [one for part in parts for one in part.batch_moments[name]] for name in parts[0].batch_moments
         }
         for name, calls in (self.calls or {}).items():
             calls += [call for part in parts if part.calls for call in part.calls[name]]
