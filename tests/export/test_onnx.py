@@ -60,8 +60,8 @@ def random_model(lines, size):
 
 
 def small_preset(name, size):
-    preset = PRESETS[name]
-    return random_model(replace(preset, dim=9, cell_dim=11, hidden_dim=min(7, preset.hidden_dim)).xconfig(), size)
+    preset = PRESETS[name].with_dim(9)
+    return random_model(replace(preset, cell_dim=11, hidden_dim=min(7, preset.hidden_dim)).xconfig(), size)
 
 
 def difference(model, tokenizer, folder, int8=False):

@@ -40,7 +40,8 @@ def test_a_mean_is_over_characters(chinese):
 @pytest.mark.parametrize("phrase", ["青禾", "青 禾"])
 def test_a_hot_word_is_found_inside_unspaced_text(chinese, tmp_path, phrase):
     (tmp_path / "hot").write_text(f"{phrase} :20\n")
-    lists = [("我们今天去清河开会", -2), ("我们今天去青禾开会", -2.5)]
+    # The text has neither name, so the model's choice between them is chance. The first pass must outweigh it.
+    lists = [("我们今天去清河开会", -2), ("我们今天去青禾开会", -7)]
     assert Rescorer(chinese).rescore(lists)[0].index == 0
     assert Rescorer(chinese, hotwords=tmp_path / "hot").rescore(lists)[0].index == 1
 
