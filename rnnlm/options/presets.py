@@ -93,7 +93,7 @@ class Preset:
     hidden_dim: int = 0  # of a ReLU layer before the prediction: 3 points on a quarter, for a quarter more time
     pair_dim: int = 0  # of a ReLU layer on the last two words, before the LSTM: 5 points on a quarter
     # The lower layers read only so many of a word's columns, which start as the strongest principal components; 0 is
-    # all. Reading half costs `quick` half a point, where a narrower network of the same speed costs two.
+    # all. Reading half costs `quick` half a point, where a narrower network of the same speed costs more than one.
     key_dim: int = 0
     # From the options of `prepare`.
     fixed_epochs: float | None = None
