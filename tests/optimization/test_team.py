@@ -106,5 +106,5 @@ def test_batch_norm_keeps_the_moments_of_all_parts_of_a_minibatch():
     statistics.store(network)
     fields = network.operations["a.batchnorm"].fields
     assert fields["Count"] == 10
-    np.testing.assert_allclose(fields["StatsMean"], values[0].mean(0), rtol=1e-5)
-    np.testing.assert_allclose(fields["StatsVar"], values[0].var(0, correction=0), rtol=1e-5)
+    stored = [torch.tensor(fields[key]) for key in ("StatsMean", "StatsVar")]
+    torch.testing.assert_close(stored, [values[0].mean(0), values[0].var(0, correction=0)])

@@ -15,7 +15,7 @@ _SNAPSHOTS_IN_A_JOB = 24  # few, since each reads the whole embedding
 
 
 def is_mean_of_snapshots(state: OptimizerState) -> bool:
-    """Whether the model that was written with this state is."""
+    """Whether the model that was written beside this state is a mean, and not the last weights."""
     return _COUNT in state.first
 
 
