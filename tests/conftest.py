@@ -9,6 +9,8 @@ from hypothesis import settings
 from support import DATA, SMALL_LSTM, copy, rnnlm
 
 from rnnlm.cli.kaldi_scripts import run_script
+from rnnlm.kernels import library
+from rnnlm.optimization.optimizers import precision
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("quick")
@@ -42,6 +44,24 @@ def kaldi():
     """For tests that run Kaldi's own programs."""
     if not shutil.which("rnnlm-sentence-probs"):
         pytest.skip("Kaldi's programs are not on PATH; utils/test.sh installs them where micromamba or conda exists")
+
+
+@pytest.fixture
+def kernels():
+    """For tests of our own kernels."""
+    if not library.can_run_on(torch.device("cpu")):
+        pytest.skip("the kernels need Linux, AVX2 and a C compiler")
+
+
+@pytest.fixture
+def half_type(monkeypatch):
+    """Sets the half type of a CPU that has no kernels of ours, so that it trains as a GPU would."""
+
+    def set_to(dtype):
+        monkeypatch.setattr(library, "can_run_on", lambda device: False)
+        monkeypatch.setattr(precision, "half_type", lambda device: dtype)
+
+    return set_to
 
 
 @pytest.fixture(scope="session")

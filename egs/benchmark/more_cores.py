@@ -1,9 +1,12 @@
 """What more cores than this machine has should give, from the measured time of each task of a training step."""
 
 import time
-from collections.abc import Callable, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from operator import itemgetter
 
 import torch
 from parts import Benchmark
@@ -16,7 +19,7 @@ from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers.adaptive import AdaptiveMethod
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.process_group import ProcessGroup
-from rnnlm.optimization.team import Result, Team, team_of
+from rnnlm.optimization.team import Chore, Result, Team, team_of
 from rnnlm.options.training import train_options
 from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import WorkDir
@@ -31,13 +34,26 @@ class _ImaginedTeam(Team):
 
     savings: list[float] = field(default_factory=list)
 
-    def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-        results, ends = [], [0.0] * self.size
-        for task in tasks:
-            started = time.perf_counter()
+    def run(
+        self, tasks: Sequence[Callable[[], Result]], left_over: Callable[[Result], Iterable[Chore]] | None = None
+    ) -> list[Result]:
+        results: list[Result] = []
+        ends, durations = [0.0] * self.size, []  # when each thread is free
+
+        def deal(task: Callable[[], object], ready_at: float) -> float:
+            durations.append(timeit.timeit(task, number=1))
+            thread = ends.index(min(ends))
+            ends[thread] = max(ends[thread], ready_at) + durations[-1]
+            return ends[thread]
+
+        def keep_result(task: Callable[[], Result]) -> None:
             results.append(task())
-            ends[ends.index(min(ends))] += time.perf_counter() - started
-        self.savings.append(sum(ends) - max(ends))
+
+        ends_of_tasks = [deal(partial(keep_result, task), 0) for task in tasks]
+        for result, ended in sorted(zip(results, ends_of_tasks), key=itemgetter(1)):
+            for chore in left_over(result) if left_over else ():
+                deal(chore, ended)
+        self.savings.append(sum(durations) - max(ends))
         return results
 
 

@@ -1,6 +1,9 @@
 """The word embedding: rows of a table, or sums of the rows of each word's features."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -8,9 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from rnnlm.arrays import Floats, Ints, SparseRows
+from rnnlm.kernels.library import call, new_matrix
 from rnnlm.model.device import to_device
 
 _LONGEST_RUN = 256
+_ENTRIES_OF_A_TASK = 4096
+# Shares tasks among threads. Where one is given, sparse products are by our kernel.
+Runner = Callable[[Sequence[Callable[[], None]]], object]
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,20 @@ class _SparseMatrix:
     def of(cls, rows: SparseRows, device: torch.device) -> "_SparseMatrix":
         return cls(*(to_device(part, device) for part in (rows.offsets, rows.columns, rows.values)))
 
-    def times(self, dense: Tensor) -> Tensor:
+    def times(self, dense: Tensor, run: Runner | None = None) -> Tensor:
+        if run:
+            return torch.from_numpy(self._times_by_kernel(dense.numpy(), run))
         return functional.embedding_bag(
             self.columns, dense, self.offsets, mode="sum", per_sample_weights=self.values, include_last_offset=True
         )
+
+    def _times_by_kernel(self, dense: Floats, run: Runner) -> Floats:
+        offsets, entries = self.offsets.numpy(), (self.columns.numpy(), self.values.numpy())
+        result = new_matrix(len(offsets) - 1, dense.shape[1])
+        cuts = np.searchsorted(offsets, np.arange(_ENTRIES_OF_A_TASK, offsets[-1], _ENTRIES_OF_A_TASK)).tolist()
+        shares = pairwise([0, *cuts, len(result)])
+        run([partial(call, "sparse_product", offsets[i:], *entries, dense, result[i:j]) for i, j in shares])
+        return result
 
 
 def _in_two_factors(matrix: SparseRows) -> list[SparseRows]:
@@ -52,11 +69,11 @@ class Lookup:
     features_of_words: _SparseMatrix | None = None
     words_of_rows: tuple[_SparseMatrix, ...] = ()  # its transpose, as factors that are applied in turn
 
-    def row_gradient(self, word_gradient: Tensor) -> Tensor:
+    def row_gradient(self, word_gradient: Tensor, run: Runner | None = None) -> Tensor:
         """[W, D] -> [R, D]."""
         gradient = word_gradient
         for factor in self.words_of_rows:
-            gradient = factor.times(gradient)
+            gradient = factor.times(gradient, run)
         return gradient
 
 
@@ -87,10 +104,10 @@ class Embedding:
         words_of_rows = tuple(_SparseMatrix.of(factor, device) for factor in factors)
         return Lookup(to_device(rows, device), _SparseMatrix.of(by_word, device), words_of_rows)
 
-    def vectors(self, lookup: Lookup) -> Tensor:
+    def vectors(self, lookup: Lookup, run: Runner | None = None) -> Tensor:
         """[W, D]."""
         if lookup.features_of_words:
-            return lookup.features_of_words.times(self.table)
+            return lookup.features_of_words.times(self.table, run)
         return self.table.index_select(0, lookup.rows)
 
     def all_vectors(self) -> Tensor:

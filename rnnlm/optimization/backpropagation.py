@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from rnnlm.model.nnet3.network import Network
 from rnnlm.model.nnet3.training import Training
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.objective import Loss
 from rnnlm.optimization.optimizers.precision import Precision
+from rnnlm.optimization.part_gradients import PartGradients
 from rnnlm.optimization.process_group import even_slices
 
 # Every part reads all the weights, and holds Python's lock for as long as any other. Smaller ones gain nothing.
@@ -33,7 +33,8 @@ def backpropagate(
 ) -> StepGradients:
     group, team = learner.group, learner.team
     weights = {name: weight for name, weight in learner.weights.items() if weight.requires_grad}
-    step = _Step(learner.network, list(weights.values()), learner.embedding.vectors(batch.lookup), loss, precision)
+    run = team.run if precision.uses_kernels else None
+    step = PartGradients(learner.network, weights, learner.embedding.vectors(batch.lookup, run), loss, precision)
     length, num_rows = batch.inputs.shape
     own_rows = group.own_rows(num_rows)
     if not own_rows:  # One row with no weight keeps this process in step with the others.
@@ -45,7 +46,8 @@ def backpropagate(
         num_threads = min(team.size, (rows.stop - rows.start) * length // _FEWEST_POSITIONS_FOR_A_THREAD)
         parts = even_slices(rows, max(1, num_threads))
         of_parts = [training.for_rows(part, num_rows) for part in parts]
-        results = team.run([partial(step.gradients, batch.part(part), one) for part, one in zip(parts, of_parts)])
+        tasks = [partial(step.of, batch.part(part), one) for part, one in zip(parts, of_parts)]
+        results = [result.tensors for result in team.run(tasks, attrgetter("chores"))]
         if totals:
             results.insert(0, totals)
         totals = team.run([partial(_total, terms) for terms in zip(*results)]) if len(results) > 1 else results[0]
@@ -54,7 +56,7 @@ def backpropagate(
     # Every process has the same W words, so no other row of the embedding is exchanged.
     group.add_up(totals)
     sums, word_gradient, *weight_gradients = totals
-    return StepGradients(batch.lookup.row_gradient(word_gradient), dict(zip(weights, weight_gradients)), sums)
+    return StepGradients(batch.lookup.row_gradient(word_gradient, run), dict(zip(weights, weight_gradients)), sums)
 
 
 def _total(terms: tuple[Tensor, ...]) -> Tensor:
@@ -63,28 +65,3 @@ def _total(terms: tuple[Tensor, ...]) -> Tensor:
     for term in terms[2:]:
         total += term
     return total
-
-
-@dataclass(frozen=True)
-class _Step:
-    """What the parts of a minibatch share. None of them changes it."""
-
-    network: Network
-    weights: list[Tensor]
-    vectors: Tensor  # [W, D]
-    loss: Loss
-    precision: Precision
-
-    def gradients(self, batch: Batch, training: Training) -> list[Tensor]:
-        """The sums, and the gradients of the vectors and of each of the weights."""
-        inputs = functional.embedding(batch.inputs, self.vectors).requires_grad_()
-        with self.precision.autocast():
-            outputs = self.network(inputs, training)
-        outputs = outputs.flatten(0, 1).float()
-        gradients = self.loss.gradients(outputs.detach(), self.vectors, batch)
-        self.precision.scale_up(gradients.outputs, gradients.words)
-        # To give autograd the outputs' gradient itself would cost half a second, in which torch imports sympy.
-        total = torch.dot(outputs.flatten(), gradients.outputs.flatten())
-        d_inputs, *d_weights = training.backward(total, [inputs, *self.weights])
-        gradients.words.index_add_(0, batch.inputs.flatten(), d_inputs.flatten(0, 1))
-        return [gradients.sums, gradients.words, *d_weights]

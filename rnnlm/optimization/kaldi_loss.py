@@ -2,67 +2,64 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
+from rnnlm.optimization.optimizers.precision import Precision
+from rnnlm.optimization.process_group import even_slices
 
 _DEN_TERM_LIMIT = -10.0
 
 
 class KaldiLoss:
-    def __init__(self, score_type: torch.dtype = torch.float32) -> None:
-        self._score_type = score_type
+    def __init__(self, precision: Precision) -> None:
+        self._precision = precision
 
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
-        if batch.samples is None:
-            masses, d_outputs, d_sampled = _mass_gradients(outputs, vectors[None].to(self._score_type), batch)
-            d_words = d_sampled[0]
-        else:
-            sampled = functional.embedding(batch.samples, vectors.to(self._score_type))
-            masses, d_outputs, d_sampled = _mass_gradients(outputs, sampled, batch)
-            d_words = torch.zeros_like(vectors).index_add_(0, batch.samples.flatten(), d_sampled.flatten(0, 1))
+        # One term is minus the score of the target.
+        targets, minus_weights = vectors.index_select(0, batch.targets), -batch.weights[:, None]
+        target_scores, d_outputs = torch.linalg.vecdot(outputs, targets), targets.mul_(minus_weights)
+        d_words = torch.zeros_like(vectors).index_add_(0, batch.targets, outputs * minus_weights)
 
-        # The other term: minus the score of the target.
-        targets = vectors.index_select(0, batch.targets)
-        d_words.index_add_(0, batch.targets, outputs * -batch.weights[:, None])
-        d_outputs.addcmul_(targets, batch.weights[:, None], value=-1)
+        # The other is f(mass). A group is done at once, while its samples' vectors are in the cache.
+        masses, total_mass = torch.empty_like(batch.weights), outputs.new_zeros(())
+        for group, at in enumerate(even_slices(slice(0, len(outputs)), len(batch.inverse_probs))):
+            words = None if batch.samples is None else batch.samples[group]
+            sampled = vectors if words is None else vectors.index_select(0, words)
+            weights, inverse_probs = batch.weights[at], batch.inverse_probs[group]
+            masses[at], d_group, d_sampled = self._mass_gradients(outputs[at], weights, sampled, inverse_probs)
+            total_mass += weights @ masses[at]
+            scale = _limiting_scale(total_mass, batch)
+            d_outputs[at].addcmul_(d_group, scale)
+            if words is None:
+                d_words.addcmul_(d_sampled, scale)
+            else:
+                d_words.index_add_(0, words, d_sampled.mul_(scale))
+        return Gradients(d_outputs, d_words, torch.stack([target_scores, 1 - masses, -masses.log()]) @ batch.weights)
 
-        terms = torch.stack([(outputs * targets).sum(1), 1 - masses, -masses.log()])
-        return Gradients(d_outputs, d_words, terms @ batch.weights)
-
-
-def _mass_gradients(outputs: Tensor, sampled: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-    """The [T B] masses, and the gradients of the term f(mass) for `outputs` and the [groups, K, D] `sampled`."""
-    num_groups, num_samples = batch.inverse_probs.shape
-    grouped, weights = outputs.unflatten(0, (num_groups, -1)), batch.weights.view(num_groups, -1)
-    masses, d_outputs, d_sampled = (
-        torch.empty_like(weights),
-        torch.empty_like(grouped),
-        outputs.new_empty(sampled.shape),
-    )
-    grouped = grouped.to(sampled.dtype)
-    for group, inverse_probs in enumerate(batch.inverse_probs):
-        for block in row_blocks(slice(0, weights.shape[1]), num_samples, outputs.is_cuda):
-            rows = group, block
-            scores = (grouped[rows] @ sampled[group].T).float()
+    def _mass_gradients(
+        self, outputs: Tensor, weights: Tensor, sampled: Tensor, inverse_probs: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The [N] masses, and the gradients of f(mass) for the [N, D] `outputs` and the [K, D] `sampled`."""
+        times, dtype = self._precision.product, self._precision.product_type
+        masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(outputs), outputs.new_zeros(())
+        outputs, sampled = outputs.to(dtype), sampled.to(dtype)
+        for rows in row_blocks(slice(0, len(outputs)), len(sampled), outputs.is_cuda):
+            scores = times(outputs[rows], sampled.T).float()
             excess = scores.relu() @ inverse_probs
             d_scores = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
             masses[rows] = d_scores.sum(1) + excess
-            d_scores = d_scores.mul_(weights[rows][:, None]).to(sampled.dtype)
-            d_outputs[rows] = d_scores @ sampled[group]
-            d_block = d_scores.T @ grouped[rows]
-            d_sampled[group] = d_sampled[group] + d_block if block.start else d_block
-    scales = _group_scales((weights * masses).sum(1), batch)[:, None, None]
-    return masses.flatten(), d_outputs.mul_(scales).flatten(0, 1), d_sampled.mul_(scales)
+            d_scores = d_scores.mul_(weights[rows, None]).to(dtype)
+            d_outputs[rows] = times(d_scores, sampled)
+            d_block = times(d_scores.T, outputs[rows]).float()
+            d_sampled = d_block.add_(d_sampled) if rows.start else d_block
+        return masses, d_outputs, d_sampled
 
 
-def _group_scales(weighted_masses: Tensor, batch: Batch) -> Tensor:
-    """[groups] -> [groups]: Kaldi's limit on the denominator term, which tames the first steps.
+def _limiting_scale(total_mass: Tensor, batch: Batch) -> Tensor:
+    """Kaldi's limit on the denominator term, which tames the first steps.
 
     With sampling, Kaldi applies it to a running total of -Z, and otherwise to 1 - Z.
     """
-    terms = -weighted_masses.cumsum(0) / batch.total_weight
-    if batch.samples is None:
-        terms += 1
-    return _DEN_TERM_LIMIT / terms.clamp_max(_DEN_TERM_LIMIT)
+    term = float(batch.samples is None) - total_mass / batch.total_weight
+    return _DEN_TERM_LIMIT / term.clamp_max(_DEN_TERM_LIMIT)

@@ -7,10 +7,12 @@ targets need not be among the samples, and the samples' scores can be in half pr
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rnnlm.kernels.library import call, new_matrix
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
 
@@ -101,3 +103,21 @@ class SoftmaxLoss:
     def _slopes(self, masses: Tensor) -> Tensor:
         """df / dmass. The penalty turns linear far from Z = 1, so that a poor start is not violent."""
         return (1 + 2 * self._penalty * masses.log().clamp_(-2, 2)) / masses
+
+
+class CompiledSoftmaxLoss:
+    """The same by `kernels/softmax.c`."""
+
+    def __init__(self, penalty: float) -> None:
+        self._penalty = float(penalty)
+
+    def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
+        samples = np.arange(len(vectors))[None] if batch.samples is None else batch.samples.numpy()
+        d_outputs, d_words = new_matrix(*outputs.shape), np.zeros(vectors.shape, np.float32)
+        targets, weights = (np.ascontiguousarray(one.numpy()) for one in (batch.targets, batch.weights))
+        minibatch = np.ascontiguousarray(outputs.numpy()), vectors.numpy(), targets, weights.reshape(batch.inputs.shape)
+        constants, sums = (self._penalty, LOWEST_SCORE, _HIGHEST_SCORE), np.zeros(3, np.float32)
+        for rows, words, inverse_probs in zip(batch.rows_of_sets, samples, batch.inverse_probs.numpy()):
+            one_set = rows.start, rows.stop - rows.start, words, inverse_probs[None]
+            call("softmax_loss", *minibatch, *one_set, *constants, d_outputs, d_words, sums)
+        return Gradients(*map(torch.from_numpy, (d_outputs, d_words, sums)))

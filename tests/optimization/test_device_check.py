@@ -25,14 +25,14 @@ def check(directory, number, device="cpu"):
 
 @pytest.mark.parametrize("number", [0, 8])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_half_precision_passes_with_room_to_spare(trained_original, monkeypatch, number, device):
+def test_half_precision_passes_with_room_to_spare(trained_original, half_type, number, device):
     if device == "cpu":
-        monkeypatch.setattr(adaptive, "half_type", lambda _: torch.bfloat16)
+        half_type(torch.bfloat16)
     assert 0 < check(trained_original, number, device) < 0.01
 
 
 @pytest.mark.parametrize("factor", [0, -1, float("nan")])
-def test_a_device_whose_gradients_are_wrong_is_refused(trained_original, monkeypatch, factor):
+def test_a_device_whose_gradients_are_wrong_is_refused(trained_original, monkeypatch, half_type, factor):
     right = adaptive.backpropagate
 
     def wrong_in_half_precision(learner, batch, loss, training, precision):
@@ -42,7 +42,7 @@ def test_a_device_whose_gradients_are_wrong_is_refused(trained_original, monkeyp
                 one.mul_(factor)
         return gradients
 
-    monkeypatch.setattr(adaptive, "half_type", lambda _: torch.bfloat16)
+    half_type(torch.bfloat16)
     monkeypatch.setattr(adaptive, "backpropagate", wrong_in_half_precision)
     with pytest.raises(RnnlmError, match="does not train as the CPU does"):
         check(trained_original, 0)

@@ -8,12 +8,16 @@ from rnnlm.batches.sampler import Samples
 from rnnlm.model.embedding import Embedding
 from rnnlm.optimization import objective
 from rnnlm.optimization.batch import BatchMaker
-from rnnlm.optimization.softmax_loss import SoftmaxLoss
+from rnnlm.optimization.softmax_loss import CompiledSoftmaxLoss, SoftmaxLoss
 
 
-@pytest.mark.parametrize(("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+@pytest.mark.parametrize(
+    ("score_type", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05), (torch.int16, 0.003)]
+)
 @pytest.mark.parametrize(("num_sets", "all_words"), [(0, False), (1, False), (3, False), (3, True)])
-def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, tolerance, monkeypatch):
+def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, tolerance, monkeypatch, request):
+    if score_type is torch.int16:
+        request.getfixturevalue("kernels")
     monkeypatch.setattr(objective, "_SCORES_AT_ONCE", 1)
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
@@ -27,7 +31,8 @@ def test_the_hand_worked_gradient_is_autograds(num_sets, all_words, score_type, 
     samples = Samples(words, rng.uniform(1, 4, words.shape).astype(np.float32), are_by_rows=True)
     embedding = Embedding(table.numpy(), None, torch.device("cpu"))
     batch = BatchMaker(embedding, all_words)(Eg(minibatch, samples if num_sets else None))
-    ours = SoftmaxLoss(0.7, score_type).gradients(outputs, embedding.vectors(batch.lookup), batch)
+    loss = CompiledSoftmaxLoss(0.7) if score_type is torch.int16 else SoftmaxLoss(0.7, score_type)
+    ours = loss.gradients(outputs, embedding.vectors(batch.lookup), batch)
 
     factors = torch.zeros(128, 60)
     if num_sets:

@@ -44,6 +44,34 @@ def test_a_helpers_error_reaches_the_caller():
         team.run([task, task])
 
 
+def test_a_free_thread_takes_the_chores_that_another_leaves():
+    both_are_running, done = threading.Barrier(2, timeout=60), []
+
+    def chore():
+        both_are_running.wait()
+        done.append(threading.current_thread())
+
+    def slow_task():
+        time.sleep(0.05)
+        return [chore, chore]
+
+    with team_of(2) as team:
+        assert team.run([slow_task, list], left_over=iter) == [[chore, chore], []]
+        assert team.run([], left_over=iter) == []
+    assert len(set(done)) == 2
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_an_error_leaves_no_thread_waiting_for_chores(size):
+    def fail():
+        time.sleep(0.05)
+        raise ValueError("no chores will come")
+
+    for tasks in [list, fail, list], [fail, list], [list, lambda: [fail]]:
+        with team_of(size) as team, pytest.raises(ValueError, match="no chores"):
+            team.run(tasks, left_over=iter)
+
+
 @pytest.fixture
 def train(prepared, tmp_path, monkeypatch):
     monkeypatch.setattr(backpropagation, "_FEWEST_POSITIONS_FOR_A_THREAD", 20)
@@ -73,11 +101,10 @@ def test_a_resumed_run_has_the_same_bytes_whichever_thread_ends_first(train, mon
     first = train("first", options)
     run, rng = Team.run, np.random.default_rng(0)
 
-    def run_with_delays(team, tasks):
+    def run_with_delays(team, tasks, left_over=None):
         delays = rng.random(len(tasks)) / 500
-        return run(
-            team, [lambda task=task, delay=delay: time.sleep(delay) or task() for task, delay in zip(tasks, delays)]
-        )
+        delayed = [lambda task=task, delay=delay: time.sleep(delay) or task() for task, delay in zip(tasks, delays)]
+        return run(team, delayed, left_over)
 
     monkeypatch.setattr(Team, "run", run_with_delays)
     train("second", f"{options} --stop-stage 0")

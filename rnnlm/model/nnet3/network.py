@@ -14,6 +14,7 @@ from rnnlm.model.nnet3.lstm_loops import PlainLstm, ProjectedLstm, find_plain_ls
 from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.plain_lstm import kernel_weights, run_plain_lstm
 from rnnlm.model.nnet3.projected_lstm import run_projected_lstm
+from rnnlm.model.nnet3.stack import Layer, find_stack
 from rnnlm.model.nnet3.training import Training
 
 _LONG_BEFORE_THE_SENTENCE = -1e9
@@ -42,6 +43,10 @@ class Network:
         self._lstms = [
             find_plain_lstm(self.graph, group) or find_projected_lstm(self.graph, group) for group in self.graph.groups
         ]
+
+    @functools.cached_property
+    def stack(self) -> list[Layer] | None:
+        return find_stack(self.graph)
 
     def to_nnet(self) -> Nnet:
         return Nnet(self.graph.nnet.nodes, {name: op.to_component() for name, op in self.operations.items()})

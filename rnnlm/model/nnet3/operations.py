@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rnnlm.arrays import Floats
 from rnnlm.formats.kaldi.components import Component
+from rnnlm.kernels.product import linear
 from rnnlm.model.expressions import MIN_RMS
 from rnnlm.model.nnet3.shapes import AFFINE_KINDS, MIN_SCALE, matrix_field
 from rnnlm.model.nnet3.training import Training
@@ -26,7 +28,9 @@ class Operation:
         self.name = name
         self.component = component
         self.fields = dict(component.fields)
-        self.weights = {key: torch.tensor(self.fields[key], device=device) for key in component.weight_fields}
+        self.weights = {
+            key: torch.tensor(self.fields[key], device=device).contiguous() for key in component.weight_fields
+        }
         self.device = device
         self.is_affine = component.kind in AFFINE_KINDS
         self._function = _FUNCTIONS[component.kind]
@@ -38,6 +42,11 @@ class Operation:
         return y
 
     @cached_property
+    def arrays(self) -> dict[str, Floats]:
+        """On a CPU: the weights as NumPy sees them, in the same memory."""
+        return {key: weight.detach().numpy() for key, weight in self.weights.items()}
+
+    @cached_property
     def stored_moments(self) -> list[Tensor]:
         """A batch norm's mean and variance. They are copied once, since a CUDA graph cannot capture the copy."""
         return [torch.tensor(self.fields[key], device=self.device) for key in ("StatsMean", "StatsVar")]
@@ -47,8 +56,12 @@ class Operation:
         return Component(self.component.kind, self.fields | weights)
 
 
+def linear_function(training: Training | None) -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
+    return linear if training and training.uses_kernels else functional.linear
+
+
 def _affine(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    return functional.linear(x, op.weights[matrix_field(op.component)], op.weights.get("BiasParams"))
+    return linear_function(training)(x, op.weights[matrix_field(op.component)], op.weights.get("BiasParams"))
 
 
 def _in_blocks(op: Operation, x: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ class Training:
     dropout: float = 0.0
     word_dropout: float = 0.0
     recurrent_dropout: float = 0.0
+    uses_kernels: bool = False  # our own, in place of torch's
     # Kaldi's method only: `backward` fills in the calls of the components listed. This also turns on Kaldi's changes
     # to the backward pass, whose thresholds suit only its objective.
     calls: dict[str, Calls] | None = None
@@ -89,14 +90,17 @@ class Training:
             proportion = self.dropout
         if not proportion:
             return x
-        shape = mask_shape or x.shape
+        return x * self.mask(mask_shape or x.shape, proportion, x.dtype)
+
+    def mask(self, shape: tuple[int, ...], proportion: float, dtype: torch.dtype = torch.float32) -> Tensor:
+        """What dropout multiplies by. It must not be changed."""
         if self.device.type != "cpu":
-            return x * self.uniform(*shape).ge_(proportion).div_(1 - proportion)
+            return self.uniform(*shape).ge_(proportion).div_(1 - proportion)
         whole = self._whole(shape)
         size = math.prod(whole)
-        pool = _mask_pool(max(_SMALLEST_POOL, 2 << size.bit_length()), proportion, x.dtype)
+        pool = _mask_pool(max(_SMALLEST_POOL, 2 << size.bit_length()), proportion, dtype)
         start = int(torch.randint(len(pool) - size, (), generator=self.generator))
-        return x * self._own_rows(pool[start : start + size].view(whole))
+        return self._own_rows(pool[start : start + size].view(whole))
 
     def _whole(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return shape if self.share is None or len(shape) == 2 else (shape[0], self.share[1], *shape[2:])

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 
 # Keller Jordan's quintic, which raises small singular values as fast as it can and leaves the rest near 1.
-_A, _B, _C = 3.4445, -4.775, 2.0315
-_NUM_ITERATIONS = 3
+QUINTIC = 3.4445, -4.775, 2.0315
+NUM_ITERATIONS = 3
 
 
 def _quintic_factor(gram: Tensor) -> Tensor:
-    factor = torch.addmm(gram, gram, gram, beta=_B, alpha=_C)
-    factor.diagonal().add_(_A)
+    a, b, c = QUINTIC
+    factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal().add_(a)
     return factor
 
 
@@ -25,7 +26,7 @@ def orthogonalized(matrix: Tensor, product_type: torch.dtype = torch.float32) ->
     gram = matrix @ matrix.T if is_wide else matrix.T @ matrix
     gram /= gram.norm().clamp_min(1e-30)
     product = factor = _quintic_factor(gram)
-    for _ in range(_NUM_ITERATIONS - 1):
+    for _ in range(NUM_ITERATIONS - 1):
         gram = factor @ gram @ factor
         factor = _quintic_factor(gram)
         product = product @ factor

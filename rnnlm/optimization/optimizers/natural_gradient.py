@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from rnnlm.batches.layouts import KaldiLayout
-from rnnlm.model.device import half_type
 from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.shapes import matrix_field
 from rnnlm.model.nnet3.training import Calls, Training
@@ -17,7 +16,7 @@ from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.kaldi_loss import KaldiLoss
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.method import Method
-from rnnlm.optimization.optimizers.precision import Precision
+from rnnlm.optimization.optimizers.precision import Precision, choose_precision
 from rnnlm.optimization.optimizers.preconditioner import Preconditioner
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.records import TrainingJob
@@ -26,16 +25,17 @@ from rnnlm.options.training import TrainOptions
 _LSTM = "LstmNonlinearity"
 
 
-def _preconditioners(operation: Operation) -> list[Preconditioner]:
+def _preconditioners(operation: Operation, precision: Precision) -> list[Preconditioner]:
     """Two for an affine (its inputs', its derivatives'), one for scales, none where the plain gradient is used."""
     fields = operation.fields
     if operation.component.kind == _LSTM:
-        return [Preconditioner(rank=20, update_period=2, alpha=4.0, history=1000.0)]
+        return [Preconditioner(rank=20, update_period=2, alpha=4.0, history=1000.0, precision=precision)]
     if "UpdatePeriod" not in fields or not fields.get("UseNaturalGradient", True):
         return []
     ranks = fields.get("RankInOut") or [fields[key] for key in ("RankIn", "RankOut", "Rank") if key in fields]
     return [
-        Preconditioner(rank, fields["UpdatePeriod"], fields["Alpha"], fields["NumSamplesHistory"]) for rank in ranks
+        Preconditioner(rank, fields["UpdatePeriod"], fields["Alpha"], fields["NumSamplesHistory"], precision)
+        for rank in ranks
     ]
 
 
@@ -62,18 +62,19 @@ class KaldiMethod(Method):
     def __init__(self, learner: Learner, options: TrainOptions, state: OptimizerState, num_jobs: int) -> None:
         super().__init__(learner, options, state, num_jobs)
         network = learner.network
-        self.training = Training(learner.generator, network.device)
         # float16 would need a factor on the loss, which Kaldi's limits on derivatives do not allow.
-        has_bfloat16 = options.half_precision and half_type(network.device) is torch.bfloat16
-        self._precision = Precision(torch.bfloat16 if has_bfloat16 else None, network.device)
+        self._precision = precision = choose_precision(options.half_precision, network.device, state=None)
+        self.training = Training(learner.generator, network.device, uses_kernels=precision.uses_kernels)
         used = {network.graph.nnet.nodes[name].component for name in network.graph.parts}
         self._trained = {
             name: operation
             for name, operation in network.operations.items()
             if name in used and operation.component.learning_rate_factor
         }
-        self._preconditioners = {name: _preconditioners(operation) for name, operation in self._trained.items()}
-        self._embedding_preconditioner = Preconditioner(rank=80, update_period=4, alpha=4.0, history=None)
+        self._preconditioners = {name: _preconditioners(one, precision) for name, one in self._trained.items()}
+        self._embedding_preconditioner = Preconditioner(
+            rank=80, update_period=4, alpha=4.0, history=None, precision=precision
+        )
         for key, preconditioner in self._preconditioners_by_key().items():
             preconditioner.restore(state, key, network.device)
 
@@ -130,7 +131,7 @@ class KaldiMethod(Method):
         calls: dict[str, Calls] = {name: [] for name in self._traced}
         self.training.calls = calls
         learner, precision, frozen = self._learner, self._precision, size < 0
-        gradients = backpropagate(learner, batch, KaldiLoss(precision.product_type), self.training, precision)
+        gradients = backpropagate(learner, batch, KaldiLoss(precision), self.training, precision)
         l2_factor /= self._num_jobs
         directions: dict[str, dict[str, Tensor]] = {}
 
@@ -183,7 +184,7 @@ class KaldiMethod(Method):
 
         transform_inputs = preconditioners[0].observe(inputs, frozen)
         transform_derivatives = preconditioners[1].observe(derivatives, frozen)
-        direction = transform_inputs(transform_derivatives((inputs.T @ derivatives).float()).T)
+        direction = transform_inputs(transform_derivatives(self._precision.product(inputs.T, derivatives).float()).T)
         if has_bias:
             return {matrix_field(operation.component): direction[:, :-1], "BiasParams": direction[:, -1]}
         return {matrix_field(operation.component): direction}

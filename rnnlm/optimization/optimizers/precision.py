@@ -5,6 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch import Tensor
 
+from rnnlm.kernels import library
+from rnnlm.kernels.product import tensor_product
+from rnnlm.model.device import half_type
 from rnnlm.optimization.optimizers.state import OptimizerState
 
 _GROWTH_IN_A_STEP = 2 ** (1 / 500)
@@ -16,6 +19,7 @@ class Precision:
     """The type that the network runs in, or None for float32."""
 
     loss_scale: Tensor | float = 1.0
+    uses_kernels = False
 
     def __init__(self, dtype: torch.dtype | None, device: torch.device) -> None:
         self.dtype, self._device = dtype, device
@@ -25,12 +29,28 @@ class Precision:
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self._device.type, self.dtype) if self.dtype else nullcontext()
 
+    def product(self, left: Tensor, right: Tensor, start: Tensor | None = None) -> Tensor:
+        """start + left @ right, of matrices that have one type."""
+        return left @ right if start is None else torch.addmm(start, left, right)
+
     def scale_up(self, *derivatives: Tensor) -> None:
         """Before the backward pass, in place."""
 
     def drop_overflow(self, gradients: list[Tensor], norm: Tensor) -> Tensor:
         """Returns the gradients' norm as it then is."""
         return norm
+
+
+class KernelPrecision(Precision):
+    """All is in float32, but for the products, which our own kernels take in 16-bit integers."""
+
+    uses_kernels = True
+
+    def __init__(self) -> None:
+        super().__init__(None, torch.device("cpu"))
+
+    def product(self, left: Tensor, right: Tensor, start: Tensor | None = None) -> Tensor:
+        return tensor_product(left, right, start)
 
 
 class ScaledPrecision(Precision):
@@ -58,3 +78,13 @@ class ScaledPrecision(Precision):
             gradient.masked_fill_(~is_finite, 0)
         self.loss_scale.mul_(torch.where(is_finite, _GROWTH_IN_A_STEP, 0.5)).clamp_(_LOWEST_SCALE, _HIGHEST_SCALE)
         return torch.where(is_finite, norm, 0)
+
+
+def choose_precision(is_half: bool, device: torch.device, state: OptimizerState | None) -> Precision:
+    """The quickest that the device has. Without a `state` to keep it in, there is no factor on the loss."""
+    if is_half and library.can_run_on(device):
+        return KernelPrecision()
+    dtype = half_type(device) if is_half else None
+    if dtype and state and (dtype is torch.float16 or device.type == "cuda"):
+        return ScaledPrecision(dtype, device, state)
+    return Precision(dtype if dtype is torch.bfloat16 else None, device)

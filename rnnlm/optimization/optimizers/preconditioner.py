@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rnnlm.optimization.optimizers.precision import Precision
 from rnnlm.optimization.optimizers.state import OptimizerState
 
 _EPSILON = 1e-10
@@ -24,14 +25,15 @@ class Transform:
     basis: Tensor  # Q, [R, D]
     shrinkage: Tensor  # [R]
     scale: Tensor
+    precision: Precision
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return self.with_projection(rows, rows @ self.basis.T.to(rows.dtype))
+        return self.with_projection(rows, self.precision.product(rows, self.basis.T.to(rows.dtype)))
 
     def with_projection(self, rows: Tensor, projected: Tensor) -> Tensor:
         """The same, given x Q^T."""
-        shrunk_basis = (self.shrinkage[:, None] * self.basis).to(rows.dtype)
-        return torch.addmm(rows, projected, shrunk_basis, alpha=-1).mul_(self.scale)
+        shrunk_basis = (-self.shrinkage[:, None] * self.basis).to(rows.dtype)
+        return self.precision.product(projected, shrunk_basis, rows).mul_(self.scale)
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Preconditioner:
     update_period: int
     alpha: float
     history: float | None  # rows that the estimate remembers; None forgets a tenth at each call
+    precision: Precision
     calls: int = 0
     basis: Tensor | None = None  # Q, [R, D], orthonormal rows
     spectrum: Tensor | None = None  # [R + 1] in float64: d, then rho
@@ -56,17 +59,17 @@ class Preconditioner:
         """With the rows' [N, R] projection, in their own precision."""
         dim = rows.shape[1]
         if dim == 1:
-            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(())), rows
+            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(()), self.precision), rows
         squared_norm = _squared_norm(rows)
         if self.basis is None or self.spectrum is None:
             self.basis, self.spectrum = self._first_estimate(rows, squared_norm)
         d, rho = self.spectrum[:-1], self.spectrum[-1]
         shrinkage = d / (d + rho * (1 + self.alpha) + self.alpha * d.sum() / dim)
-        projected = rows @ self.basis.T.to(rows.dtype)
+        projected = self.precision.product(rows, self.basis.T.to(rows.dtype))
         # The norm that the mapped rows would have, without forming them.
         lost = (shrinkage * (2 - shrinkage)) @ projected.double().square_().sum(0)
         scale = (squared_norm / (squared_norm - lost)).sqrt().nan_to_num(1.0, posinf=1.0)
-        transform = Transform(self.basis, shrinkage.float(), scale.float())
+        transform = Transform(self.basis, shrinkage.float(), scale.float(), self.precision)
         late_calls = self.calls - _CALLS_THAT_ALWAYS_LEARN
         if not frozen and (late_calls <= 0 or late_calls % self.update_period == 0):
             self.basis, self.spectrum = self._learned(rows, projected, squared_norm, self.basis, self.spectrum)
@@ -109,7 +112,8 @@ class Preconditioner:
         eta = 0.1 if self.history is None else min(0.9, 1 - math.exp(-count / self.history))
         d, rho = spectrum[:-1], spectrum[-1]
         # In float64, because the Gram matrix holds fourth powers of the data.
-        image = eta / count * (projected.T @ rows).double() + (1 - eta) * (d + rho)[:, None] * basis
+        of_rows = self.precision.product(projected.T, rows).double()
+        image = eta / count * of_rows + (1 - eta) * (d + rho)[:, None] * basis
         if not image.isfinite().all():
             return basis, spectrum
         values, vectors = torch.linalg.eigh(image @ image.T)

@@ -1,15 +1,27 @@
 """The embedding's optimiser under Muon and AdamW."""
 
+from functools import partial
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from rnnlm.arrays import Floats, Ints
+from rnnlm.kernels.library import call
 from rnnlm.model.embedding import Embedding
 from rnnlm.optimization.optimizers.kaldi_start import feature_steps
 from rnnlm.optimization.optimizers.state import OptimizerState
+from rnnlm.optimization.team import Chore
 from rnnlm.options.training import TrainOptions
 
 _EPSILON = 1e-10
 _SHARED_FEATURE_RATE = 0.1
+_ROWS_OF_A_CHORE = 1024
+
+
+def row_shares(num_rows: int) -> list[slice]:
+    """For threads to take one at a time."""
+    return [slice(first, first + _ROWS_OF_A_CHORE) for first in range(0, num_rows, _ROWS_OF_A_CHORE)]
 
 
 class RowAdam:
@@ -68,6 +80,23 @@ class RowAdam:
             decay[:, self._decayed_columns.stop :] = 0
             change.addcmul_(decay, self._shrinkage(step_sizes, idle_steps) - 1)
         self._table.index_add_(0, rows, change)
+
+    def step_by_kernel(
+        self, rows: Ints, gradient: Floats, squares: Floats, scale: float, rate: float, square_correction: float
+    ) -> list[Chore]:
+        """The same step, for `scale` times the gradient, as chores. `squares` are the [D] sums of its columns'."""
+        options, beta = self._options, float(self._options.adam_beta2)
+        step = float(self._steps.numpy()) + 1
+        for tensor, value in (self._steps, step), (self._rate, rate), (self._square_correction, square_correction):
+            tensor.numpy().fill(value)
+        columns = self._column_squares.numpy()
+        columns += (1 - beta) * (scale**2 * squares - columns)
+        factors = scale / (np.sqrt(columns / square_correction) + _EPSILON)
+        state = self._row_squares.numpy(), self._last_used.numpy(), self._row_rates.numpy()
+        numbers = step, rate, beta, square_correction, options.embedding_floor, _EPSILON, options.embedding_decay
+        others = factors, *state, *map(float, numbers), self._decayed_columns.start, self._decayed_columns.stop
+        table = self._table.numpy()
+        return [partial(call, "update_rows", table, rows[at], gradient[at], *others) for at in row_shares(len(rows))]
 
     def finish(self) -> None:
         """Catch up with the steps since each row was last used."""

@@ -10,7 +10,6 @@ from rnnlm.model.nnet3.network import Network
 from rnnlm.model.storage import load_model
 from rnnlm.optimization.batch import BatchMaker
 from rnnlm.optimization.learner import Learner
-from rnnlm.optimization.optimizers import adaptive
 from rnnlm.optimization.optimizers.adaptive import AdaptiveMethod
 from rnnlm.optimization.optimizers.muon import orthogonalized
 from rnnlm.optimization.optimizers.precision import ScaledPrecision
@@ -87,10 +86,10 @@ def test_rates_worked_by_hand(schedule, expected):
     assert [warmup_factor(options, progress) for progress in (0.025, 0.5)] == [0.25, 1]
 
 
-def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch):
+def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch, half_type):
     # Tensors on this device have no values, so reading one, or mixing in a CPU's, is an error.
     device, model = torch.device("meta"), load_model(WorkDir(prepared), 0)
-    monkeypatch.setattr(adaptive, "half_type", lambda device: torch.float16)
+    half_type(torch.float16)
     monkeypatch.setattr(torch, "autocast", lambda *arguments: contextlib.nullcontext())
     dropouts = dict.fromkeys(("dropout", "word_dropout", "recurrent_dropout"), "0.1")
     options = train_options({"optimizer": "muon", "minibatch_size": "40", "num_samples": "10"} | dropouts)
@@ -102,14 +101,14 @@ def test_a_step_keeps_to_its_device_and_never_waits_for_it(prepared, monkeypatch
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared, monkeypatch, dtype):
+def test_half_precision_learns_as_single_does_and_survives_an_overflow(prepared, monkeypatch, half_type, dtype):
     def losses(half_precision):
         steps = one_job(prepared, 30, optimizer="muon", half_precision=half_precision)
         return torch.stack([step()[[0, 2]].sum() for *_, step in steps])
 
     single = losses("false")
     monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # it has no half LSTM on most CPUs
-    monkeypatch.setattr(adaptive, "half_type", lambda device: dtype)
+    half_type(dtype)
     half = losses("true")
     assert not torch.equal(half, single) and float(half.sum()) == pytest.approx(float(single.sum()), rel=0.01)
 

@@ -16,6 +16,7 @@ from rnnlm.model.nnet3.xconfig import build_network
 from rnnlm.optimization.batch import BatchMaker
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers.natural_gradient import KaldiMethod
+from rnnlm.optimization.optimizers.precision import Precision
 from rnnlm.optimization.optimizers.preconditioner import Preconditioner
 from rnnlm.optimization.optimizers.state import OptimizerState
 from rnnlm.optimization.process_group import ProcessGroup
@@ -81,8 +82,9 @@ def test_preconditioners_carry_over_from_job_to_job(golden):
 
 def plain_backstitch(parameters, phi, egs, rate, scale, interval, l2):
     """For one affine layer, with autograd and dense matrices. Each pass starts afresh from the current parameters."""
-    for_inputs, for_outputs = Preconditioner(4, 4, 4.0, 2000.0), Preconditioner(4, 4, 4.0, 2000.0)
-    for_embedding = Preconditioner(80, 4, 4.0, None)
+    single = Precision(None, torch.device("cpu"))
+    for_inputs, for_outputs = (Preconditioner(4, 4, 4.0, 2000.0, single) for _ in range(2))
+    for_embedding = Preconditioner(80, 4, 4.0, None, single)
     weights, table = parameters
     for number, eg in enumerate(egs, 1):
         inputs, targets, counts = (torch.tensor(part).flatten() for part in astuple(eg.minibatch))

@@ -1,0 +1,108 @@
+"""Compiling the C files of this folder for this processor, once, and calling them."""
+
+import ctypes
+import functools
+import hashlib
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rnnlm.errors import RnnlmError
+from rnnlm.formats.files.atomic import atomic_path
+
+_log = logging.getLogger(__name__)
+_FOLDER = Path(__file__).parent
+_FLAGS = ["-O3", "-shared", "-fPIC", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math", "-mtune=haswell"]
+# The flags for each set of instructions, by torch's name for it, the best first.
+INSTRUCTION_SETS = {
+    "avx512_vnni": ["-mfma", "-mavx512vnni", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
+    "avx_vnni": ["-mfma", "-mavx2", "-mavxvnni"],
+    "avx2": ["-mfma", "-mavx2"],
+}
+
+
+def usable_instruction_sets() -> list[str]:
+    """Elsewhere, as on Apple's processors, torch's own products are the quick ones or ours have not been tried."""
+    capabilities = torch.cpu.get_capabilities() if platform.system() == "Linux" else {}
+    return [name for name in INSTRUCTION_SETS if capabilities.get(name)]
+
+
+def compiled(instruction_set: str) -> ctypes.CDLL:
+    """From the user's cache folder, where it is put first if need be. Machines may share that folder."""
+    flags = _FLAGS + INSTRUCTION_SETS[instruction_set]
+    sources = sorted(_FOLDER.glob("*.[ch]"))
+    recipe = repr([flags, platform.libc_ver(), *(path.read_bytes() for path in sources)])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "rnnlm-kit"  # noqa: PTH111
+    path = cache / f"kernels-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.so"
+    with suppress(OSError):
+        return ctypes.CDLL(str(path))
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(folder) / path.name
+        compiler = shlex.split(os.environ.get("CC") or "cc")
+        c_files = [source for source in sources if source.suffix == ".c"]
+        subprocess.run([*compiler, *flags, *c_files, "-lm", "-o", built], check=True, capture_output=True)
+        with suppress(OSError, RnnlmError), atomic_path(path) as partial:  # or else each process compiles anew
+            shutil.copy(built, partial)
+        return ctypes.CDLL(str(built))
+
+
+@functools.cache
+def _library() -> ctypes.CDLL | None:
+    instruction_sets = usable_instruction_sets()
+    for instruction_set in instruction_sets:  # An old compiler may not know the best.
+        with suppress(OSError, subprocess.CalledProcessError):
+            return compiled(instruction_set)
+    if instruction_sets:
+        _log.warning("no working C compiler was found, so training is slower; install gcc, or name one in $CC.")
+    return None
+
+
+def can_run_on(device: torch.device) -> bool:
+    return device.type == "cpu" and _library() is not None
+
+
+class _Matrix(ctypes.Structure):
+    _fields_ = [("data", ctypes.c_void_p)] + [(name, ctypes.c_long) for name in ("rows", "cols", "down", "across")]
+
+
+Argument = np.ndarray | _Matrix | int | float | None
+
+
+def in_any_order(array: np.ndarray) -> _Matrix:
+    """For a factor of a product, which may be a transposed view. Other matrices' rows must be unbroken."""
+    (rows, cols), (down, across) = array.shape, array.strides
+    if array.dtype != np.float32:
+        raise TypeError(f"no kernel takes a matrix of {array.dtype}")
+    return _Matrix(array.ctypes.data, rows, cols, down // 4, across // 4 if cols > 1 else 1)
+
+
+def _c_value(value: Argument) -> object:
+    if isinstance(value, np.ndarray):
+        if value.size > 1 and value.shape[-1] > 1 and value.strides[-1] != value.itemsize:
+            raise TypeError(f"no kernel takes an array with strides {value.strides}")
+        is_vector = value.ndim == 1 and value.dtype in (np.int64, np.float32)
+        return ctypes.c_void_p(value.ctypes.data) if is_vector else in_any_order(value)
+    if isinstance(value, int):
+        return ctypes.c_long(value)
+    return ctypes.c_float(value) if isinstance(value, float) else value or _Matrix()
+
+
+def call(kernel: str, *arguments: Argument) -> None:
+    """A matrix is passed as a `Matrix`, None as `ZEROS`, and a vector as a pointer. Other threads run meanwhile.
+
+    Callers keep to NumPy between calls: each of torch's operations, even a view, would hand over Python's lock.
+    """
+    getattr(_library(), kernel)(*map(_c_value, arguments))
+
+
+def new_matrix(rows: int, cols: int) -> np.ndarray:
+    return np.empty((rows, cols), np.float32)
