@@ -51,9 +51,12 @@ def _gains(benchmark: Benchmark) -> Figures:
 
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0)), *RNNLM]
     rows = {"`quick`: one core, against all": _ratios(benchmark.runs, ours(start=one_core), ours())}
-    rows["its `train`: one core, against torchrun with two processes"] = _ratios(
-        1, again(*one_core, "train"), again(*_TORCHRUN, "--nproc-per-node", 2, "-m", "rnnlm.train")
-    )
+    torchrun = *_TORCHRUN, "--nproc-per-node", 2, "-m", "rnnlm.train"
+    for name, options in (
+        ("against torchrun with two processes", ()),
+        ("against that with `--num-threads 1`", ("--num-threads", 1)),
+    ):
+        rows[f"its `train`: one core, {name}"] = _ratios(1, again(*one_core, "train"), again(*torchrun, *options))
     if benchmark.against:
         earlier, first_epoch = _earlier_rnnlm(benchmark, benchmark.against), ("base", "--stop-stage", 3)
         rows[f"`quick`: commit {benchmark.against}, against this"] = _ratios(

@@ -3,12 +3,9 @@
 import shutil
 
 import kaldi_recipe as kaldi
-import torch
-from measuring import spread, timed, training_type
+from measuring import spread, timed, training_precision
 from parts import Benchmark
 from tables import Figures, cells, markdown, with_range
-
-from rnnlm.options.declaration import as_text
 
 # The calls that the recipe makes, with its arguments. The conda package of Kaldi has no recipes.
 _START = 'set -e\ncd "$(dirname "$0")"\ndir=exp/rnnlm\n'
@@ -34,9 +31,7 @@ rnnlm/prepare_rnnlm_dir.sh data/text $dir/config $dir
 _TRAINING = "rnnlm/train_rnnlm.sh --use-gpu false --num-epochs {epochs} --cmd run.pl $dir\n"
 
 
-def run_recipe(
-    benchmark: Benchmark, network: str, epochs: str, *link_options: str, half_precision: bool = True
-) -> Figures:
+def run_recipe(benchmark: Benchmark, network: str, epochs: str, *link_options: str) -> Figures:
     """The seconds of its preparing and of its training, and the dev perplexity."""
     recipe = benchmark.out / "linked"
     shutil.rmtree(recipe, ignore_errors=True)
@@ -47,8 +42,7 @@ def run_recipe(
     figures, script = {}, recipe / "run.sh"
     for name, calls in (("preparing", _PREPARING), ("training", _TRAINING)):
         script.write_text(_START + calls.format(layers="\n".join(kaldi.NETWORKS[network]), epochs=epochs), "utf-8")
-        command = ["env", f"RNNLM_HALF_PRECISION={as_text(half_precision)}", "bash", script]
-        figures[name] = timed(command, benchmark.log).seconds
+        figures[name] = timed(["bash", script], benchmark.log).seconds
     return figures | {"dev": benchmark.perplexity(recipe / "exp/rnnlm", benchmark.data / "text/dev.txt")["perplexity"]}
 
 
@@ -56,24 +50,22 @@ def measure(benchmark: Benchmark) -> Figures:
     rows = []
     for network in kaldi.NETWORKS:
         threads = kaldi.best_threads(benchmark, network)
-        speeds, runs = [kaldi.speed(benchmark, network, threads)], {}
-        for dtype in dict.fromkeys([training_type(), torch.float32]):
-            runs[dtype] = run_recipe(benchmark, network, "1", half_precision=dtype is not torch.float32)
+        speeds, ours = [kaldi.speed(benchmark, network, threads)], []
+        for _ in range(benchmark.runs):
+            ours.append(kaldi.WORDS_PER_EPOCH / run_recipe(benchmark, network, "1")["training"])
             speeds.append(kaldi.speed(benchmark, network, threads))
-        for dtype, run in runs.items():
-            ours = {"ours": kaldi.WORDS_PER_EPOCH / run["training"]}
-            rows.append(
-                {"network": network, "precision": str(dtype).removeprefix("torch."), "kaldi": spread(speeds)} | ours
-            )
+        figures = {"ours": spread(ours), "kaldi": spread(speeds)}
+        rows.append({"network": network, "precision": training_precision()} | figures)
     return {"rows": rows}
 
 
 def table(figures: Figures) -> str:
     rows = [
         [
-            *cells(one, network="", precision="", ours=",.0f"),
+            *cells(one, network="", precision=""),
+            with_range(one["ours"]),
             with_range(one["kaldi"]),
-            f"{one['ours'] / one['kaldi']['median']:.1f}",
+            f"{one['ours']['median'] / one['kaldi']['median']:.1f}",
         ]
         for one in figures["rows"]
     ]

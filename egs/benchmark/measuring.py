@@ -1,6 +1,5 @@
 """Timing whole commands, steady speed, and the machine's limit."""
 
-import operator
 import os
 import re
 import shutil
@@ -16,15 +15,17 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
+import joblib
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from rnnlm.batches.stream import EgStream, Shard
-from rnnlm.model.device import half_type
 from rnnlm.model.storage import load_model
 from rnnlm.optimization.optimizers.choice import METHODS
+from rnnlm.optimization.optimizers.precision import choose_precision
+from rnnlm.optimization.team import team_of
 from rnnlm.options.training import train_options
 from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import WorkDir
@@ -116,17 +117,21 @@ def spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": statistics.median(values), "min": min(values), "max": max(values), "runs": len(values)}
 
 
-def training_type() -> torch.dtype:
-    return half_type(torch.device("cpu")) or torch.float32
+def training_precision() -> str:
+    precision = choose_precision(True, torch.device("cpu"), None)
+    return "int16" if precision.uses_kernels else str(precision.product_type).removeprefix("torch.")
 
 
 def matmul_limit() -> float:
     """The best FLOP/s of a large product on all cores, in the precision that training uses here."""
-    shapes = (4096, 512), (512, 4096)
-    pairs: list[list[Any]] = [[torch.ones(shape, dtype=training_type()) for shape in shapes]]
-    pairs.append([np.ones(shape, np.float32) for shape in shapes])  # In float32, NumPy's is often the quicker.
-    seconds = min(min(timeit.repeat(partial(operator.matmul, *pair), number=1, repeat=20)) for pair in pairs)
-    return 2 * 4096 * 512 * 4096 / seconds
+    precision, cores = choose_precision(True, torch.device("cpu"), None), joblib.cpu_count()
+    left, right = (torch.ones(shape, dtype=precision.product_type) for shape in ((4096, 512), (512, 1024)))
+    # In float32, NumPy's is often the quickest.
+    products = partial(precision.product, left, right), partial(np.matmul, left.float().numpy(), right.float().numpy())
+    with team_of(cores) as team, threadpool_limits(1):
+        runs = [partial(team.run, [product] * cores) for product in products]
+        seconds = min(min(timeit.repeat(run, number=1, repeat=40)) for run in runs)
+    return cores * 2 * left.numel() * right.shape[1] / seconds
 
 
 def flops_per_word(directory: Path) -> float:

@@ -7,7 +7,7 @@ from pathlib import Path
 import kaldi_recipe as kaldi
 import linked
 import training_peers
-from measuring import flops_per_word, matmul_limit, spread, timed, training_type
+from measuring import flops_per_word, matmul_limit, spread, timed, training_precision
 from parts import Benchmark
 from tables import Figures, cells, markdown, with_range
 
@@ -52,10 +52,9 @@ def measure(benchmark: Benchmark) -> Figures:
         peers["KenLM's 5-gram"] = training_peers.kenlm_5gram(benchmark)
     if benchmark.full:
         peers["a plain PyTorch LSTM"] = training_peers.plain_lstm(WorkDir(benchmark.out / benchmark.presets[0]))
-    precision = str(training_type()).removeprefix("torch.")
     return {
         "limit": limit,
-        "precision": precision,
+        "precision": training_precision(),
         "kaldi": kaldis,
         "peers": peers,
         "presets": presets,

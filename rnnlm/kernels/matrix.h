@@ -78,12 +78,13 @@ static inline uint32_t bits_of(float x) {
 
 static const float LOG2_E = 1.44269504f;
 
-// For |x| <= 126, to 4 parts in a million. Unlike exp2f, it lets the compiler vectorise a loop.
+// For |x| <= 126, to 2 parts in ten million. Unlike exp2f, it lets the compiler vectorise a loop.
 static inline float power_of_two(float x) {
   float shifted = x + ROUNDER, rest = x - (shifted - ROUNDER), whole_power;
   uint32_t bits = (bits_of(shifted) + 127) << 23;
   memcpy(&whole_power, &bits, sizeof bits);
-  return whole_power * (1 + rest * (0.69312420f + rest * (0.24022349f + rest * (0.05590643f + rest * 0.00966637f))));
+  float tail = 0.0555073377f + rest * (0.00967152039f + rest * 0.00132647461f);
+  return whole_power * (1 + rest * (0.693146978f + rest * (0.240222420f + rest * tail)));
 }
 
 // Intel's processors are many times slower on denormal numbers. Up to the end of its block, this makes them 0.

@@ -77,3 +77,19 @@ void softmax_loss(Matrix outputs, Matrix vectors, const int64_t *targets, Matrix
   void *blocks[] = {sampled.data, d_sampled.data, place_of_word, block.data, d_block.data, terms.data};
   for (size_t n = 0; n < sizeof blocks / sizeof *blocks; n++) free(blocks[n]);
 }
+
+// Each row's sum of exp(score), and the same with exp(z) continued as 1 + z above 0. No term is beyond e^80 or e^-80.
+void exp_sums(Matrix scores, float *sums, float *bounded_sums) {
+  for (long n = 0; n < scores.rows; n++) {
+    const float *score = row(scores, n);
+    float sum = 0, bounded_sum = 0;
+#pragma omp simd reduction(+ : sum, bounded_sum)
+    for (long k = 0; k < scores.cols; k++) {
+      float term = mass_of(score[k], -80, 80);
+      sum += term;
+      bounded_sum += score[k] > 0 ? 1 + score[k] : term;
+    }
+    sums[n] = sum;
+    bounded_sums[n] = bounded_sum;
+  }
+}

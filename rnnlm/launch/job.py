@@ -46,6 +46,7 @@ class Launcher(ABC):
 
     is_queue = False  # whether jobs run on other machines
     processes_per_job = 1  # on this machine
+    spans_machines = False  # whether one job's processes are on several
     can_retry = True
 
     def may_have_gpus(self) -> bool:

@@ -35,6 +35,7 @@ class _Groups:
 
 
 _joined: _Groups | None = None
+_works_alone = False  # on the present job, while the other processes sleep
 
 
 def rank() -> int | None:
@@ -45,7 +46,7 @@ def rank() -> int | None:
 
 def tensor_group() -> "distributed.ProcessGroup | None":
     """The group in which gradients are exchanged. One that a caller of our API made for itself does not count."""
-    return _joined.tensors if _joined else None
+    return _joined.tensors if _joined and not _works_alone else None
 
 
 def _processes_on_this_machine() -> int:
@@ -116,12 +117,14 @@ class TorchrunLauncher(Launcher):
         self._groups = _join()
         self._are_in_step = True  # false during a job, and after one that failed
         self.processes_per_job = _processes_on_this_machine()
+        self.spans_machines = distributed.get_world_size() > self.processes_per_job
 
     def capacity(self, threads: int) -> int:
         return 1
 
     def start(self, job: Job, must_be_apart: bool) -> None:
-        self._are_in_step = False
+        global _works_alone
+        self._are_in_step, _works_alone = False, not job.is_divisible
         if job.is_divisible:
             _broadcast(self._groups, [job.module, str(job.task.absolute())])
         self._are_in_step = run_logged(job) is End.SUCCEEDED

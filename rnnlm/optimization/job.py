@@ -73,8 +73,9 @@ def run_training_job(
         average.finish()
         batch_norm.store(learner.network)
         name = job_model(job.iteration + 1, job.number)
-        write_state(work.optimizer_state(name), state)
-        save_model(work, name, learner.to_model())
+        # The trainer checks these against their checksums, and runs the job again if a power cut has damaged them.
+        write_state(work.optimizer_state(name), state, sync=False)
+        save_model(work, name, learner.to_model(), sync=False)
     return JobResult(tracker.total(), tracker.words, diverged)
 
 

@@ -77,9 +77,7 @@ class TrainOptions:
         choices=("exponential", "linear", "cosine", "step"),
     )
     hold_fraction: float = option(0.0, "Share of the run before the rate starts to fall.", SCHEDULE, below=1)
-    half_precision: bool = option(
-        True, "Multiply matrices in 16 bits, on a GPU or a CPU that has instructions for that.", SCHEDULE
-    )
+    half_precision: bool = option(True, "Multiply matrices in 16 bits, where the GPU or the CPU can.", SCHEDULE)
     seed: int = option(0, "Seed for shuffling, sampling and dropout.", SCHEDULE)
 
     minibatch_size: int = option(0, "Words in a minibatch, with padding; 0 means Kaldi's 128 rows.", EGS, below=10**7)

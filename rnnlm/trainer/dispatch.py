@@ -38,13 +38,18 @@ class Dispatcher:
         self._may_have_gpus = launcher.may_have_gpus()
         self._num_cores = joblib.cpu_count()
         self._has_warned_of_cpu = False
+        # Threads share a CPU's work with no exchange of gradients, and share the update too. So torchrun's other
+        # processes take part only where they bring more hardware, or where each was given its threads.
+        has_gpu = self._gpu_request(options.use_gpu) is not GpuRequest.NONE and has_cuda_device()
+        self._divides_jobs = launcher.spans_machines or has_gpu or options.num_threads is not None
 
     def threads(self, num_jobs: int = 1, is_training: bool = False) -> int:
         """For each of that many jobs. Under torchrun, the other processes rest while the first merges and evaluates."""
         if self._options.num_threads:
             return self._options.num_threads
         launcher = self._launcher
-        num_processes = min(num_jobs, launcher.capacity(1)) * (launcher.processes_per_job if is_training else 1)
+        processes_per_job = launcher.processes_per_job if is_training and self._divides_jobs else 1
+        num_processes = min(num_jobs, launcher.capacity(1)) * processes_per_job
         share = self._num_cores // num_processes
         if launcher.is_queue:
             share = min(share, 2 * self._options.num_egs_threads // 3)
@@ -115,7 +120,7 @@ class Dispatcher:
         path = self._work.task(log)
         write_typed_record(path, task, sync=False)  # it is written anew whenever the job is started
         lease = self._work.task_lease(path)
-        is_divisible = isinstance(task, TrainingTask)
+        is_divisible = isinstance(task, TrainingTask) and self._divides_jobs
         return Job(
             _WORKER, path, log, lease, task.threads, gpu=task.gpu is GpuRequest.WANTED, is_divisible=is_divisible
         )

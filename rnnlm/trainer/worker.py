@@ -10,6 +10,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rnnlm.errors import RnnlmError
+from rnnlm.kernels.library import can_run_on
 from rnnlm.launch.remote import wait_for_files
 from rnnlm.model.device import choose_device, describe_device, training_settings
 from rnnlm.optimization.job import run_training_job
@@ -103,7 +104,7 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
             reported_at = time.monotonic()
 
     device = _device(task, 0, log)
-    model = Network(work.path, use_gpu=device.type == "cuda", name=task.model)
+    model = Network(work.path, use_gpu=device.type == "cuda", name=task.model, use_kernels=can_run_on(device))
     dev = fixed_subset(read_cached(read_split, work.splits.dev, load_vocabulary(work)), task.max_dev_words)
     with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy.
         scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)

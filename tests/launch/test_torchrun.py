@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 
@@ -47,6 +48,26 @@ def test_two_processes_and_gradient_accumulation_give_one_process_s_model(prepar
     assert output.count("will train for") == 1
     assert (shared / "log/train.0.1.log").read_text().count("shared by 2 processes") == 1
     assert_same_model(shared, prepared)
+
+
+def test_on_one_cpu_the_first_process_takes_all_cores_unless_each_is_given_threads(prepared, tmp_path, monkeypatch):
+    monkeypatch.delenv("RNNLM_NUM_THREADS")
+    launched = copy(prepared, tmp_path / "launched")
+    rnnlm("train", "--stop-stage", 0, prepared)
+    shell(f"{TORCHRUN} -m rnnlm.train --stop-stage 0 {launched}", env=os.environ | ON_LOOPBACK, timeout=120)
+    assert "shared by" not in (launched / "log/train.0.1.log").read_text()
+    for key in ("trained_on", "checksums"):
+        assert metrics(launched)[0][key] == metrics(prepared)[0][key]
+
+
+def test_processes_on_two_machines_share_the_job_unasked(prepared, monkeypatch):
+    monkeypatch.delenv("RNNLM_NUM_THREADS")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    group = os.environ | ON_LOOPBACK | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2"}
+    command = f"{sys.executable} -m rnnlm.train --stop-stage 0 {prepared}"
+    shell(f"RANK=1 {command} & RANK=0 {command} && wait $!", env=group, timeout=120)
+    assert "shared by 2 processes" in (prepared / "log/train.0.1.log").read_text()
 
 
 def test_a_run_resumes_when_torchrun_restarts_its_processes(prepared, trained_original):

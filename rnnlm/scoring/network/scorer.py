@@ -65,10 +65,10 @@ def _log_sum_exp(scores: Floats) -> Floats:
 class Scorer:
     """A model that is ready to score. It never changes, so threads can share it."""
 
-    def __init__(self, model: Model, special: SpecialIds, use_gpu: bool = False) -> None:
+    def __init__(self, model: Model, special: SpecialIds, use_gpu: bool = False, use_kernels: bool = False) -> None:
         self.special = special
         self.vectors = model.word_vectors()  # [V, D]
-        self.backend = choose_backend(model.nnet, self.vectors, use_gpu)
+        self.backend = choose_backend(model.nnet, self.vectors, use_gpu, use_kernels)
         self._nnet = model.nnet
 
     def on_cpu(self) -> "Scorer":
@@ -101,7 +101,10 @@ class Scorer:
                     counts[at] = self.backend.count_above(outputs, raw[at] + 1e-4)
             return int(lengths[group].sum())
 
-        groups = like_length_groups(lengths, np.argsort(-lengths, kind="stable"), _POSITIONS_AT_ONCE)
+        # With Z, even a short text is worth sharing evenly among threads.
+        is_short = (normalize or ranks) and len(text.targets) < 8 * _POSITIONS_AT_ONCE
+        positions = _POSITIONS_AT_ONCE // 4 if is_short else _POSITIONS_AT_ONCE
+        groups = like_length_groups(lengths, np.argsort(-lengths, kind="stable"), positions)
         for done in accumulate(self.backend.map(score_group, groups)):
             on_progress(done)
         return Scores(raw, log_normalizers[firsts], bounded_normalizers[firsts], counts)
