@@ -40,7 +40,7 @@ def kenlm_5gram(benchmark: Benchmark) -> Figures:
 
 
 def plain_lstm(work: WorkDir) -> Figures:
-    """AdamW with warm-up and cosine decay, in bfloat16 where the CPU has it. The time is of its training steps alone."""
+    """AdamW with warm-up and cosine decay, in bfloat16 where the CPU has it. The time is of its steps alone."""
     random.seed(0)
     torch.manual_seed(0)
     batches, dev = training_batches(work), dev_batches(work)

@@ -15,8 +15,10 @@ from rnnlm.optimization.optimizers.precision import Precision
 from rnnlm.optimization.part_gradients import PartGradients
 from rnnlm.optimization.process_group import even_slices
 
-# Every part reads all the weights, and holds Python's lock for as long as any other. Smaller ones gain nothing.
-_FEWEST_POSITIONS_FOR_A_THREAD = 350
+# Every part rounds all the weights, and has gradients of its own for them.
+_FEWEST_POSITIONS_FOR_A_THREAD = 100
+# Each part holds Python's lock for about a millisecond: as long as this many positions times weights take to train.
+_WORK_UNDER_THE_LOCK = 1.2e7
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def backpropagate(
     weights = {name: weight for name, weight in learner.weights.items() if weight.requires_grad}
     run = team.run if precision.uses_kernels else None
     step = PartGradients(learner.network, weights, learner.embedding.vectors(batch.lookup, run), loss, precision)
-    length, num_rows = batch.inputs.shape
+    num_rows = batch.inputs.shape[1]
     own_rows = group.own_rows(num_rows)
     if not own_rows:  # One row with no weight keeps this process in step with the others.
         own_rows, batch = [slice(0, 1)], replace(batch, weights=torch.zeros_like(batch.weights))
@@ -43,8 +45,7 @@ def backpropagate(
     totals: list[Tensor] = []
     trainings: list[Training] = []
     for rows in own_rows:
-        num_threads = min(team.size, (rows.stop - rows.start) * length // _FEWEST_POSITIONS_FOR_A_THREAD)
-        parts = even_slices(rows, max(1, num_threads))
+        parts = even_slices(rows, min(team.size, _most_threads(learner, batch, rows)))
         of_parts = [training.for_rows(part, num_rows) for part in parts]
         tasks = [partial(step.of, batch.part(part), one) for part, one in zip(parts, of_parts)]
         results = [result.tensors for result in team.run(tasks, attrgetter("chores"))]
@@ -57,6 +58,13 @@ def backpropagate(
     group.add_up(totals)
     sums, word_gradient, *weight_gradients = totals
     return StepGradients(batch.lookup.row_gradient(word_gradient, run), dict(zip(weights, weight_gradients)), sums)
+
+
+def _most_threads(learner: Learner, batch: Batch, rows: slice) -> int:
+    """That still gain. n of them take about work / n + n x the time under the lock, which is least at this n."""
+    positions = (rows.stop - rows.start) * len(batch.inputs)
+    work = positions * (learner.network.size + batch.inverse_probs.shape[1] * learner.network.graph.dim)
+    return max(1, min(positions // _FEWEST_POSITIONS_FOR_A_THREAD, int((work / _WORK_UNDER_THE_LOCK) ** 0.5)))
 
 
 def _total(terms: tuple[Tensor, ...]) -> Tensor:

@@ -93,6 +93,7 @@ def steps(work, model, settings, threads):
 )
 def test_steps_are_torchs(prepared_original, monkeypatch, name, has_features, threads, settings):
     monkeypatch.setattr(backpropagation, "_FEWEST_POSITIONS_FOR_A_THREAD", 20)
+    monkeypatch.setattr(backpropagation, "_WORK_UNDER_THE_LOCK", 1)
     monkeypatch.setattr(part_gradients, "_OUTPUTS_OF_A_CHORE", 50)
     monkeypatch.setattr(row_adam, "_ROWS_OF_A_CHORE", 100)
     work = WorkDir(prepared_original)

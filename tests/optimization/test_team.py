@@ -75,6 +75,7 @@ def test_an_error_leaves_no_thread_waiting_for_chores(size):
 @pytest.fixture
 def train(prepared, tmp_path, monkeypatch):
     monkeypatch.setattr(backpropagation, "_FEWEST_POSITIONS_FOR_A_THREAD", 20)
+    monkeypatch.setattr(backpropagation, "_WORK_UNDER_THE_LOCK", 1)
 
     def train(name, options):
         directory = tmp_path / name if (tmp_path / name).exists() else copy(prepared, tmp_path / name)

@@ -40,6 +40,7 @@ class Network:
         self.graph = Graph(nnet)
         self.device = device
         self.operations = {name: Operation(name, component, device) for name, component in nnet.components.items()}
+        self.size = sum(weight.numel() for op in self.operations.values() for weight in op.weights.values())
         self._lstms = [
             find_plain_lstm(self.graph, group) or find_projected_lstm(self.graph, group) for group in self.graph.groups
         ]
