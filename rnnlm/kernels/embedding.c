@@ -14,8 +14,12 @@ void sparse_product(const int64_t *offsets, const int64_t *columns, const float 
   }
 }
 
-void add_to_rows(Matrix terms, const int64_t *rows, Matrix sums) {
-  for (long n = 0; n < terms.rows; n++) add_scaled(row(sums, rows[n]), row(terms, n), 1, terms.cols);
+// sums[rows] += factor terms
+void add_to_rows(Matrix sums, const int64_t *rows, float factor, Matrix terms) {
+  for (long n = 0; n < terms.rows; n++) {
+    if (n + 2 < terms.rows) prefetch(row(sums, rows[n + 2]), sums.cols);
+    add_scaled(row(sums, rows[n]), row(terms, n), factor, terms.cols);
+  }
 }
 
 void column_squares(Matrix m, float *restrict sums) {

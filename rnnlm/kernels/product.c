@@ -48,6 +48,7 @@ static void round_along(Matrix lines, Rounded out) {
   int32_t *spare = out.width == 1 ? NULL : allocate(out.num_pairs, sizeof *spare);
   for (long i = 0; i < lines.rows; i++) {
     const float *line = row(lines, i);
+    if (i + 1 < lines.rows) prefetch(row(lines, i + 1), lines.cols);
     out.units[i] = unit_of(dot(line, line, lines.cols));
     float scale = 1 / out.units[i];
     int32_t *place = out.pairs + i / out.width * out.width * out.num_pairs + i % out.width;

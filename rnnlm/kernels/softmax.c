@@ -1,4 +1,4 @@
-// The loss of `optimization/softmax_loss.py`, a block of positions at a time, so that its scores stay in the cache.
+// Sums of exp(score) over words: in the two losses, and in evaluation.
 #include <math.h>
 
 #include "product.h"
@@ -9,7 +9,8 @@ static inline float mass_of(float score, float lowest, float highest) {
   return power_of_two(LOG2_E * clamped(score, lowest, highest));
 }
 
-// For the rows of a minibatch that one set of K `samples` serves: `num_served` from `first_served` on.
+// The loss of `optimization/softmax_loss.py`, a block of positions at a time, so that its scores stay in the cache.
+// It is for the rows of a minibatch that one set of K `samples` serves: `num_served` from `first_served` on.
 // `outputs` are [T B, D], `vectors` [W, D], `weights` [T, B] and `inverse_probs` [1, K]. The served rows of
 // `d_outputs` are written. `d_words` [W, D] and the three `sums` are added to.
 void softmax_loss(Matrix outputs, Matrix vectors, const int64_t *targets, Matrix weights, long first_served,
@@ -91,5 +92,21 @@ void exp_sums(Matrix scores, float *sums, float *bounded_sums) {
     }
     sums[n] = sum;
     bounded_sums[n] = bounded_sum;
+  }
+}
+
+// For `optimization/kaldi_loss.py`: each row's mass, in which exp(z) is continued as 1 + z above 0.
+// The `scores` become the gradients of the masses, times the `weights`.
+void kaldi_masses(Matrix scores, const float *inverse_probs, const float *weights, float lowest_score, float *masses) {
+  WITHOUT_DENORMALS;
+  for (long n = 0; n < scores.rows; n++) {
+    float *score = row(scores, n), mass = 0;
+#pragma omp simd reduction(+ : mass)
+    for (long k = 0; k < scores.cols; k++) {
+      float slope = mass_of(score[k], lowest_score, 0) * inverse_probs[k];
+      mass += slope + (score[k] > 0 ? score[k] : 0) * inverse_probs[k];
+      score[k] = slope * weights[n];
+    }
+    masses[n] = mass;
   }
 }

@@ -39,8 +39,8 @@ class Batch:
         if rows == slice(0, num_rows):
             return self
         inputs = self.inputs[:, rows]
-        targets = self.targets.view(length, num_rows)[:, rows].flatten()
-        weights = self.weights.view(length, num_rows)[:, rows].flatten()
+        targets = self.targets.view(length, num_rows)[:, rows].contiguous().flatten()
+        weights = self.weights.view(length, num_rows)[:, rows].contiguous().flatten()
         share = inputs.shape[1] / num_rows
         part = replace(self, inputs=inputs, targets=targets, weights=weights, total_weight=self.total_weight * share)
         if not self.rows_of_sets:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from rnnlm.kernels.library import call
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.objective import LOG2_E, LOWEST_SCORE, Gradients, row_blocks
 from rnnlm.optimization.optimizers.precision import Precision
@@ -19,7 +20,8 @@ class KaldiLoss:
         # One term is minus the score of the target.
         targets, minus_weights = vectors.index_select(0, batch.targets), -batch.weights[:, None]
         target_scores, d_outputs = torch.linalg.vecdot(outputs, targets), targets.mul_(minus_weights)
-        d_words = torch.zeros_like(vectors).index_add_(0, batch.targets, outputs * minus_weights)
+        d_words = torch.zeros_like(vectors)
+        self._add_to_rows(d_words, batch.targets, outputs * minus_weights, outputs.new_ones(()))
 
         # The other is f(mass). A group is done at once, while its samples' vectors are in the cache.
         masses, total_mass = torch.empty_like(batch.weights), outputs.new_zeros(())
@@ -34,7 +36,7 @@ class KaldiLoss:
             if words is None:
                 d_words.addcmul_(d_sampled, scale)
             else:
-                d_words.index_add_(0, words, d_sampled.mul_(scale))
+                self._add_to_rows(d_words, words, d_sampled, scale)
         return Gradients(d_outputs, d_words, torch.stack([target_scores, 1 - masses, -masses.log()]) @ batch.weights)
 
     def _mass_gradients(
@@ -46,14 +48,29 @@ class KaldiLoss:
         outputs, sampled = outputs.to(dtype), sampled.to(dtype)
         for rows in row_blocks(slice(0, len(outputs)), len(sampled), outputs.is_cuda):
             scores = times(outputs[rows], sampled.T).float()
-            excess = scores.relu() @ inverse_probs
-            d_scores = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
-            masses[rows] = d_scores.sum(1) + excess
-            d_scores = d_scores.mul_(weights[rows, None]).to(dtype)
+            self._find_masses(scores, inverse_probs, weights[rows], masses[rows])
+            d_scores = scores.to(dtype)
             d_outputs[rows] = times(d_scores, sampled)
             d_block = times(d_scores.T, outputs[rows]).float()
             d_sampled = d_block.add_(d_sampled) if rows.start else d_block
         return masses, d_outputs, d_sampled
+
+    def _find_masses(self, scores: Tensor, inverse_probs: Tensor, weights: Tensor, masses: Tensor) -> None:
+        """Fills in the [N] masses. The [N, K] scores become the gradients of the weighted masses."""
+        if self._precision.uses_kernels:
+            call("kaldi_masses", scores.numpy(), inverse_probs.numpy(), weights.numpy(), LOWEST_SCORE, masses.numpy())
+        else:
+            excess = scores.relu() @ inverse_probs
+            slopes = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
+            torch.add(slopes.sum(1), excess, out=masses)
+            slopes.mul_(weights[:, None])
+
+    def _add_to_rows(self, sums: Tensor, rows: Tensor, terms: Tensor, scale: Tensor) -> None:
+        """May overwrite the terms."""
+        if self._precision.uses_kernels:
+            call("add_to_rows", sums.numpy(), rows.numpy(), float(scale), terms.numpy())
+        else:
+            sums.index_add_(0, rows, terms.mul_(scale))
 
 
 def _limiting_scale(total_mass: Tensor, batch: Batch) -> Tensor:

@@ -64,7 +64,7 @@ class PartGradients:
         stack_pass = StackPass(self.network.operations, training, *shape)
         outputs = stack_pass.forward(layers, self.vectors.numpy().take(words, 0))
         gradients = self.loss.gradients(torch.from_numpy(outputs), self.vectors, batch)
-        call("add_to_rows", stack_pass.backward(gradients.outputs.numpy()), words, gradients.words.numpy())
+        call("add_to_rows", gradients.words.numpy(), words, 1.0, stack_pass.backward(gradients.outputs.numpy()))
 
         d_weights = {name: np.zeros(weight.shape, np.float32) for name, weight in self.weights.items()}
         chores: list[Chore] = []

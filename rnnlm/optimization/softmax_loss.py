@@ -114,7 +114,7 @@ class CompiledSoftmaxLoss:
     def gradients(self, outputs: Tensor, vectors: Tensor, batch: Batch) -> Gradients:
         samples = np.arange(len(vectors))[None] if batch.samples is None else batch.samples.numpy()
         d_outputs, d_words = new_matrix(*outputs.shape), np.zeros(vectors.shape, np.float32)
-        targets, weights = (np.ascontiguousarray(one.numpy()) for one in (batch.targets, batch.weights))
+        targets, weights = batch.targets.numpy(), batch.weights.numpy()
         minibatch = np.ascontiguousarray(outputs.numpy()), vectors.numpy(), targets, weights.reshape(batch.inputs.shape)
         constants, sums = (self._penalty, LOWEST_SCORE, _HIGHEST_SCORE), np.zeros(3, np.float32)
         for rows, words, inverse_probs in zip(batch.rows_of_sets, samples, batch.inverse_probs.numpy()):

@@ -40,8 +40,10 @@ class Dispatcher:
         self._has_warned_of_cpu = False
         # Threads share a CPU's work with no exchange of gradients, and share the update too. So torchrun's other
         # processes take part only where they bring more hardware, or where each was given its threads.
-        has_gpu = self._gpu_request(options.use_gpu) is not GpuRequest.NONE and has_cuda_device()
-        self._divides_jobs = launcher.spans_machines or has_gpu or options.num_threads is not None
+        may_share_gpus = launcher.processes_per_job > 1 and self._gpu_request(options.use_gpu) is not GpuRequest.NONE
+        self._divides_jobs = (
+            launcher.spans_machines or options.num_threads is not None or (may_share_gpus and has_cuda_device())
+        )
 
     def threads(self, num_jobs: int = 1, is_training: bool = False) -> int:
         """For each of that many jobs. Under torchrun, the other processes rest while the first merges and evaluates."""

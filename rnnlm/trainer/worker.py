@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -19,8 +21,9 @@ from rnnlm.optimization.team import team_of
 from rnnlm.options.training import train_options
 from rnnlm.report.analysis import evaluate_split, findings_from_scores
 from rnnlm.scoring.network.model import Network
+from rnnlm.scoring.network.scorer import Scores
 from rnnlm.scoring.perplexity import fixed_subset
-from rnnlm.text.splits import read_split
+from rnnlm.text.splits import Split, read_split
 from rnnlm.trainer.tasks import (
     EvaluationResult,
     EvaluationTask,
@@ -35,6 +38,25 @@ from rnnlm.workdir.layout import WorkDir, job_model
 from rnnlm.workdir.records import are_intact, checksums, write_typed_record
 
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 1
+
+
+class _LastScores:
+    """The final model is often the one that was evaluated last, and on the same words."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Split, list[str], Scores] | None = None
+
+    def of(self, task: EvaluationTask, dev: Split, score: Callable[[], Scores]) -> Scores:
+        key = [*sorted(task.start.values()), task.gpu]
+        if self._last:
+            last_dev, last_key, scores = self._last
+            if last_dev is dev and last_key == key:
+                return scores
+        self._last = dev, key, score()
+        return self._last[2]
+
+
+_LAST_SCORES = _LastScores()
 
 
 def run(task_path: Path, log: TextIO, is_remote: bool = False) -> int:
@@ -107,7 +129,8 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
     model = Network(work.path, use_gpu=device.type == "cuda", name=task.model, use_kernels=can_run_on(device))
     dev = fixed_subset(read_cached(read_split, work.splits.dev, load_vocabulary(work)), task.max_dev_words)
     with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy.
-        scores = model.scorer.score(dev, normalize=True, bounded=True, on_progress=show_life)
+        score = partial(model.scorer.score, dev, normalize=True, bounded=True, on_progress=show_life)
+        scores = _LAST_SCORES.of(task, dev, score)
         findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None
     evaluation = evaluate_split(dev, scores, model.tokenizer)
     _write_line(log, evaluation.objective.overall_line())
