@@ -23,6 +23,7 @@ def pytest_configure():
     os.environ.update(RNNLM_NUM_THREADS="1", RNNLM_USE_GPU="false", OMP_NUM_THREADS="1")
     os.environ["RNNLM_PYTHON"] = sys.executable
     torch.set_num_threads(1)
+    library.load(may_compile=True)  # once, before the workers start
 
 
 def pytest_collection_modifyitems(config, items):
@@ -49,7 +50,7 @@ def kaldi():
 @pytest.fixture
 def kernels():
     """For tests of our own kernels."""
-    if not library.can_run_on(torch.device("cpu")):
+    if not library.load(may_compile=True):
         pytest.skip("the kernels need Linux, AVX2 and a C compiler")
 
 
@@ -58,7 +59,7 @@ def half_type(monkeypatch):
     """Sets the half type of a CPU that has no kernels of ours, so that it trains as a GPU would."""
 
     def set_to(dtype):
-        monkeypatch.setattr(library, "can_run_on", lambda device: False)
+        monkeypatch.setattr(library, "load", lambda may_compile: False)
         monkeypatch.setattr(precision, "half_type", lambda device: dtype)
 
     return set_to

@@ -14,7 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.atomic import atomic_path
@@ -22,7 +21,8 @@ from rnnlm.formats.files.atomic import atomic_path
 _log = logging.getLogger(__name__)
 _FOLDER = Path(__file__).parent
 _FLAGS = ["-O3", "-shared", "-fPIC", "-fopenmp-simd", "-fno-math-errno", "-fno-trapping-math", "-mtune=haswell"]
-# The flags for each set of instructions, by torch's name for it, the best first.
+_NO_CACHE = OSError, RnnlmError, RuntimeError  # the last if the user has no home folder
+# The flags for each set of instructions, by Linux's name for it, the best first.
 INSTRUCTION_SETS = {
     "avx512_vnni": ["-mfma", "-mavx512vnni", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
     "avx_vnni": ["-mfma", "-mavx2", "-mavxvnni"],
@@ -30,44 +30,56 @@ INSTRUCTION_SETS = {
 }
 
 
+_library: ctypes.CDLL | None = None
+
+
 def usable_instruction_sets() -> list[str]:
-    """Elsewhere, as on Apple's processors, torch's own products are the quick ones or ours have not been tried."""
-    capabilities = torch.cpu.get_capabilities() if platform.system() == "Linux" else {}
-    return [name for name in INSTRUCTION_SETS if capabilities.get(name)]
+    """Only Linux tells them in this way. The kernels have not been tried elsewhere."""
+    with suppress(OSError), Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
+        flags = next((line.split() for line in lines if line.startswith("flags")), [])
+        return [name for name in INSTRUCTION_SETS if name in flags]
+    return []
+
+
+def _cached_path(instruction_set: str) -> Path:
+    """Its name tells all that it was made from, since machines and versions may share the folder."""
+    sources = [path.read_bytes() for path in sorted(_FOLDER.glob("*.[ch]"))]
+    recipe = repr([_FLAGS, INSTRUCTION_SETS[instruction_set], platform.libc_ver(), sources])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return cache / "rnnlm-kit" / f"kernels-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.so"
 
 
 def compiled(instruction_set: str) -> ctypes.CDLL:
-    """From the user's cache folder, where it is put first if need be. Machines may share that folder."""
-    flags = _FLAGS + INSTRUCTION_SETS[instruction_set]
-    sources = sorted(_FOLDER.glob("*.[ch]"))
-    recipe = repr([flags, platform.libc_ver(), *(path.read_bytes() for path in sources)])
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "rnnlm-kit"  # noqa: PTH111
-    path = cache / f"kernels-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.so"
-    with suppress(OSError):
-        return ctypes.CDLL(str(path))
+    """From the cache, where it is put first if need be."""
+    with suppress(*_NO_CACHE):
+        return ctypes.CDLL(str(_cached_path(instruction_set)))
     with tempfile.TemporaryDirectory() as folder:
-        built = Path(folder) / path.name
-        compiler = shlex.split(os.environ.get("CC") or "cc")
-        c_files = [source for source in sources if source.suffix == ".c"]
-        subprocess.run([*compiler, *flags, *c_files, "-lm", "-o", built], check=True, capture_output=True)
-        with suppress(OSError, RnnlmError), atomic_path(path) as partial:  # or else each process compiles anew
-            shutil.copy(built, partial)
+        built, compiler = Path(folder) / "kernels.so", shlex.split(os.environ.get("CC") or "cc")
+        arguments = *_FLAGS, *INSTRUCTION_SETS[instruction_set], *sorted(_FOLDER.glob("*.c")), "-lm", "-o", built
+        subprocess.run([*compiler, *map(str, arguments)], check=True, capture_output=True)
+        with suppress(*_NO_CACHE):
+            with atomic_path(_cached_path(instruction_set)) as partial:
+                shutil.copy(built, partial)
+            return ctypes.CDLL(str(_cached_path(instruction_set)))
         return ctypes.CDLL(str(built))
 
 
 @functools.cache
-def _library() -> ctypes.CDLL | None:
+def _best_library(may_compile: bool) -> ctypes.CDLL | None:
     instruction_sets = usable_instruction_sets()
     for instruction_set in instruction_sets:  # An old compiler may not know the best.
-        with suppress(OSError, subprocess.CalledProcessError):
-            return compiled(instruction_set)
-    if instruction_sets:
+        with suppress(*_NO_CACHE, subprocess.CalledProcessError):
+            return compiled(instruction_set) if may_compile else ctypes.CDLL(str(_cached_path(instruction_set)))
+    if instruction_sets and may_compile:
         _log.warning("no working C compiler was found, so training is slower; install gcc, or name one in $CC.")
     return None
 
 
-def can_run_on(device: torch.device) -> bool:
-    return device.type == "cpu" and _library() is not None
+def load(may_compile: bool) -> bool:
+    """Whether kernels can now be called."""
+    global _library
+    _library = _library or _best_library(may_compile)
+    return _library is not None
 
 
 class _Matrix(ctypes.Structure):
@@ -101,7 +113,7 @@ def call(kernel: str, *arguments: Argument) -> None:
 
     Callers keep to NumPy between calls: each of torch's operations, even a view, would hand over Python's lock.
     """
-    getattr(_library(), kernel)(*map(_c_value, arguments))
+    getattr(_library, kernel)(*map(_c_value, arguments))
 
 
 def new_matrix(rows: int, cols: int) -> np.ndarray:

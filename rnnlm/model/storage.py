@@ -88,6 +88,6 @@ def in_test_mode(nnet: Nnet) -> Nnet:
     return Nnet(nnet.nodes, {name: component.in_test_mode() for name, component in nnet.components.items()})
 
 
-def save_model(work: WorkDir, name: ModelName, model: Model, sync: bool = True) -> None:
-    write_matrix(work.embedding(name), model.table, sync)
-    write_nnet(work.network(name), model.nnet, sync)
+def save_model(work: WorkDir, name: ModelName, model: Model) -> None:
+    write_matrix(work.embedding(name), model.table)
+    write_nnet(work.network(name), model.nnet)

@@ -73,9 +73,8 @@ def run_training_job(
         average.finish()
         batch_norm.store(learner.network)
         name = job_model(job.iteration + 1, job.number)
-        # The trainer checks these against their checksums, and runs the job again if a power cut has damaged them.
-        write_state(work.optimizer_state(name), state, sync=False)
-        save_model(work, name, learner.to_model(), sync=False)
+        write_state(work.optimizer_state(name), state)
+        save_model(work, name, learner.to_model())
     return JobResult(tracker.total(), tracker.words, diverged)
 
 

@@ -12,7 +12,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rnnlm.errors import RnnlmError
-from rnnlm.kernels.library import can_run_on
+from rnnlm.kernels import library
 from rnnlm.launch.remote import wait_for_files
 from rnnlm.model.device import choose_device, describe_device, training_settings
 from rnnlm.optimization.job import run_training_job
@@ -46,8 +46,8 @@ class _LastScores:
     def __init__(self) -> None:
         self._last: tuple[Split, list[str], Scores] | None = None
 
-    def of(self, task: EvaluationTask, dev: Split, score: Callable[[], Scores]) -> Scores:
-        key = [*sorted(task.start.values()), task.gpu]
+    def of(self, work: WorkDir, task: EvaluationTask, dev: Split, score: Callable[[], Scores]) -> Scores:
+        key = [task.start[work.network(task.model).name], task.start[work.embedding(task.model).name], task.gpu]
         if self._last:
             last_dev, last_key, scores = self._last
             if last_dev is dev and last_key == key:
@@ -126,11 +126,13 @@ def _evaluate(work: WorkDir, task: EvaluationTask, log: TextIO) -> EvaluationRes
             reported_at = time.monotonic()
 
     device = _device(task, 0, log)
-    model = Network(work.path, use_gpu=device.type == "cuda", name=task.model, use_kernels=can_run_on(device))
+    if device.type == "cpu":
+        library.load(may_compile=True)  # so that the first model is scored as the later ones are
+    model = Network(work.path, use_gpu=device.type == "cuda", name=task.model)
     dev = fixed_subset(read_cached(read_split, work.splits.dev, load_vocabulary(work)), task.max_dev_words)
     with threadpool_limits(task.threads, user_api="blas"):  # A CPU scores with NumPy.
         score = partial(model.scorer.score, dev, normalize=True, bounded=True, on_progress=show_life)
-        scores = _LAST_SCORES.of(task, dev, score)
+        scores = _LAST_SCORES.of(work, task, dev, score)
         findings = findings_from_scores(work, task.model, model, dev, scores, show_life) if task.in_depth else None
     evaluation = evaluate_split(dev, scores, model.tokenizer)
     _write_line(log, evaluation.objective.overall_line())

@@ -2,7 +2,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import RNNLM, metrics
+from support import RNNLM, metrics, shell
 
 from rnnlm.kernels import library
 
@@ -29,8 +29,8 @@ def test_each_source_and_instruction_set_is_compiled_once(compiler, tmp_path, mo
 
 
 def test_a_damaged_cache_is_mended_and_an_unusable_one_is_done_without(compiler, tmp_path, monkeypatch):
-    library.compiled("avx2")
-    (path,) = (tmp_path / "cache/rnnlm-kit").iterdir()
+    path = library._cached_path("avx2")
+    path.parent.mkdir(parents=True)
     path.write_bytes(b"")
     assert library.compiled("avx2").f() == 7 and path.stat().st_size
     monkeypatch.setenv("XDG_CACHE_HOME", str(path))
@@ -44,6 +44,12 @@ def test_a_machine_without_a_compiler_says_so_once_and_continues_the_run(trained
     result = subprocess.run([*RNNLM, "train", "--stage", "6", trained], capture_output=True, text=True, check=True)
     assert result.stderr.count("install gcc") == 1
     assert metrics(trained)[-1]["dev_perplexity"] == pytest.approx(expected, rel=0.01)
+
+
+def test_scoring_compiles_nothing(compiler, trained_original, small_text, tmp_path):
+    output = shell(f"{' '.join(RNNLM)} perplexity {trained_original} {small_text / 'dev.txt'} 2>&1")
+    assert f"{metrics(trained_original)[-1]['dev_perplexity']:.2f}" in output and "gcc" not in output
+    assert not (tmp_path / "calls").exists() and not (tmp_path / "cache").exists()
 
 
 def test_arrays_that_a_kernel_would_misread_are_refused():

@@ -14,7 +14,7 @@ SIZES = st.integers(1, 40) | st.sampled_from([64, 193, 257, 1030])
 def each_instruction_set(request):
     compiled = library.compiled(request.param)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(library, "_library", lambda: compiled)
+        patch.setattr(library, "_library", compiled)
         yield
 
 

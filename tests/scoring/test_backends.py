@@ -21,8 +21,7 @@ def scorer_of(directory, device=None):
     model, tokenizer = load_final_model(directory)
     vectors = model.word_vectors().copy()
     vectors[100:110] *= -0.2  # so that some scores are over 0
-    model = replace(model, table=vectors, features=None)
-    scorer = Scorer(model, tokenizer.vocabulary.special, use_kernels=device == "kernels")
+    scorer = Scorer(replace(model, table=vectors, features=None), tokenizer.vocabulary.special)
     if device in ("cpu", "cuda"):
         scorer.backend = TorchBackend(model.nnet, vectors, torch.device(device))
     return scorer
@@ -38,11 +37,11 @@ def outputs_word_by_word(scorer):
     return np.array(outputs)
 
 
-@pytest.mark.parametrize("device", [None, "kernels", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("device", [None, "without kernels", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", ["tdnn_lstm", "lstm_words"])
-def test_each_back_end_gives_what_plain_sums_over_numpys_outputs_give(golden, name, device, monkeypatch, request):
-    if device == "kernels":
-        request.getfixturevalue("kernels")
+def test_each_back_end_gives_what_plain_sums_over_numpys_outputs_give(golden, name, device, monkeypatch):
+    if device == "without kernels":
+        monkeypatch.setattr("rnnlm.kernels.library.load", lambda may_compile: False)
     monkeypatch.setattr(torch_backend, "_SCORES_AT_ONCE", 3000)
     on_numpy, scorer = scorer_of(golden / name / "exp"), scorer_of(golden / name / "exp", device)
     text, outputs = Split.of(SENTENCES, 2), outputs_word_by_word(on_numpy)

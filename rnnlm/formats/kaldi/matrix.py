@@ -11,6 +11,6 @@ def read_matrix(path: Path) -> Floats:
     return Reader.open(path).matrix()
 
 
-def write_matrix(path: Path, matrix: Floats, sync: bool = True) -> None:
-    with atomic_file(path, sync=sync) as file:
+def write_matrix(path: Path, matrix: Floats) -> None:
+    with atomic_file(path) as file:
         Writer(file).matrix(matrix)

@@ -89,8 +89,8 @@ def read_nnet(path: Path) -> Nnet:
     return nnet
 
 
-def write_nnet(path: Path, nnet: Nnet, sync: bool = True) -> None:
-    with atomic_file(path, sync=sync) as file:
+def write_nnet(path: Path, nnet: Nnet) -> None:
+    with atomic_file(path) as file:
         writer = Writer(file)
         for line in ["<Nnet3> ", *map(str, nnet.nodes.values()), ""]:
             writer.line(line)

@@ -82,7 +82,7 @@ class ScaledPrecision(Precision):
 
 def choose_precision(is_half: bool, device: torch.device, state: OptimizerState | None) -> Precision:
     """The quickest that the device has. Without a `state` to keep it in, there is no factor on the loss."""
-    if is_half and library.can_run_on(device):
+    if is_half and device.type == "cpu" and library.load(may_compile=True):
         return KernelPrecision()
     dtype = half_type(device) if is_half else None
     if dtype and state and (dtype is torch.float16 or device.type == "cuda"):

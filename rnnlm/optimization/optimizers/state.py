@@ -37,9 +37,9 @@ def read_state(path: Path) -> OptimizerState:
         raise RnnlmError(f"{path}: the file is damaged; delete it and run the command again.") from None
 
 
-def write_state(path: Path, state: OptimizerState, sync: bool = True) -> None:
+def write_state(path: Path, state: OptimizerState) -> None:
     # Through memory, because torch reports a full disk as an obscure RuntimeError.
     content = io.BytesIO()
     torch.save(vars(state), content)
-    with atomic_file(path, sync=sync) as file:
+    with atomic_file(path) as file:
         file.write(content.getbuffer())

@@ -46,8 +46,7 @@ def has_cuda_device() -> bool:
     return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
 
 
-def choose_backend(nnet: Nnet, vectors: Floats, use_gpu: bool, use_kernels: bool = False) -> Backend:
-    """`use_kernels` is for a caller that knows that they can run."""
+def choose_backend(nnet: Nnet, vectors: Floats, use_gpu: bool) -> Backend:
     if use_gpu and has_cuda_device() and importlib.util.find_spec("torch"):
         from rnnlm.model.device import choose_device
         from rnnlm.scoring.network.torch_backend import TorchBackend
@@ -55,8 +54,4 @@ def choose_backend(nnet: Nnet, vectors: Floats, use_gpu: bool, use_kernels: bool
         device = choose_device(True)
         if device.type == "cuda":  # torch may have been built without CUDA
             return TorchBackend(nnet, vectors, device)
-    if use_kernels:
-        from rnnlm.scoring.network.kernel_backend import KernelBackend
-
-        return KernelBackend(nnet, vectors)
     return NumpyBackend(nnet, vectors)

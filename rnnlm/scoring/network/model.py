@@ -38,14 +38,13 @@ class Network(WordModel):
         reverse: bool | None = None,
         reading: TextOptions = PLAIN_TEXT,
         name: ModelName = FINAL,
-        use_kernels: bool = False,
     ) -> None:
         """What `reading` sets overrides the model's own text options."""
         model, tokenizer = load_final_model(path, name)
         if reverse is not None:
             tokenizer = replace(tokenizer, reverse=reverse)
         self.tokenizer = tokenizer.with_text_options(reading)
-        self.scorer = Scorer(model, tokenizer.vocabulary.special, use_gpu, use_kernels)
+        self.scorer = Scorer(model, tokenizer.vocabulary.special, use_gpu)
         self.num_parameters, self._nnet = model.size, model.nnet
         self._ids = ByWord(self._ids_of)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rnnlm.arrays import Floats, Ints
 from rnnlm.formats.kaldi.nnet3 import Nnet
+from rnnlm.kernels import library
 from rnnlm.model.numpy_network import NumpyNetwork
 
 # So that a block of scores stays in the cache between its product and its sum.
@@ -16,9 +17,28 @@ _SCORES_AT_ONCE = 256 * 256
 _BYTES_OF_WORD_TERMS_KEPT = 32 << 20
 
 
+def _exp_sums(scores: Floats, bounded: bool) -> Floats:
+    """[N, K], which it overwrites -> a row of the N sums of exp(score), and if asked a row of Kaldi's bounded sums."""
+    terms = np.exp(scores, out=scores)
+    sums = np.einsum("nk->n", terms)[None]  # which is three times as quick as `sum`
+    if bounded:
+        sums, differs = sums.repeat(2, 0), sums[0] > 1  # elsewhere no term is over 1
+        large = terms[differs]
+        sums[1, differs] = (np.minimum(large, 1) + np.log(np.maximum(large, 1))).sum(axis=1)
+    return sums
+
+
+def _exp_sums_by_kernel(scores: Floats, bounded: bool) -> Floats:
+    """The same. NumPy's `exp` can take as long as the product before it."""
+    sums = library.new_matrix(2, len(scores))
+    library.call("exp_sums", scores, *sums)
+    return sums[: 1 + bounded]
+
+
 class NumpyBackend:
     def __init__(self, nnet: Nnet, vectors: Floats) -> None:
         self._nnet, self._network, self._vectors = nnet, NumpyNetwork(nnet), vectors
+        self._exp_sums = _exp_sums_by_kernel if library.load(may_compile=False) else _exp_sums
         # A step on one row takes as long as reading the weights does, and these spare it half of them.
         size = sum(term.nbytes for term in self._word_terms(0))
         self._kept_word_terms = functools.lru_cache(_BYTES_OF_WORD_TERMS_KEPT // max(1, size))(self._word_terms)
@@ -69,18 +89,11 @@ class NumpyBackend:
                 yield rows, np.matmul(outputs[rows], vectors.T, out=scores)
 
     def normalizers(self, outputs: Floats, bounded: bool) -> tuple[Floats, Floats]:
-        sums, bounded_sums = np.zeros(len(outputs)), np.zeros(len(outputs))
+        sums = np.zeros((2, len(outputs)))
         with np.errstate(over="ignore", invalid="ignore"):
             for rows, scores in self._blocks(outputs):
-                terms = np.exp(scores, out=scores)
-                of_block = np.einsum("nk->n", terms)  # which is three times as quick as `sum`
-                sums[rows] += of_block
-                if bounded:
-                    differs = of_block > 1  # elsewhere no term is over 1
-                    large = terms[differs]
-                    of_block[differs] = (np.minimum(large, 1) + np.log(np.maximum(large, 1))).sum(axis=1)
-                    bounded_sums[rows] += of_block
-        return sums, bounded_sums
+                sums[: 1 + bounded, rows] += self._exp_sums(scores, bounded)
+        return sums[0], sums[1]
 
     def count_above(self, outputs: Floats, thresholds: Floats) -> Floats:
         counts = np.zeros(len(outputs))

@@ -65,10 +65,10 @@ def _log_sum_exp(scores: Floats) -> Floats:
 class Scorer:
     """A model that is ready to score. It never changes, so threads can share it."""
 
-    def __init__(self, model: Model, special: SpecialIds, use_gpu: bool = False, use_kernels: bool = False) -> None:
+    def __init__(self, model: Model, special: SpecialIds, use_gpu: bool = False) -> None:
         self.special = special
         self.vectors = model.word_vectors()  # [V, D]
-        self.backend = choose_backend(model.nnet, self.vectors, use_gpu, use_kernels)
+        self.backend = choose_backend(model.nnet, self.vectors, use_gpu)
         self._nnet = model.nnet
 
     def on_cpu(self) -> "Scorer":
