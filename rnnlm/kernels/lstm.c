@@ -2,9 +2,6 @@
 // the minibatch at one of T positions, position after position. `d_x` is the gradient of x.
 #include "product.h"
 
-static inline float sigmoid(float x) { return 1 / (1 + power_of_two(clamped(-LOG2_E * x, -60, 60))); }
-static inline float hyperbolic_tangent(float x) { return 2 * sigmoid(2 * x) - 1; }
-
 // The gates' inputs [4C] become their values.
 static void open_gates(float *gates, const float *previous_c, float *c, float *m, long dim) {
   float *i = gates, *f = i + dim, *g = f + dim, *o = g + dim;

@@ -87,6 +87,9 @@ static inline float power_of_two(float x) {
   return whole_power * (1 + rest * (0.693146978f + rest * (0.240222420f + rest * tail)));
 }
 
+static inline float sigmoid(float x) { return 1 / (1 + power_of_two(clamped(-LOG2_E * x, -60, 60))); }
+static inline float hyperbolic_tangent(float x) { return 2 * sigmoid(2 * x) - 1; }
+
 // Intel's processors are many times slower on denormal numbers. Up to the end of its block, this makes them 0.
 #define WITHOUT_DENORMALS __attribute__((cleanup(restore_mode))) unsigned caller_mode = flush_denormals()
 

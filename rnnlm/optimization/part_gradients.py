@@ -1,5 +1,6 @@
 """The gradients of some rows of a minibatch, on one thread: by our kernels for a stack, and otherwise by autograd."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,9 +21,10 @@ from rnnlm.model.nnet3.training import Training
 from rnnlm.optimization.batch import Batch
 from rnnlm.optimization.objective import Loss
 from rnnlm.optimization.optimizers.precision import Precision
+from rnnlm.optimization.process_group import even_slices
 from rnnlm.optimization.team import Chore
 
-_OUTPUTS_OF_A_CHORE = 192
+_OUTPUTS_OF_A_CHORE = 400  # at most. Each chore rounds all the inputs again.
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,9 @@ class PartGradients:
         call("add_to_rows", gradients.words.numpy(), words, 1.0, stack_pass.backward(gradients.outputs.numpy()))
 
         d_weights = {name: np.zeros(weight.shape, np.float32) for name, weight in self.weights.items()}
+        for name, gradient in stack_pass.peephole_gradients.items():
+            if f"{name}/Params" in d_weights:
+                d_weights[f"{name}/Params"] = gradient
         chores: list[Chore] = []
         for use in reversed(stack_pass.matrix_uses):
             chores += _chores(use, d_weights)
@@ -82,8 +87,8 @@ def _chores(use: MatrixUse, d_weights: dict[str, Floats]) -> Iterator[Chore]:
     d_matrix = d_weights.get(f"{operation.name}/{matrix_field(operation.component)}")
     d_bias = d_weights.get(f"{operation.name}/BiasParams")
     if d_matrix is not None:
-        for first in range(0, len(d_matrix), _OUTPUTS_OF_A_CHORE):
-            yield partial(_fill_in, use, slice(first, first + _OUTPUTS_OF_A_CHORE), d_matrix, d_bias)
+        for outputs in even_slices(slice(0, len(d_matrix)), math.ceil(len(d_matrix) / _OUTPUTS_OF_A_CHORE)):
+            yield partial(_fill_in, use, outputs, d_matrix, d_bias)
 
 
 def _fill_in(use: MatrixUse, outputs: slice, d_matrix: Floats, d_bias: Floats | None) -> None:

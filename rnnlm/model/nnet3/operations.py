@@ -56,12 +56,9 @@ class Operation:
         return Component(self.component.kind, self.fields | weights)
 
 
-def linear_function(training: Training | None) -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
-    return linear if training and training.uses_kernels else functional.linear
-
-
 def _affine(op: Operation, x: Tensor, training: Training | None) -> Tensor:
-    return linear_function(training)(x, op.weights[matrix_field(op.component)], op.weights.get("BiasParams"))
+    function = linear if training and training.uses_kernels else functional.linear
+    return function(x, op.weights[matrix_field(op.component)], op.weights.get("BiasParams"))
 
 
 def _in_blocks(op: Operation, x: Tensor) -> Tensor:

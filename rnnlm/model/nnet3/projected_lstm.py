@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rnnlm.model.nnet3.operations import Operation, linear_function
+from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.training import Training
 from rnnlm.model.nnet3.truncation import GradientLimits
 
@@ -116,7 +116,7 @@ def run_projected_lstm(
     if training:
         x = training.drop(x)
     from_outside, recurrent = gates.weights["LinearParams"].split([x.shape[-1], first_r.shape[-1]], 1)
-    from_input = linear_function(training)(x, from_outside, gates.weights["BiasParams"]).float()
+    from_input = torch.nn.functional.linear(x, from_outside, gates.weights["BiasParams"]).float()
     projection_bias = projection.weights["BiasParams"].expand(*x.shape[:2], -1)
     limits = None
     if training and training.is_traced:

@@ -1,11 +1,11 @@
-"""Recognising a stack: a network whose layers all have kernels of ours. The presets and Kaldi's TDNNs are stacks."""
+"""Recognising a stack: a network whose layers all have kernels of ours. The presets and Kaldi's usual ones are."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from rnnlm.formats.kaldi.descriptors import Descriptor
 from rnnlm.model.nnet3.graph import INPUT, Graph
-from rnnlm.model.nnet3.lstm_loops import find_plain_lstm
+from rnnlm.model.nnet3.lstm_loops import find_plain_lstm, find_projected_lstm
 from rnnlm.model.nnet3.shapes import AFFINE_KINDS
 
 
@@ -13,6 +13,7 @@ class Kind(Enum):
     COLUMNS = auto()  # some or all of those of its input
     AFFINE = auto()
     LSTM = auto()
+    PROJECTED_LSTM = auto()
     RELU = auto()
     RENORM = auto()
 
@@ -32,7 +33,7 @@ class Layer:
     name: str
     kind: Kind
     terms: list[Term]
-    component: str = ""
+    components: list[str]  # of a projected LSTM: the gates, the cell, the projection and the truncation
     columns: slice | None = None
 
 
@@ -45,22 +46,28 @@ def find_stack(graph: Graph) -> list[Layer] | None:
             if layer is None:
                 return None
             layers.append(layer)
-    components = [layer.component for layer in layers if layer.component]
+    components = [component for layer in layers for component in layer.components]
     shares_weights = len(set(components)) < len(components)
     has_values_before_sentence = any(graph.is_always_defined(name) for name in graph.delays)
     return None if shares_weights or has_values_before_sentence else layers
 
 
 def _layer(graph: Graph, group: list[str]) -> Layer | None:
-    lstm = find_plain_lstm(graph, group)
-    node = graph.nnet.nodes[lstm.gates if lstm else group[0]]
-    kind = Kind.LSTM if lstm else _kind(graph, group)
-    parts = lstm.inputs if lstm else graph.parts[node.name]
+    kind: Kind | None
+    if plain := find_plain_lstm(graph, group):
+        name, kind, parts, nodes = plain.m, Kind.LSTM, plain.inputs, [plain.gates]
+    elif lstm := find_projected_lstm(graph, group):
+        name, kind, parts = lstm.projection, Kind.PROJECTED_LSTM, lstm.inputs
+        nodes = [lstm.gates, lstm.cell, lstm.projection, lstm.truncation]
+    else:
+        name, kind, parts, nodes = group[0], _kind(graph, group), graph.parts[group[0]], group
     terms = [term for part in parts if (term := _term(graph, part))]
     if kind is None or len(terms) < len(parts):
         return None
+    components = [graph.nnet.nodes[one].component for one in nodes if graph.component(one)]
+    node = graph.nnet.nodes[nodes[0]]
     columns = slice(node.dim_offset, node.dim_offset + node.dim) if node.kind == "dim-range" else None
-    return Layer(lstm.m if lstm else node.name, kind, terms, node.component, columns)
+    return Layer(name, kind, terms, components, columns)
 
 
 def _kind(graph: Graph, group: list[str]) -> Kind | None:

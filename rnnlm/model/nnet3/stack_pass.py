@@ -18,6 +18,7 @@ from rnnlm.model.nnet3.operations import Operation
 from rnnlm.model.nnet3.shapes import matrix_field
 from rnnlm.model.nnet3.stack import Kind, Layer, Term
 from rnnlm.model.nnet3.training import Training
+from rnnlm.model.nnet3.truncation import GradientLimits
 
 # From the gradient of a layer's output, which it may overwrite, to that of its appended terms.
 Backward = Callable[[Floats], Floats]
@@ -38,6 +39,7 @@ class StackPass:
 
     def __init__(self, operations: dict[str, Operation], training: Training, length: int, num_rows: int) -> None:
         self.matrix_uses: list[MatrixUse] = []
+        self.peephole_gradients: dict[str, Floats] = {}  # by component
         self._operations, self._training = operations, training
         self._length, self._num_rows, self._num_positions = length, num_rows, length * num_rows
         self._values: dict[str, Floats] = {}
@@ -55,7 +57,7 @@ class StackPass:
         return self._values[OUTPUT]
 
     def backward(self, d_outputs: Floats) -> Floats:
-        """-> the gradient of the embedded words. It overwrites `d_outputs`, and fills in `matrix_uses`."""
+        """-> the gradient of the embedded words. It overwrites `d_outputs`, and fills in the public fields."""
         self._gradients[OUTPUT] = d_outputs
         while self._done:
             layer, backward = self._done.pop()
@@ -86,7 +88,7 @@ class StackPass:
 
     def _renorm(self, layer: Layer) -> tuple[Floats, Backward]:
         x = self._appended(layer.terms)
-        length = self._operations[layer.component].fields["TargetRms"] * math.sqrt(x.shape[1])
+        length = self._operations[layer.components[0]].fields["TargetRms"] * math.sqrt(x.shape[1])
         y, factors = new_matrix(*x.shape), np.empty(len(x), np.float32)
         call("renorm_forward", x, float(length), MIN_RMS, y, factors)
 
@@ -97,7 +99,7 @@ class StackPass:
         return y, backward
 
     def _affine(self, layer: Layer) -> tuple[Floats, Backward]:
-        operation = self._operations[layer.component]
+        operation = self._operations[layer.components[0]]
         matrix = operation.arrays[matrix_field(operation.component)]
         mask = self._mask(self._training.dropout, matrix.shape[1])
         x = self._appended(layer.terms, mask)
@@ -109,7 +111,7 @@ class StackPass:
         return product(x, matrix.T, operation.arrays.get("BiasParams")), backward
 
     def _lstm(self, layer: Layer) -> tuple[Floats, Backward]:
-        operation, training = self._operations[layer.component], self._training
+        operation, training = self._operations[layer.components[0]], self._training
         matrix, bias = operation.arrays["LinearParams"], operation.arrays["BiasParams"]
         cell_dim, count = len(bias) // 4, self._num_positions
         mask, matrix_mask = self._mask(training.dropout, matrix.shape[1] - cell_dim), None
@@ -129,6 +131,40 @@ class StackPass:
             return self._masked(d_inputs[:, :-cell_dim], mask)
 
         return m, backward
+
+    def _projected_lstm(self, layer: Layer) -> tuple[Floats, Backward]:
+        of_gates, cell, projection, truncation = (self._operations[name] for name in layer.components)
+        matrix, peepholes, to_outputs = (
+            of_gates.arrays["LinearParams"],
+            cell.arrays["Params"],
+            projection.arrays["LinearParams"],
+        )
+        (output_dim, cell_dim), count = to_outputs.shape, self._num_positions
+        input_dim = sum(term.dim for term in layer.terms)
+        inputs, gates = new_matrix(count, matrix.shape[1]), new_matrix(count, len(matrix))
+        cells, m, outputs = (
+            new_matrix(count + self._num_rows, cell_dim),
+            new_matrix(count, cell_dim),
+            new_matrix(count, output_dim),
+        )
+        mask = self._mask(self._training.dropout, input_dim)
+        self._append_in(inputs, layer.terms, mask)
+        feedback = matrix.shape[1] - input_dim, float(truncation.fields.get("Scale", 1))
+        common = matrix, peepholes, to_outputs, *feedback, cells, gates
+        biases = of_gates.arrays["BiasParams"], projection.arrays["BiasParams"]
+        call("projected_lstm_forward", *common, *biases, inputs, m, outputs)
+
+        def backward(d_outputs: Floats) -> Floats:
+            limits = GradientLimits.of(truncation.component) if self._training.is_traced else GradientLimits(0, 0, 0, 0)
+            thresholds = float(limits.clipping_threshold), float(limits.zeroing_threshold)
+            intervals = limits.zeroing_interval, limits.recurrence_interval
+            d_inputs, d_peepholes = new_matrix(*inputs.shape), new_matrix(*peepholes.shape)
+            call("projected_lstm_backward", *common, d_outputs, d_inputs, d_peepholes, *thresholds, *intervals)
+            self.matrix_uses += MatrixUse(projection, m, d_outputs), MatrixUse(of_gates, inputs, gates)
+            self.peephole_gradients[cell.name] = d_peepholes
+            return self._masked(d_inputs[:, :input_dim], mask)
+
+        return outputs, backward
 
     def _appended(self, terms: list[Term], mask: Floats | None = None) -> Floats:
         first, *others = terms
@@ -186,6 +222,7 @@ _FORWARD = {
     Kind.COLUMNS: StackPass._columns,
     Kind.AFFINE: StackPass._affine,
     Kind.LSTM: StackPass._lstm,
+    Kind.PROJECTED_LSTM: StackPass._projected_lstm,
     Kind.RELU: StackPass._relu,
     Kind.RENORM: StackPass._renorm,
 }

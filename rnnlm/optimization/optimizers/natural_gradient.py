@@ -28,6 +28,8 @@ _LSTM = "LstmNonlinearity"
 def _preconditioners(operation: Operation, precision: Precision) -> list[Preconditioner]:
     """Two for an affine (its inputs', its derivatives'), one for scales, none where the plain gradient is used."""
     fields = operation.fields
+    if not operation.is_affine:  # Their products are small, and may be ill-conditioned.
+        precision = Precision(None, operation.device)
     if operation.component.kind == _LSTM:
         return [Preconditioner(rank=20, update_period=2, alpha=4.0, history=1000.0, precision=precision)]
     if "UpdatePeriod" not in fields or not fields.get("UseNaturalGradient", True):
@@ -79,11 +81,15 @@ class KaldiMethod(Method):
             preconditioner.restore(state, key, network.device)
 
         # Traced components are updated from their inputs and output derivatives. Autograd serves only the others.
-        self._traced = []
+        self._traced = [
+            name
+            for name, operation in self._trained.items()
+            if self._preconditioners[name] and operation.component.kind != _LSTM
+        ]
+        # A stack's pass gives those gradients at no more cost, and keeps all threads busy with them.
+        is_stack = precision.uses_kernels and network.stack
         for name, operation in self._trained.items():
-            if self._preconditioners[name] and operation.component.kind != _LSTM:
-                self._traced.append(name)
-            else:
+            if is_stack or name not in self._traced:
                 for weight in operation.weights.values():
                     weight.requires_grad_()
 
@@ -138,7 +144,7 @@ class KaldiMethod(Method):
         def find_direction(name: str, calls: Calls | None) -> None:
             operation = self._trained[name]
             if calls:
-                directions[name] = self._direction_from_calls(operation, calls, frozen)
+                directions[name] = self._direction_from_calls(operation, calls, gradients.weights, frozen)
             else:
                 directions[name] = self._direction_from_autograd(operation, gradients.weights, frozen)
 
@@ -171,7 +177,9 @@ class KaldiMethod(Method):
             gradients["Params"] = preconditioner.apply(gradients["Params"], frozen)
         return gradients
 
-    def _direction_from_calls(self, operation: Operation, calls: Calls, frozen: bool) -> dict[str, Tensor]:
+    def _direction_from_calls(
+        self, operation: Operation, calls: Calls, all_gradients: dict[str, Tensor], frozen: bool
+    ) -> dict[str, Tensor]:
         """The preconditioned gradient of each of the component's weights."""
         preconditioners, has_bias = self._preconditioners[operation.name], "BiasParams" in operation.weights
         dtype = self._precision.product_type if operation.is_affine else torch.float32
@@ -184,7 +192,12 @@ class KaldiMethod(Method):
 
         transform_inputs = preconditioners[0].observe(inputs, frozen)
         transform_derivatives = preconditioners[1].observe(derivatives, frozen)
-        direction = transform_inputs(transform_derivatives(self._precision.product(inputs.T, derivatives).float()).T)
+        names = [f"{operation.name}/{key}" for key in (matrix_field(operation.component), "BiasParams")[: 1 + has_bias]]
+        if names[0] in all_gradients:
+            gradient = torch.column_stack([all_gradients[name] for name in names]).T
+        else:
+            gradient = self._precision.product(inputs.T, derivatives).float()
+        direction = transform_inputs(transform_derivatives(gradient).T)
         if has_bias:
             return {matrix_field(operation.component): direction[:, :-1], "BiasParams": direction[:, -1]}
         return {matrix_field(operation.component): direction}

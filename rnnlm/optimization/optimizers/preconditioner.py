@@ -25,15 +25,14 @@ class Transform:
     basis: Tensor  # Q, [R, D]
     shrinkage: Tensor  # [R]
     scale: Tensor
-    precision: Precision
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return self.with_projection(rows, self.precision.product(rows, self.basis.T.to(rows.dtype)))
+        """In float32: the difference is much less than its terms, and so would show their rounding."""
+        return torch.addmm(rows, rows @ self.basis.T, self.removed()).mul_(self.scale)
 
-    def with_projection(self, rows: Tensor, projected: Tensor) -> Tensor:
-        """The same, given x Q^T."""
-        shrunk_basis = (-self.shrinkage[:, None] * self.basis).to(rows.dtype)
-        return self.precision.product(projected, shrunk_basis, rows).mul_(self.scale)
+    def removed(self) -> Tensor:
+        """[R, D]: what x Q^T is multiplied by, before it is added to x."""
+        return -self.shrinkage[:, None] * self.basis
 
 
 @dataclass
@@ -53,13 +52,13 @@ class Preconditioner:
 
     def apply(self, rows: Tensor, frozen: bool = False) -> Tensor:
         transform, projected = self._observe(rows, frozen)
-        return transform.with_projection(rows, projected)
+        return self.precision.product(projected, transform.removed().to(rows.dtype), rows).mul_(transform.scale)
 
     def _observe(self, rows: Tensor, frozen: bool) -> tuple[Transform, Tensor]:
         """With the rows' [N, R] projection, in their own precision."""
         dim = rows.shape[1]
         if dim == 1:
-            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(()), self.precision), rows
+            return Transform(rows.new_zeros(1, 1), rows.new_zeros(1), rows.new_ones(())), rows
         squared_norm = _squared_norm(rows)
         if self.basis is None or self.spectrum is None:
             self.basis, self.spectrum = self._first_estimate(rows, squared_norm)
@@ -69,7 +68,7 @@ class Preconditioner:
         # The norm that the mapped rows would have, without forming them.
         lost = (shrinkage * (2 - shrinkage)) @ projected.double().square_().sum(0)
         scale = (squared_norm / (squared_norm - lost)).sqrt().nan_to_num(1.0, posinf=1.0)
-        transform = Transform(self.basis, shrinkage.float(), scale.float(), self.precision)
+        transform = Transform(self.basis, shrinkage.float(), scale.float())
         late_calls = self.calls - _CALLS_THAT_ALWAYS_LEARN
         if not frozen and (late_calls <= 0 or late_calls % self.update_period == 0):
             self.basis, self.spectrum = self._learned(rows, projected, squared_norm, self.basis, self.spectrum)
