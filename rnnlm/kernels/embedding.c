@@ -29,7 +29,7 @@ void column_squares(Matrix m, float *restrict sums) {
     for (long k = 0; k < m.cols; k++) sums[k] += row(m, i)[k] * row(m, i)[k];
 }
 
-// For some `rows` of the table. `column_factors` divide the columns' spreads out of the `gradient`, which is overwritten.
+// For some `rows` of the table. `column_factors` divide the columns' spreads out of the `gradient`, in place.
 // `squares`, `last_used` and `row_rates` have an element for every row of the table.
 void update_rows(Matrix table, const int64_t *rows, Matrix gradient, const float *column_factors, float *squares,
                  float *last_used, const float *row_rates, float step, float rate, float beta, float square_correction,

@@ -29,7 +29,6 @@ INSTRUCTION_SETS = {
     "avx2": ["-mfma", "-mavx2"],
 }
 
-
 _library: ctypes.CDLL | None = None
 
 
@@ -68,7 +67,7 @@ def compiled(instruction_set: str) -> ctypes.CDLL:
 def _best_library(may_compile: bool) -> ctypes.CDLL | None:
     instruction_sets = usable_instruction_sets()
     for instruction_set in instruction_sets:  # An old compiler may not know the best.
-        with suppress(*_NO_CACHE, subprocess.CalledProcessError):
+        with suppress(*_NO_CACHE, ValueError, subprocess.CalledProcessError):
             return compiled(instruction_set) if may_compile else ctypes.CDLL(str(_cached_path(instruction_set)))
     if instruction_sets and may_compile:
         _log.warning("no working C compiler was found, so training is slower; install gcc, or name one in $CC.")
@@ -78,7 +77,8 @@ def _best_library(may_compile: bool) -> ctypes.CDLL | None:
 def load(may_compile: bool) -> bool:
     """Whether kernels can now be called."""
     global _library
-    _library = _library or _best_library(may_compile)
+    if may_compile or _library is None:  # What is at hand may be for lesser instructions than this processor's.
+        _library = _best_library(may_compile) or _library
     return _library is not None
 
 

@@ -32,7 +32,8 @@ void projected_lstm_forward(Matrix weights, Matrix peepholes, Matrix projection,
   WITHOUT_DENORMALS;
   long num_rows = cells.rows - m.rows;
   Matrix past_r = some_cols(inputs, inputs.cols - recurrent_dim, recurrent_dim);
-  Matrix biases = {bias, num_rows, gates.cols, 0, 1}, projection_biases = {projection_bias, num_rows, outputs.cols, 0, 1};
+  Matrix biases = {bias, num_rows, gates.cols, 0, 1};
+  Matrix projection_biases = {projection_bias, num_rows, outputs.cols, 0, 1};
   fill_with_zeros(past_r);
   fill_with_zeros(some_rows(cells, 0, num_rows));
   Rounded to_gates = rounded_right(transposed(weights)), to_outputs = rounded_right(transposed(projection));
@@ -40,7 +41,8 @@ void projected_lstm_forward(Matrix weights, Matrix peepholes, Matrix projection,
     product_with_rounded(some_rows(inputs, first, num_rows), to_gates, biases, some_rows(gates, first, num_rows));
     for (long n = first; n < first + num_rows; n++)
       open_gates(row(gates, n), peepholes, row(cells, n), scale, row(cells, n + num_rows), row(m, n));
-    product_with_rounded(some_rows(m, first, num_rows), to_outputs, projection_biases, some_rows(outputs, first, num_rows));
+    product_with_rounded(some_rows(m, first, num_rows), to_outputs, projection_biases,
+                         some_rows(outputs, first, num_rows));
     for (long n = first; n < least(first + num_rows, m.rows - num_rows); n++)
       add_scaled(row(past_r, n + num_rows), row(outputs, n), scale, recurrent_dim);
   }
