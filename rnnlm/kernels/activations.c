@@ -1,4 +1,4 @@
-// The layers that have no weights. `d_x` is the gradient of x.
+// The layers that have no weights, and the gradient of a bias. `d_x` is the gradient of x.
 #include "matrix.h"
 
 // Scales each row to `length`, by its one of the `factors`.
@@ -30,5 +30,14 @@ void relu_backward(Matrix y, Matrix gradient) {
     float *d = row(gradient, n);
 #pragma omp simd
     for (long k = 0; k < y.cols; k++) d[k] *= values[k] > 0;
+  }
+}
+
+void column_sums(Matrix m, float *sums) {
+  WITHOUT_DENORMALS;
+  memset(sums, 0, m.cols * sizeof *sums);
+  for (long n = 0; n < m.rows; n++) {
+    if (n + 4 < m.rows) prefetch(row(m, n + 4), m.cols);
+    add_scaled(sums, row(m, n), 1, m.cols);
   }
 }

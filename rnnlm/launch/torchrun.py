@@ -35,7 +35,6 @@ class _Groups:
 
 
 _joined: _Groups | None = None
-_works_alone = False  # on the present job, while the other processes sleep
 
 
 def rank() -> int | None:
@@ -46,7 +45,7 @@ def rank() -> int | None:
 
 def tensor_group() -> "distributed.ProcessGroup | None":
     """The group in which gradients are exchanged. One that a caller of our API made for itself does not count."""
-    return _joined.tensors if _joined and not _works_alone else None
+    return _joined.tensors if _joined else None
 
 
 def _processes_on_this_machine() -> int:
@@ -123,8 +122,7 @@ class TorchrunLauncher(Launcher):
         return 1
 
     def start(self, job: Job, must_be_apart: bool) -> None:
-        global _works_alone
-        self._are_in_step, _works_alone = False, not job.is_divisible
+        self._are_in_step = False
         if job.is_divisible:
             _broadcast(self._groups, [job.module, str(job.task.absolute())])
         self._are_in_step = run_logged(job) is End.SUCCEEDED

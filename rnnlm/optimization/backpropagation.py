@@ -47,7 +47,7 @@ def backpropagate(
     for rows in own_rows:
         parts = even_slices(rows, min(team.size, _most_threads(learner, batch, rows)))
         of_parts = [training.for_rows(part, num_rows) for part in parts]
-        tasks = [partial(step.of, batch.part(part), one) for part, one in zip(parts, of_parts)]
+        tasks = [partial(step.of, batch, part, one) for part, one in zip(parts, of_parts)]
         results = [result.tensors for result in team.run(tasks, attrgetter("chores"))]
         if totals:
             results.insert(0, totals)

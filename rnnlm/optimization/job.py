@@ -9,14 +9,15 @@ import torch
 
 from rnnlm.batches.prefetch import prefetched
 from rnnlm.batches.stream import EgStream
-from rnnlm.model.storage import Model, load_model, save_model
+from rnnlm.model.storage import Model, load_model
 from rnnlm.optimization.batch import BatchMaker
 from rnnlm.optimization.calibration import shift_word_biases
+from rnnlm.optimization.checkpoint import save_checkpoint
 from rnnlm.optimization.device_check import check_against_cpu
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.optimization.optimizers.outer_momentum import OuterMomentum
-from rnnlm.optimization.optimizers.state import OptimizerState, read_state, write_state
+from rnnlm.optimization.optimizers.state import OptimizerState, read_state
 from rnnlm.optimization.optimizers.weight_average import WeightAverage
 from rnnlm.optimization.process_group import ProcessGroup
 from rnnlm.optimization.records import JobResult, TrainingJob
@@ -72,9 +73,7 @@ def run_training_job(
         momentum.finish()
         average.finish()
         batch_norm.store(learner.network)
-        name = job_model(job.iteration + 1, job.number)
-        write_state(work.optimizer_state(name), state)
-        save_model(work, name, learner.to_model())
+        save_checkpoint(work, job_model(job.iteration + 1, job.number), learner.to_model(), state, team)
     return JobResult(tracker.total(), tracker.words, diverged)
 
 

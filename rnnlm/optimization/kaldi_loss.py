@@ -44,7 +44,7 @@ class KaldiLoss:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The [N] masses, and the gradients of f(mass) for the [N, D] `outputs` and the [K, D] `sampled`."""
         times, dtype = self._precision.product, self._precision.product_type
-        masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(outputs), outputs.new_zeros(())
+        masses, d_outputs, d_sampled = torch.empty_like(weights), torch.empty_like(outputs), None
         outputs, sampled = outputs.to(dtype), sampled.to(dtype)
         for rows in row_blocks(slice(0, len(outputs)), len(sampled), outputs.is_cuda):
             scores = times(outputs[rows], sampled.T).float()
@@ -52,25 +52,30 @@ class KaldiLoss:
             d_scores = scores.to(dtype)
             d_outputs[rows] = times(d_scores, sampled)
             d_block = times(d_scores.T, outputs[rows]).float()
-            d_sampled = d_block.add_(d_sampled) if rows.start else d_block
+            d_sampled = d_block if d_sampled is None else d_block.add_(d_sampled)
+        assert d_sampled is not None
         return masses, d_outputs, d_sampled
 
     def _find_masses(self, scores: Tensor, inverse_probs: Tensor, weights: Tensor, masses: Tensor) -> None:
         """Fills in the [N] masses. The [N, K] scores become the gradients of the weighted masses."""
-        if self._precision.uses_kernels:
-            call("kaldi_masses", scores.numpy(), inverse_probs.numpy(), weights.numpy(), LOWEST_SCORE, masses.numpy())
-        else:
-            excess = scores.relu() @ inverse_probs
-            slopes = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
-            torch.add(slopes.sum(1), excess, out=masses)
-            slopes.mul_(weights[:, None])
+        excess = scores.relu() @ inverse_probs
+        slopes = scores.clamp_(LOWEST_SCORE, 0).mul_(LOG2_E).exp2_().mul_(inverse_probs)
+        torch.add(slopes.sum(1), excess, out=masses)
+        slopes.mul_(weights[:, None])
 
     def _add_to_rows(self, sums: Tensor, rows: Tensor, terms: Tensor, scale: Tensor) -> None:
         """May overwrite the terms."""
-        if self._precision.uses_kernels:
-            call("add_to_rows", sums.numpy(), rows.numpy(), float(scale), terms.numpy())
-        else:
-            sums.index_add_(0, rows, terms.mul_(scale))
+        sums.index_add_(0, rows, terms.mul_(scale))
+
+
+class CompiledKaldiLoss(KaldiLoss):
+    """With kernels for its passes over memory."""
+
+    def _find_masses(self, scores: Tensor, inverse_probs: Tensor, weights: Tensor, masses: Tensor) -> None:
+        call("kaldi_masses", scores.numpy(), inverse_probs.numpy(), weights.numpy(), LOWEST_SCORE, masses.numpy())
+
+    def _add_to_rows(self, sums: Tensor, rows: Tensor, terms: Tensor, scale: Tensor) -> None:
+        call("add_to_rows", sums.numpy(), rows.numpy(), float(scale), terms.numpy())
 
 
 def _limiting_scale(total_mass: Tensor, batch: Batch) -> Tensor:

@@ -2,10 +2,11 @@
 
 from rnnlm.batches.stream import EgStream
 from rnnlm.model.averaging import average_models
-from rnnlm.model.storage import load_model, save_model
+from rnnlm.model.storage import load_model
 from rnnlm.optimization.calibration import calibrate
+from rnnlm.optimization.checkpoint import save_checkpoint
 from rnnlm.optimization.optimizers.choice import METHODS
-from rnnlm.optimization.optimizers.state import OptimizerState, read_state, write_state
+from rnnlm.optimization.optimizers.state import OptimizerState, read_state
 from rnnlm.optimization.optimizers.weight_average import is_mean_of_snapshots
 from rnnlm.optimization.records import TrainingJob
 from rnnlm.optimization.team import Team
@@ -32,5 +33,4 @@ def merge_jobs(work: WorkDir, options: TrainOptions, jobs: list[TrainingJob], te
     method_class = METHODS[options.optimizer]
     if method_class.needs_calibration(options, is_mean=len(jobs) > 1 or is_mean_of_snapshots(state)):
         state.bias_shift = calibrate(model, EgStream(work, options, jobs[0].shards[0], method_class.layout), team)
-    write_state(work.optimizer_state(number), state)
-    save_model(work, number, model)
+    save_checkpoint(work, number, model, state, team)

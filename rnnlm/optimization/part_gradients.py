@@ -27,6 +27,11 @@ from rnnlm.optimization.team import Chore
 _OUTPUTS_OF_A_CHORE = 400  # at most. Each chore rounds all the inputs again.
 
 
+def stack_to_train(network: Network, precision: Precision) -> list[Layer] | None:
+    """The network's layers if the kernels take it forwards and backwards, or None if autograd does."""
+    return network.stack if precision.uses_kernels else None
+
+
 @dataclass(frozen=True)
 class PartResult:
     tensors: list[Tensor]  # the objective's sums, and the gradients of the vectors and of each of the weights
@@ -43,10 +48,9 @@ class PartGradients:
     loss: Loss
     precision: Precision
 
-    def of(self, batch: Batch, training: Training) -> PartResult:
-        if self.precision.uses_kernels and self.network.stack:
-            return self._by_kernels(self.network.stack, batch, training)
-        return self._by_autograd(batch, training)
+    def of(self, batch: Batch, rows: slice, training: Training) -> PartResult:
+        part, layers = batch.part(rows), stack_to_train(self.network, self.precision)
+        return self._by_kernels(layers, part, training) if layers else self._by_autograd(part, training)
 
     def _by_autograd(self, batch: Batch, training: Training) -> PartResult:
         inputs = functional.embedding(batch.inputs, self.vectors).requires_grad_()
@@ -96,4 +100,4 @@ def _fill_in(use: MatrixUse, outputs: slice, d_matrix: Floats, d_bias: Floats | 
     if use.mask is not None:
         d_matrix[outputs] *= use.mask[outputs]
     if d_bias is not None:
-        use.d_outputs[:, outputs].sum(0, out=d_bias[outputs])
+        call("column_sums", use.d_outputs[:, outputs], d_bias[outputs])

@@ -1,6 +1,7 @@
 """Where a model does well and badly on dev."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -29,6 +30,7 @@ from rnnlm.scoring.perplexity import Evaluation, fixed_subset
 from rnnlm.text.held_out import LONG_SENTENCE
 from rnnlm.text.splits import Split, read_split
 from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.threads import side_by_side
 from rnnlm.workdir.layout import ModelName, WorkDir
 from rnnlm.workdir.records import checksums
 
@@ -70,15 +72,20 @@ def findings_from_scores(
     positions = np.arange(len(dev.targets)) - np.repeat(dev.offsets[:-1], dev.lengths)
     num_units = np.count_nonzero(dev.targets != tokenizer.vocabulary.special.eos)
     sample = sample_training_text(work, tokenizer.vocabulary, on_progress)
+    ngram, overlap, accuracy = side_by_side(
+        partial(_ngram_baseline, sample, dev, log_probs, tokenizer),
+        partial(_overlap, work, dev, tokenizer, on_progress),
+        partial(_accuracy, model, dev, on_progress),
+    )
     analysis = Analysis(
         by_frequency=_bands(log_probs, _frequency_masks(sample.text, dev, tokenizer)),
         by_position=_bands(log_probs, _range_masks(positions, _POSITION_EDGES)),
         unknown_rate=float(_is_unknown(dev, tokenizer).sum() / max(1, num_units)),
-        accuracy=_accuracy(model, dev, on_progress),
+        accuracy=accuracy,
         log_normalizers=_histogram(scores.log_normalizers),
-        overlap=_overlap(work, dev, tokenizer, on_progress),
+        overlap=overlap,
         hardest=list(islice(_hardest_first(dev, log_probs, tokenizer), _NUM_HARDEST)),
-        ngram=_ngram_baseline(sample, dev, log_probs, tokenizer),
+        ngram=ngram,
     )
     figures = evaluate_split(dev, scores, tokenizer).figures()
     return Findings(analysed_files(work, name), _description(model), describe_machine(), figures, analysis)

@@ -63,7 +63,7 @@ class Dispatcher:
         gpu = self._gpu_request(options.use_gpu)
         tasks = {
             self._work.train_log(job.iteration, job.number): TrainingTask(
-                job, settings, start, gpu, options.deterministic, options.grad_accum, threads
+                job, settings, start, gpu, options.deterministic, options.grad_accum, threads, self._divides_jobs
             )
             for job in jobs
         }
@@ -122,7 +122,7 @@ class Dispatcher:
         path = self._work.task(log)
         write_typed_record(path, task, sync=False)  # it is written anew whenever the job is started
         lease = self._work.task_lease(path)
-        is_divisible = isinstance(task, TrainingTask) and self._divides_jobs
+        is_divisible = isinstance(task, TrainingTask) and task.is_divisible
         return Job(
             _WORKER, path, log, lease, task.threads, gpu=task.gpu is GpuRequest.WANTED, is_divisible=is_divisible
         )

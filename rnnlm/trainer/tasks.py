@@ -30,6 +30,7 @@ class TrainingTask:
     deterministic: bool
     grad_accum: int
     threads: int
+    is_divisible: bool = False  # among torchrun's processes, if there are any
 
     @property
     def model(self) -> ModelName:

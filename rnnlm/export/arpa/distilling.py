@@ -16,7 +16,7 @@ from rnnlm.export.arpa.teacher import LEAST_PROBABILITY, ROWS_AT_ONCE, Progress,
 from rnnlm.formats.arpa import Ngrams
 from rnnlm.ngram.model import NgramModel, sorted_set
 from rnnlm.ngram.normalizing import fit_backoffs, renormalize
-from rnnlm.scoring.threads import map_on_threads
+from rnnlm.threads import map_on_threads
 
 MeanProbabilities = Callable[[Ints], Floats]  # [C, M] places -> [C, K], over the shortlist
 

@@ -13,12 +13,13 @@ from rnnlm.model.nnet3.training import Calls, Training
 from rnnlm.model.storage import Model
 from rnnlm.optimization.backpropagation import backpropagate
 from rnnlm.optimization.batch import Batch
-from rnnlm.optimization.kaldi_loss import KaldiLoss
+from rnnlm.optimization.kaldi_loss import CompiledKaldiLoss, KaldiLoss
 from rnnlm.optimization.learner import Learner
 from rnnlm.optimization.method import Method
 from rnnlm.optimization.optimizers.precision import Precision, choose_precision
 from rnnlm.optimization.optimizers.preconditioner import Preconditioner
 from rnnlm.optimization.optimizers.state import OptimizerState
+from rnnlm.optimization.part_gradients import stack_to_train
 from rnnlm.optimization.records import TrainingJob
 from rnnlm.options.training import TrainOptions
 
@@ -67,6 +68,7 @@ class KaldiMethod(Method):
         # float16 would need a factor on the loss, which Kaldi's limits on derivatives do not allow.
         self._precision = precision = choose_precision(options.half_precision, network.device, state=None)
         self.training = Training(learner.generator, network.device, uses_kernels=precision.uses_kernels)
+        self._loss = (CompiledKaldiLoss if precision.uses_kernels else KaldiLoss)(precision)
         used = {network.graph.nnet.nodes[name].component for name in network.graph.parts}
         self._trained = {
             name: operation
@@ -80,14 +82,14 @@ class KaldiMethod(Method):
         for key, preconditioner in self._preconditioners_by_key().items():
             preconditioner.restore(state, key, network.device)
 
-        # Traced components are updated from their inputs and output derivatives. Autograd serves only the others.
+        # Traced components are updated from their inputs and output derivatives.
         self._traced = [
             name
             for name, operation in self._trained.items()
             if self._preconditioners[name] and operation.component.kind != _LSTM
         ]
-        # A stack's pass gives those gradients at no more cost, and keeps all threads busy with them.
-        is_stack = precision.uses_kernels and network.stack
+        # So autograd need not find their weights' gradients. A stack's pass does, since all threads share that work.
+        is_stack = stack_to_train(network, precision) is not None
         for name, operation in self._trained.items():
             if is_stack or name not in self._traced:
                 for weight in operation.weights.values():
@@ -137,7 +139,7 @@ class KaldiMethod(Method):
         calls: dict[str, Calls] = {name: [] for name in self._traced}
         self.training.calls = calls
         learner, precision, frozen = self._learner, self._precision, size < 0
-        gradients = backpropagate(learner, batch, KaldiLoss(precision), self.training, precision)
+        gradients = backpropagate(learner, batch, self._loss, self.training, precision)
         l2_factor /= self._num_jobs
         directions: dict[str, dict[str, Tensor]] = {}
 

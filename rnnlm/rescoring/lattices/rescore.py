@@ -26,10 +26,10 @@ from rnnlm.rescoring.lattices.search import Search
 from rnnlm.rescoring.weights import Weights, check_tuned_for, weights_of
 from rnnlm.scoring.opening import is_unknown_to_all, open_models
 from rnnlm.scoring.stepper import Stepper
-from rnnlm.scoring.threads import one_blas_thread
 from rnnlm.scoring.word_model import WordModel
 from rnnlm.text.mistakes import warn_of_unknown_words
 from rnnlm.text.tokenizer import Tokenizer
+from rnnlm.threads import one_blas_thread
 
 _log = logging.getLogger(__name__)
 # A batch is full at either. More would take more memory and give the network no larger a share of the time.

@@ -53,7 +53,7 @@ class NumpyBackend:
     def map(self, function: Callable[[Ints], int], groups: Sequence[Ints]) -> Iterator[int]:
         if len(groups) <= 1:
             return map(function, groups)
-        from rnnlm.scoring.threads import map_on_threads  # late, so that one sentence does not wait for it
+        from rnnlm.threads import map_on_threads  # late, so that one sentence does not wait for it
 
         return map_on_threads(function, groups)
 

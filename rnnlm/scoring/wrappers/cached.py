@@ -10,8 +10,8 @@ import numpy as np
 
 from rnnlm.arrays import Floats
 from rnnlm.formats.symbols import EOS
-from rnnlm.scoring.threads import one_blas_thread
 from rnnlm.scoring.word_model import Request, Sentences, WordModel, WordScores, Wrapper, in_one_array
+from rnnlm.threads import one_blas_thread
 
 _WORDS_KEPT = 1000
 _HALF_WEIGHT_AGE = 100  # in words

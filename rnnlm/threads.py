@@ -1,6 +1,7 @@
 """Using every core for NumPy's work. BLAS spreads only its own products, which leaves `exp` and the rest to one."""
 
 import functools
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -60,3 +61,8 @@ def map_on_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
             return
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(function, items)
+
+
+def side_by_side(*tasks: Callable[[], Any]) -> list[Any]:
+    """Their results, from as many threads as `map_on_threads` has."""
+    return list(map_on_threads(operator.call, tasks))
