@@ -3,11 +3,14 @@
 import io
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tarfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import more_cores
@@ -20,19 +23,36 @@ _TORCHRUN = [sys.executable, "-P", "-m", "torch.distributed.run", "--standalone"
 _ON_CPU = "--use-gpu", "false"
 
 
-def _ratios(runs: int, first: Callable[[], float], second: Callable[[], float]) -> Figures:
-    """Of their seconds. They take turns, since a shared machine's speed drifts."""
-    pairs = [(first(), second()) for _ in range(runs)]
-    firsts, seconds = zip(*pairs)
-    return {"first": spread(firsts), "second": spread(seconds), "ratio": spread([one / other for one, other in pairs])}
+def _ratios(runs: int, first: Callable[[], float], others: dict[str, Callable[[], float]]) -> Figures:
+    """Of the first's seconds to each other's, by name. They take turns, since a shared machine's speed drifts."""
+    firsts, *columns = zip(*([run() for run in (first, *others.values())] for _ in range(runs)))
+    return {
+        name: {
+            "first": spread(firsts),
+            "second": spread(seconds),
+            "ratio": spread([one / other for one, other in zip(firsts, seconds)]),
+        }
+        for name, seconds in zip(others, columns)
+    }
 
 
-def _prepare_and_train(benchmark: Benchmark, start: Command, preset: str, *train_options: object) -> float:
+def _prepare_and_train(benchmark: Benchmark, start: Command, name: str, preset: str, *train_options: object) -> float:
     """`start` stands for the word `rnnlm`."""
-    folder = benchmark.out / "cores"
+    folder, log = benchmark.out / name, benchmark.out / f"{name}.log"
     shutil.rmtree(folder, ignore_errors=True)
     commands = ["prepare", "--preset", preset, benchmark.data / "text"], ["train", *_ON_CPU, *train_options]
-    return sum(timed([*start, *command, folder], benchmark.log).seconds for command in commands)
+    return sum(timed([*start, *command, folder], log).seconds for command in commands)
+
+
+def _seconds_per_run_on_every_core(benchmark: Benchmark) -> float:
+    """Each core has a run of its own. No sharing of one run can beat that, since cores slow each other down."""
+
+    def run_on(core: int) -> float:
+        return _prepare_and_train(benchmark, ["taskset", "-c", core, *RNNLM], f"core_{core}", "quick")
+
+    cores = os.sched_getaffinity(0)
+    with ThreadPoolExecutor(len(cores)) as pool:
+        return statistics.harmonic_mean(pool.map(run_on, cores)) / len(cores)
 
 
 def _earlier_rnnlm(benchmark: Benchmark, commit: str) -> Command:
@@ -44,27 +64,30 @@ def _earlier_rnnlm(benchmark: Benchmark, commit: str) -> Command:
 
 def _gains(benchmark: Benchmark) -> Figures:
     def ours(preset: str = "quick", *options: object, start: Command = RNNLM) -> Callable[[], float]:
-        return lambda: _prepare_and_train(benchmark, start, preset, *options)
+        return lambda: _prepare_and_train(benchmark, start, "cores", preset, *options)
 
     def again(*start: object) -> Callable[[], float]:
         return lambda: timed([*start, *_ON_CPU, "--stage", 0, benchmark.out / "cores"], benchmark.log).seconds
 
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0)), *RNNLM]
-    rows = {"`quick`: one core, against all": _ratios(benchmark.runs, ours(start=one_core), ours())}
+    on_every_core = partial(_seconds_per_run_on_every_core, benchmark)
+    against = {
+        "`quick`: one core, against all": ours(),
+        "the same, against a run's share of the time when each core has one": on_every_core,
+    }
+    rows = _ratios(benchmark.runs, ours(start=one_core), against)
     torchrun = *_TORCHRUN, "--nproc-per-node", 2, "-m", "rnnlm.train"
-    for name, options in (
-        ("against torchrun with two processes", ()),
-        ("against that with `--num-threads 1`", ("--num-threads", 1)),
-    ):
-        rows[f"its `train`: one core, {name}"] = _ratios(1, again(*one_core, "train"), again(*torchrun, *options))
+    against = {
+        "its `train`: one core, against torchrun with two processes": again(*torchrun),
+        "the same, with `--num-threads 1`": again(*torchrun, "--num-threads", 1),
+    }
+    rows |= _ratios(benchmark.runs, again(*one_core, "train"), against)
     if benchmark.against:
         earlier, first_epoch = _earlier_rnnlm(benchmark, benchmark.against), ("base", "--stop-stage", 3)
-        rows[f"`quick`: commit {benchmark.against}, against this"] = _ratios(
-            benchmark.runs, ours(start=earlier), ours()
-        )
-        rows["the same for the first epoch of `base`"] = _ratios(
-            1, ours(*first_epoch, start=earlier), ours(*first_epoch)
-        )
+        against = {f"`quick`: commit {benchmark.against}, against this": ours()}
+        rows |= _ratios(benchmark.runs, ours(start=earlier), against)
+        against = {"the same for the first epoch of `base`": ours(*first_epoch)}
+        rows |= _ratios(1, ours(*first_epoch, start=earlier), against)
     return rows
 
 
@@ -93,11 +116,11 @@ def _losses(benchmark: Benchmark) -> Figures:
     def with_threads(command: Command, threads: int | None) -> Callable[[], float]:
         return lambda: timed(command, benchmark.log, threads).seconds
 
+    rows: Figures = {}
     with _busy_process():
-        return {
-            name: _ratios(benchmark.runs, with_threads(command, None), with_threads(command, 1))
-            for name, command in commands.items()
-        }
+        for name, command in commands.items():
+            rows |= _ratios(benchmark.runs, with_threads(command, None), {name: with_threads(command, 1)})
+    return rows
 
 
 def measure(benchmark: Benchmark) -> Figures:

@@ -50,6 +50,8 @@ def _set_up_process() -> None:
     logger.addHandler(_HANDLER)
     # Where torch splits an operation, as for a pretrained model, its threads would spin for milliseconds after it.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # NumPy's would spin for a tenth of a second after each large product. This is 2^20 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Collecting garbage while torch loads, and once more at the exit, takes 0.4 s and finds next to none.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

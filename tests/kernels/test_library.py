@@ -28,6 +28,12 @@ def test_each_source_and_instruction_set_is_compiled_once(compiler, tmp_path, mo
         assert library.compiled(instruction_set).f() == 7 and compiler() == expected
 
 
+@pytest.mark.parametrize("flags", library.INSTRUCTION_SETS.values(), ids=library.INSTRUCTION_SETS)
+def test_the_kernels_draw_no_warning_for_any_instruction_set(flags):
+    checks = "-fsyntax-only -Wall -Wextra -Wshadow -Werror"
+    assert shell(f"cc {checks} {' '.join(library._FLAGS + flags)} {library._FOLDER}/*.c 2>&1") == ""
+
+
 def test_a_damaged_cache_is_mended_and_an_unusable_one_is_done_without(compiler, tmp_path, monkeypatch):
     path = library._cached_path("avx2")
     path.parent.mkdir(parents=True)
