@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from rnnlm.cores import within_quota
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -38,10 +40,13 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
-    """Gives the number that it had. On a busy machine, its threads make small products several times slower."""
+    """Gives the number that it had, or a CPU quota if that is less.
+
+    On a busy machine, its threads make small products several times slower.
+    """
     with _Limit.lock:
         if _Limit.users == 0:
-            _Limit.usual_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+            _Limit.usual_threads = within_quota(min((library["num_threads"] for library in _blas().info()), default=1))
             _Limit.undo.enter_context(_blas().limit(limits=1))
         _Limit.users += 1
     try:

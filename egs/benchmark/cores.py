@@ -55,6 +55,14 @@ def _seconds_per_run_on_every_core(benchmark: Benchmark) -> float:
         return statistics.harmonic_mean(pool.map(run_on, cores)) / len(cores)
 
 
+def _train_a_copy(benchmark: Benchmark, prepared: Path, command: Command, threads: int | None = None) -> float:
+    """A directory keeps the options of its last call, so a run on one thread would pass that on to the next."""
+    folder = benchmark.out / "cores"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(prepared, folder)
+    return timed([*command, folder], benchmark.log, threads).seconds
+
+
 def _earlier_rnnlm(benchmark: Benchmark, commit: str) -> Command:
     archive = subprocess.run(["git", "archive", commit, "rnnlm"], cwd=_ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
@@ -62,26 +70,26 @@ def _earlier_rnnlm(benchmark: Benchmark, commit: str) -> Command:
     return ["env", f"PYTHONPATH={benchmark.out / 'earlier'}", *RNNLM]
 
 
-def _gains(benchmark: Benchmark) -> Figures:
+def _gains(benchmark: Benchmark, prepared: Path) -> Figures:
     def ours(preset: str = "quick", *options: object, start: Command = RNNLM) -> Callable[[], float]:
         return lambda: _prepare_and_train(benchmark, start, "cores", preset, *options)
 
-    def again(*start: object) -> Callable[[], float]:
-        return lambda: timed([*start, *_ON_CPU, "--stage", 0, benchmark.out / "cores"], benchmark.log).seconds
+    def training(*command: object) -> Callable[[], float]:
+        return partial(_train_a_copy, benchmark, prepared, [*command, *_ON_CPU])
 
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0)), *RNNLM]
     on_every_core = partial(_seconds_per_run_on_every_core, benchmark)
-    against = {
+    against: dict[str, Callable[[], float]] = {
         "`quick`: one core, against all": ours(),
         "the same, against a run's share of the time when each core has one": on_every_core,
     }
     rows = _ratios(benchmark.runs, ours(start=one_core), against)
     torchrun = *_TORCHRUN, "--nproc-per-node", 2, "-m", "rnnlm.train"
     against = {
-        "its `train`: one core, against torchrun with two processes": again(*torchrun),
-        "the same, with `--num-threads 1`": again(*torchrun, "--num-threads", 1),
+        "its `train`: one core, against torchrun with two processes": training(*torchrun),
+        "the same, with `--num-threads 1`": training(*torchrun, "--num-threads", 1),
     }
-    rows |= _ratios(benchmark.runs, again(*one_core, "train"), against)
+    rows |= _ratios(benchmark.runs, training(*one_core, "train"), against)
     if benchmark.against:
         earlier, first_epoch = _earlier_rnnlm(benchmark, benchmark.against), ("base", "--stop-stage", 3)
         against = {f"`quick`: commit {benchmark.against}, against this": ours()}
@@ -100,31 +108,38 @@ def _busy_process() -> Iterator[None]:
             process.kill()
 
 
-def _losses(benchmark: Benchmark) -> Figures:
+def _losses(benchmark: Benchmark, prepared: Path) -> Figures:
+    def training(*command: object) -> Callable[[int | None], float]:
+        return partial(_train_a_copy, benchmark, prepared, command)
+
+    def scoring(*arguments: object) -> Callable[[int | None], float]:
+        return lambda threads: timed([*RNNLM, *arguments], benchmark.log, threads).seconds
+
     quick = benchmark.trained(benchmark.data / "text", "quick").path
-    folder = benchmark.prepare("cores", benchmark.data / "text").path
-    library_call = "import sys, rnnlm; rnnlm.train(sys.argv[1], use_gpu=False, stage=0, stop_stage=0)"
-    commands: dict[str, Command] = {
-        "an iteration of `train`": [*RNNLM, "train", *_ON_CPU, "--stage", 0, "--stop-stage", 0, folder],
-        "the same by `rnnlm.train()`": [sys.executable, "-P", "-c", library_call, folder],
-        "`perplexity --context true`": [*RNNLM, "perplexity", "--context", "true", quick, benchmark.data / "test.txt"],
+    library_call = "import sys, rnnlm; rnnlm.train(sys.argv[1], use_gpu=False, stop_stage=0)"
+    with_threads = {
+        "an iteration of `train`": training(*RNNLM, "train", *_ON_CPU, "--stop-stage", 0),
+        "the same by `rnnlm.train()`": training(sys.executable, "-P", "-c", library_call),
+        "`perplexity --context true`": scoring("perplexity", "--context", "true", quick, benchmark.data / "test.txt"),
     }
     if lattices := benchmark.lattices:
         folders = lattices / "lang", quick, lattices / "dev", benchmark.out / "rescored"
-        commands["`rescore-lattices`"] = [*RNNLM, "rescore-lattices", *folders]
-
-    def with_threads(command: Command, threads: int | None) -> Callable[[], float]:
-        return lambda: timed(command, benchmark.log, threads).seconds
+        with_threads["`rescore-lattices`"] = scoring("rescore-lattices", *folders)
 
     rows: Figures = {}
     with _busy_process():
-        for name, command in commands.items():
-            rows |= _ratios(benchmark.runs, with_threads(command, None), {name: with_threads(command, 1)})
+        for name, run in with_threads.items():
+            rows |= _ratios(benchmark.runs, partial(run, None), {name: partial(run, 1)})
     return rows
 
 
 def measure(benchmark: Benchmark) -> Figures:
-    return {"gains": _gains(benchmark), "losses": _losses(benchmark), "more_cores": more_cores.measure(benchmark)}
+    prepared = benchmark.prepare("prepared", benchmark.data / "text").path
+    return {
+        "gains": _gains(benchmark, prepared),
+        "losses": _losses(benchmark, prepared),
+        "more_cores": more_cores.measure(benchmark),
+    }
 
 
 def table(figures: Figures) -> str:

@@ -10,9 +10,9 @@ import time
 import traceback
 from concurrent.futures import Future
 
-import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
+from rnnlm.cores import usable_cores
 from rnnlm.launch.job import End, Job, Launcher
 from rnnlm.launch.memory import keep_freed_memory
 from rnnlm.launch.workers import interrupt_postponed, single_worker
@@ -38,7 +38,7 @@ class LocalLauncher(Launcher):
     """
 
     def __init__(self, has_parallel_jobs: bool = False) -> None:
-        self._num_cores = joblib.cpu_count()
+        self._num_cores = usable_cores()
         self._gpus = _visible_gpus()
         self._leaves_gpus_to_workers = has_parallel_jobs and bool(self._gpus)
         self._workers: dict[int, ProcessPoolExecutor] = {}

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
+from rnnlm.cores import usable_cores
 from rnnlm.errors import RnnlmError
 
 Item = TypeVar("Item")
@@ -89,7 +90,7 @@ def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callab
 def parallel() -> joblib.Parallel:
     """A worker for each core, each of which takes one task at a time."""
     reading_end, _ = _pipe_to_workers()
-    return joblib.Parallel(n_jobs=-1, batch_size=1, initializer=_start_worker, initargs=(reading_end,))
+    return joblib.Parallel(n_jobs=usable_cores(), batch_size=1, initializer=_start_worker, initargs=(reading_end,))
 
 
 def single_worker(environment: dict[str, str]) -> ProcessPoolExecutor:

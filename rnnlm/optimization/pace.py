@@ -3,10 +3,10 @@
 import time
 from itertools import chain, count, islice
 
-import joblib
 import numpy as np
 
 from rnnlm.arrays import Floats
+from rnnlm.cores import usable_cores
 from rnnlm.formats.kaldi.sampling_lm import SamplingLm
 from rnnlm.formats.symbols import SpecialIds
 from rnnlm.model.device import choose_device, training_settings
@@ -47,7 +47,7 @@ def words_per_second(
         sums.cpu()  # waits for a GPU
         return words
 
-    with training_settings(device, deterministic=False), team_of(joblib.cpu_count()) as team:
+    with training_settings(device, deterministic=False), team_of(usable_cores()) as team:
         learner = Learner.of(model, device, 0, ProcessGroup(), team)
         method = AdaptiveMethod(learner, options, OptimizerState(options.optimizer), num_jobs=1)
         make_batch = BatchMaker(learner.embedding)

@@ -5,8 +5,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-import joblib
-
+from rnnlm.cores import usable_cores
 from rnnlm.version import __version__
 
 
@@ -20,7 +19,7 @@ def _processor_name() -> str:
 
 
 def processor() -> str:
-    return f"{_processor_name()}, {joblib.cpu_count()} cores"
+    return f"{_processor_name()}, {usable_cores()} cores"
 
 
 def describe_machine() -> dict[str, str]:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
+from rnnlm.cores import usable_cores
 from rnnlm.formats.files.text import Block
 from rnnlm.options.text import TextOptions
 from rnnlm.text.sentences import read_text
@@ -40,5 +41,5 @@ def map_blocks(function: Callable[[Block], Result], path: Path, style: TextOptio
     blocks = chain(first, blocks)
     with parallel() as pool:
         # In rounds, because joblib would otherwise keep results for as long as the caller is busy.
-        while some := list(islice(blocks, 4 * joblib.cpu_count())):
+        while some := list(islice(blocks, 4 * usable_cores())):
             yield from pool(joblib.delayed(function)(block) for block in some)

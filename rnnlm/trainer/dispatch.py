@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-import joblib
-
+from rnnlm.cores import usable_cores
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.kaldi.job_log import log_tail
 from rnnlm.launch.job import Job, Launcher
@@ -36,7 +35,7 @@ class Dispatcher:
         self._work, self._options, self._launcher = work, options, launcher
         self._supervisor = Supervisor(launcher, options.max_retries, options.job_timeout)
         self._may_have_gpus = launcher.may_have_gpus()
-        self._num_cores = joblib.cpu_count()
+        self._num_cores = usable_cores()
         self._has_warned_of_cpu = False
         # Threads share a CPU's work with no exchange of gradients, and share the update too. So torchrun's other
         # processes take part only where they bring more hardware, or where each was given its threads.

@@ -67,6 +67,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_work_to_numpy(golden, monkeypatc
 
 def test_several_threads_give_the_scores_of_one_and_leave_blas_as_it_was(golden, monkeypatch):
     monkeypatch.setattr("rnnlm.scoring.network.scorer._POSITIONS_AT_ONCE", 5)
+    monkeypatch.setattr("rnnlm.cores._least_quota", lambda: 3)
     scorer, text, threads = scorer_of(golden / "tdnn_lstm/exp"), Split.of(SENTENCES * 20, 2), set()
     expected, raw_scores = scorer.score(text, normalize=True).normalized, scorer.raw_scores
     monkeypatch.setattr(scorer, "raw_scores", lambda *pair: threads.add(threading.get_ident()) or raw_scores(*pair))

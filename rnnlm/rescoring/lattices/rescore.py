@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
-import joblib
 import numpy as np
 
 from rnnlm.arrays import Floats, Ints
+from rnnlm.cores import usable_cores
 from rnnlm.errors import counted
 from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.kaldi.lattice_writer import lattice_bytes
@@ -191,7 +191,7 @@ def _num_workers(threads: int, options: LatticeOptions) -> int:
     """`threads` are those that BLAS may use, so that the usual variables limit the workers too."""
     if options.use_gpu:  # CUDA does not survive a fork.
         return 1
-    return min(threads, joblib.cpu_count(), _MOST_WORKERS)
+    return min(threads, usable_cores(), _MOST_WORKERS)
 
 
 def rescore_lattices(
