@@ -1,7 +1,6 @@
 """What more cores than this machine has should give, from the measured time of each task of a training step."""
 
 import time
-import timeit
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,7 +40,9 @@ class _ImaginedTeam(Team):
         ends, durations = [0.0] * self.size, []  # when each thread is free
 
         def deal(task: Callable[[], object], ready_at: float) -> float:
-            durations.append(timeit.timeit(task, number=1))
+            started = time.perf_counter()
+            task()
+            durations.append(time.perf_counter() - started)
             thread = ends.index(min(ends))
             ends[thread] = max(ends[thread], ready_at) + durations[-1]
             return ends[thread]
