@@ -98,6 +98,6 @@ def _chores(use: MatrixUse, d_weights: dict[str, Floats]) -> Iterator[Chore]:
 def _fill_in(use: MatrixUse, outputs: slice, d_matrix: Floats, d_bias: Floats | None) -> None:
     product(use.d_outputs[:, outputs].T, use.inputs, out=d_matrix[outputs])
     if use.mask is not None:
-        d_matrix[outputs] *= use.mask[outputs]
+        d_matrix[outputs, -use.mask.shape[1] :] *= use.mask[outputs]
     if d_bias is not None:
         call("column_sums", use.d_outputs[:, outputs], d_bias[outputs])

@@ -113,7 +113,7 @@ def test_steps_are_torchs(prepared_original, monkeypatch, name, has_features, th
     assert list(ours) == list(expected) and not torch.equal(ours["embedding"], expected["embedding"])
     errors = {key: float((ours[key] - value).norm() / (value.norm() + 1e-12)) for key, value in expected.items()}
     assert errors.pop("sums") < 0.001
-    if "natural" in settings:  # Its estimate from the three rows of peepholes is ill-conditioned, in float32 too.
+    if "natural" in settings:  # In float32 too, a millionth on the embedding moves the peepholes' step by up to 8%.
         assert errors.pop("a.lstm_nonlin/Params", 0) < 0.3
     # Both methods enlarge the weakest directions of a gradient, and their rounding errors with them.
     assert max(errors.values()) < (0.03 if "natural" in settings else 0.01), errors

@@ -23,7 +23,7 @@ def _finite_numbers(text: str) -> Floats:
     """Raises `ValueError` if the text holds anything else."""
     if not text.strip():
         return np.zeros(0)
-    if not text.encode().translate(None, b"0123456789 \t\n"):  # Ids are read five times as quickly as integers.
+    if not text.encode().translate(None, b"0123456789 \t\n"):  # Integers parse five times as quickly as floats.
         return np.fromstring(text, np.uint64, sep=" ").astype(np.float64)
     numbers = np.loadtxt([text.replace("\n", " ")], comments=None, ndmin=1)
     if not np.isfinite(numbers).all():

@@ -26,7 +26,7 @@ Backward = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class MatrixUse:
-    """The gradient of the operation's matrix is `d_outputs.T @ inputs`, times the mask if there is one."""
+    """The gradient of the operation's matrix is `d_outputs.T @ inputs`. A mask multiplies its last columns."""
 
     operation: Operation
     inputs: Floats
@@ -116,9 +116,9 @@ class StackPass:
         cell_dim, count = len(bias) // 4, self._num_positions
         mask, matrix_mask = self._mask(training.dropout, matrix.shape[1] - cell_dim), None
         if training.recurrent_dropout:
-            matrix_mask = np.ones_like(matrix)
-            matrix_mask[:, -cell_dim:] = training.mask((len(bias), cell_dim), training.recurrent_dropout).numpy()
-            matrix = matrix * matrix_mask
+            matrix_mask = training.mask((len(bias), cell_dim), training.recurrent_dropout).numpy()
+            matrix = matrix.copy()
+            matrix[:, -cell_dim:] *= matrix_mask
         inputs, gates = new_matrix(count, matrix.shape[1]), new_matrix(count, len(bias))
         cells, m = new_matrix(count + self._num_rows, cell_dim), new_matrix(count, cell_dim)
         self._append_in(inputs, layer.terms, mask)
