@@ -268,6 +268,7 @@ def test_a_failed_job_shows_the_end_of_its_log(prepared):
     )
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_divergence_stops_the_run_with_advice(prepared):
     message = refusal("train", "--initial-effective-lrate", 1e9, "--weight-decay", 1, prepared)
     assert "training diverged" in message and set(models(prepared)) == {"0.raw", "feat_embedding.0.mat"}

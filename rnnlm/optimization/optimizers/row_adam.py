@@ -90,8 +90,9 @@ class RowAdam:
         for tensor, value in (self._steps, step), (self._rate, rate), (self._square_correction, square_correction):
             tensor.numpy().fill(value)
         columns = self._column_squares.numpy()
-        columns += (1 - beta) * (scale**2 * squares - columns)
-        factors = scale / (np.sqrt(columns / square_correction) + _EPSILON)
+        with np.errstate(invalid="ignore", over="ignore"):  # A job that diverges is reported by its result.
+            columns += (1 - beta) * (scale**2 * squares - columns)
+            factors = scale / (np.sqrt(columns / square_correction) + _EPSILON)
         state = self._row_squares.numpy(), self._last_used.numpy(), self._row_rates.numpy()
         numbers = step, rate, beta, square_correction, options.embedding_floor, _EPSILON, options.embedding_decay
         others = factors, *state, *map(float, numbers), self._decayed_columns.start, self._decayed_columns.stop
