@@ -10,10 +10,10 @@ from rnnlm.formats.kaldi.nnet3 import Nnet
 from rnnlm.kernels import library
 from rnnlm.model.numpy_network import NumpyNetwork
 
-# So that a block of scores stays in the cache between its product and its sum.
 _ROWS_WORTH_SHARING_WORDS = 32
+# A block of scores stays in the cache between its product and its sum. Smaller ones keep threads at Python's lock.
 _ROWS_AT_ONCE = 256
-_SCORES_AT_ONCE = 256 * 256
+_SCORES_AT_ONCE = 256 * 1024
 _BYTES_OF_WORD_TERMS_KEPT = 32 << 20
 
 
