@@ -1,5 +1,6 @@
 """What more cores than this machine has should give, from the measured time of each task of a training step."""
 
+import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from rnnlm.trainer.history import read_history
 from rnnlm.workdir.layout import WorkDir
 
 _CORES = 1, 2, 4, 8, 16
-_STEPS, _ROUNDS = 4, 6
+_STEPS, _ROUNDS = 4, 9
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def measure(benchmark: Benchmark) -> Figures:
         work = benchmark.prepare("cores", "--preset", preset, benchmark.data / "text")
         with team_of(1):
             rounds = [[_seconds_of_steps(work, cores) for cores in _CORES] for _ in range(_ROUNDS)]
-        seconds = list(map(min, zip(*rounds)))
-        figures[preset] = [seconds[0] / one for one in seconds]
+        # Within a round, since the machine's speed drifts.
+        gains = [[seconds[0] / one for one in seconds] for seconds in rounds]
+        figures[preset] = list(map(statistics.median, zip(*gains)))
     return figures
 
 
