@@ -34,6 +34,7 @@ def measure(benchmark: Benchmark) -> Figures:
         for preset in benchmark.presets:
             if run == 0 or preset in ("tiny", "quick"):
                 runs[preset].append(benchmark.train(benchmark.data / "text", preset, "--preset", preset))
+    limit = max(limit, matmul_limit())  # A slow moment would flatter our share of it.
     presets = {}
     for preset, results in runs.items():
         seconds = spread([result["seconds"] for result in results])
