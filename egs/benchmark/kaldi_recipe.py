@@ -9,10 +9,10 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-import joblib
 from measuring import RNNLM, SECONDS_OF_STEADY_SPEED, Command, steady_speed, timed
 from parts import Benchmark
 
+from rnnlm.cores import usable_cores
 from rnnlm.formats.kaldi.matrix import read_matrix, write_matrix
 from rnnlm.text.counts import count_words
 from rnnlm.text.sentences import read_sentences
@@ -131,5 +131,5 @@ def published_curve(words_per_second: float) -> list[list[float]]:
 
 @cache
 def best_threads(benchmark: Benchmark, network: str) -> int:
-    counts = sorted({2**power for power in range(joblib.cpu_count().bit_length())} | {joblib.cpu_count()})
+    counts = sorted({2**power for power in range(usable_cores().bit_length())} | {usable_cores()})
     return max(counts, key=lambda threads: speed(benchmark, network, threads))

@@ -16,12 +16,12 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import joblib
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from rnnlm.batches.stream import EgStream, Shard
+from rnnlm.cores import usable_cores
 from rnnlm.model.storage import load_model
 from rnnlm.optimization.optimizers.choice import METHODS
 from rnnlm.optimization.optimizers.precision import choose_precision
@@ -124,7 +124,7 @@ def training_precision() -> str:
 
 def matmul_limit() -> float:
     """The best FLOP/s of a large product on all cores, in the precision that training uses here."""
-    precision, cores = choose_precision(True, torch.device("cpu"), None), joblib.cpu_count()
+    precision, cores = choose_precision(True, torch.device("cpu"), None), usable_cores()
     left, right = (torch.ones(shape, dtype=precision.product_type) for shape in ((4096, 512), (512, 1024)))
     # In float32, NumPy's is often the quickest.
     products = partial(precision.product, left, right), partial(np.matmul, left.float().numpy(), right.float().numpy())

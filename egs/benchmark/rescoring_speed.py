@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import joblib
 import kaldi_recipe as kaldi
 from measuring import spread, timed
 from parts import Benchmark
 from tables import Figures, cells, markdown, with_range
 
+from rnnlm.cores import usable_cores
 from rnnlm.options.rescoring import LatticeOptions
 from rnnlm.workdir.layout import WorkDir
 
@@ -54,7 +54,7 @@ class _Lattices:
 
 def _lattice_rows(once: _Lattices) -> list[Figures]:
     """Error rates are from one copy, and times from all."""
-    out, cores, copies = once.benchmark.out, joblib.cpu_count(), once.copies(_COPIES)
+    out, cores, copies = once.benchmark.out, usable_cores(), once.copies(_COPIES)
     rows = []
     for order, beam in (_KALDIS_DEFAULTS, _OUR_DEFAULTS):
         _, threads = min((once.by_kaldi(order, beam, threads), threads) for threads in {1, cores})
@@ -78,7 +78,7 @@ def _scoring_ratio(benchmark: Benchmark, work: WorkDir) -> Figures:
     command, kaldi_words = kaldi.scoring_command(work, test, _KALDI_SENTENCES)
     ratios = []
     for _ in range(benchmark.runs):
-        kaldi_seconds = min(timed(command, benchmark.log, threads).seconds for threads in {1, joblib.cpu_count()})
+        kaldi_seconds = min(timed(command, benchmark.log, threads).seconds for threads in {1, usable_cores()})
         ours = benchmark.rnnlm("score", work.path, test)
         ratios.append(len(ours.output.split()) / ours.seconds / (kaldi_words / kaldi_seconds))
     return spread(ratios)

@@ -22,8 +22,8 @@ class ProcessGroup:
     parts_each: int = 1  # of a minibatch, which a process takes one after another
 
     @classmethod
-    def current(cls, parts_each: int) -> "ProcessGroup":
-        if tensor_group() is None:
+    def current(cls, parts_each: int, is_divisible: bool) -> "ProcessGroup":
+        if not is_divisible or tensor_group() is None:
             return cls(parts_each=parts_each)
         return cls(distributed.get_rank(), distributed.get_world_size(), parts_each)
 

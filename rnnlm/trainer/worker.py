@@ -97,8 +97,7 @@ def _device(task: Task, turn: int, log: TextIO) -> torch.device:
 
 def _train(work: WorkDir, task: TrainingTask, log: TextIO) -> TrainingResult | None:
     """Of the processes that share a job, only the first has a result."""
-    job = task.job
-    group = ProcessGroup.current(task.grad_accum) if task.is_divisible else ProcessGroup(parts_each=task.grad_accum)
+    job, group = task.job, ProcessGroup.current(task.grad_accum, task.is_divisible)
     turn = int(os.environ.get("LOCAL_RANK", "0")) if group.size > 1 else job.number - 1
     device = _device(task, turn, log)
     for shard in job.shards:
