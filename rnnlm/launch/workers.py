@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -40,10 +40,15 @@ def _start_worker(from_parent: Connection) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-_forked_function: Callable[[Any], Any]
+_forked_function: Callable[..., Any]
 
 
-def _start_forked_worker(function: Callable[[Any], Any]) -> None:
+def _can_fork() -> bool:
+    """Only Linux forks safely, and the workers of a `multiprocessing.Pool` may not have any of their own."""
+    return sys.platform == "linux" and not multiprocessing.current_process().daemon
+
+
+def _start_forked_worker(function: Callable[..., Any]) -> None:
     global _forked_function
     _forked_function = function
     reading_end, writing_end = _pipe_to_workers()
@@ -60,9 +65,9 @@ def _call_forked_function(item: object) -> object:
 def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callable[[Iterable[Item]], Iterator[Result]]]:
     """Gives `map` for the function, on so many copies of this process, which share all that it has loaded.
 
-    They are made at once, so they inherit no lock or file that is opened later. Only Linux forks safely.
+    They are made at once, so they inherit no lock or file that is opened later.
     """
-    if size < 2 or sys.platform != "linux":
+    if size < 2 or not _can_fork():
         yield functools.partial(map, function)
         return
     _pipe_to_workers()
@@ -85,6 +90,36 @@ def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callab
         raise RnnlmError("a worker process was killed, perhaps for lack of memory; try OMP_NUM_THREADS=1.") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _run_in_copy(task: Callable[[], None]) -> None:
+    _start_forked_worker(task)
+    try:
+        task()
+    except Exception:
+        sys.exit(1)
+
+
+def run_with_a_copy(own: Callable[[], None], other: Callable[[], None]) -> None:
+    """A copy of this process runs the `other` task meanwhile, so all that it makes must be in files.
+
+    If there is no copy, or it fails, the task is run here afterwards, where its errors are raised as usual.
+    """
+    with ExitStack() as stack:
+        copy = None
+        if _can_fork() and usable_cores() > 1:
+            _pipe_to_workers()
+            with interrupt_postponed(), suppress(OSError):  # as when memory is short
+                process = multiprocessing.get_context("fork").Process(target=_run_in_copy, args=(other,))
+                process.start()
+                stack.callback(process.join)
+                stack.callback(process.kill)
+                copy = process
+        own()
+        if copy:
+            copy.join()
+    if not copy or copy.exitcode:
+        other()
 
 
 def parallel() -> joblib.Parallel:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,10 @@ _STAGES: list[tuple[str, Callable[[Preparation], None]]] = [
     ("initial model", write_initial_model),
     ("sampling LM", write_sampling_lm),
 ]
+# These stages and the one after each do not read each other's files. The second task suits a copy of the process: it
+# starts no workers, needs neither torch nor a GPU, and logs nothing.
+_PAIRS = {3: (write_splits, write_features), 5: (write_initial_model, write_sampling_lm)}
+_IDS_WORTH_A_COPY = 200_000
 
 
 def prepare(text: Path, work: WorkDir, given: Settings, keeps_old_run: bool = False) -> None:
@@ -140,26 +145,51 @@ def _run_stages(preparation: Preparation, first: int, earlier: PrepareRecord, re
     # The inputs have passed their checks. Up to here, nothing has changed that training or scoring reads.
     if not preparation.keeps_its_models:
         _discard_earlier_run(preparation, earlier)
-    for number in range(max(first, VOCABULARY_STAGE), NUM_STAGES):
+    number = max(first, VOCABULARY_STAGE)
+    while number < NUM_STAGES:
         write_prepare_record(work, replace(record, complete=False, stages_done=number))
-        _run_stage(number, preparation)
+        if number in _PAIRS and _may_pair_stages(preparation):
+            _run_pair(number, preparation)
+            number += 2
+        else:
+            _run_stage(number, preparation)
+            number += 1
     write_prepare_record(work, replace(record, stages_done=NUM_STAGES))
 
 
-def _run_stage(number: int, preparation: Preparation) -> None:
-    name, run = _STAGES[number]
+def _may_pair_stages(preparation: Preparation) -> bool:
+    """An old model's features are needed again in this process, and a budget times training on all the cores."""
+    return not (preparation.old_model or preparation.options.budget) and preparation.epoch_size >= _IDS_WORTH_A_COPY
+
+
+def _announce(number: int) -> None:
+    name, _ = _STAGES[number]
     _log.info("Stage %d: %s", number, name)
+
+
+def _run_stage(number: int, preparation: Preparation) -> None:
+    _announce(number)
+    _, run = _STAGES[number]
     run(preparation)
+
+
+def _run_pair(first: int, preparation: Preparation) -> None:
+    from rnnlm.launch.workers import run_with_a_copy  # late, since a small text does not need joblib
+
+    _announce(first)
+    _announce(first + 1)
+    own, other = _PAIRS[first]
+    run_with_a_copy(partial(own, preparation), partial(other, preparation))
 
 
 def _copy_aside(work: WorkDir) -> Path:
     path = work.path.resolve()
     names = (path.with_name(f"{path.name}.old.{number}") for number in itertools.count(1))
     copy = next(name for name in names if not name.exists())
-    partial = copy.with_name(f"{copy.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    shutil.copytree(path, partial, symlinks=True, ignore=shutil.ignore_patterns(f"{work.lock.name}*"))
-    return partial.rename(copy)
+    unfinished = copy.with_name(f"{copy.name}.partial")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    shutil.copytree(path, unfinished, symlinks=True, ignore=shutil.ignore_patterns(f"{work.lock.name}*"))
+    return unfinished.rename(copy)
 
 
 def _discard_earlier_run(preparation: Preparation, earlier: PrepareRecord) -> None:

@@ -37,21 +37,19 @@ def _unigram_feature(probs: list[float], choice: FeatureChoice) -> Feature:
     return Feature("unigram", str(-mean * scale), scale)
 
 
-def _kind_of_window(has_start: bool, has_end: bool) -> str:
-    if has_start:
-        return "word" if has_end else "initial"
-    return "final" if has_end else "match"
-
-
-def _window_frequencies(words: dict[str, float], choice: FeatureChoice) -> dict[tuple[str, str], float]:
-    """By kind and letters. A word's start and its end each take one place in a window, as a letter does."""
-    frequencies: defaultdict[tuple[str, str], float] = defaultdict(float)
+def _window_frequencies(words: dict[str, float], choice: FeatureChoice) -> dict[str, dict[str, float]]:
+    """By kind, and then by letters. A word's start and its end each take one place in a window, as a letter does."""
+    whole, initial, final, inner = (defaultdict[str, float](float) for _ in range(4))
     for word, prob in words.items():
-        for order in range(choice.min_ngram_order, choice.max_ngram_order + 1):
-            for start in range(-1, len(word) + 2 - order):
-                if letters := word[max(start, 0) : start + order]:
-                    frequencies[_kind_of_window(start < 0, start + order > len(word)), letters] += prob
-    return frequencies
+        for order in range(max(1, choice.min_ngram_order), choice.max_ngram_order + 1):
+            if order == len(word) + 2:
+                whole[word] += prob
+            elif 1 < order < len(word) + 2:
+                initial[word[: order - 1]] += prob
+                final[word[1 - order :]] += prob
+            for start in range(len(word) + 1 - order):
+                inner[word[start : start + order]] += prob
+    return {"final": final, "initial": initial, "match": inner, "word": whole}
 
 
 def choose_features(vocabulary: Vocabulary, unigram: list[float], choice: FeatureChoice) -> list[Feature]:
@@ -75,7 +73,8 @@ def choose_features(vocabulary: Vocabulary, unigram: list[float], choice: Featur
     top_words = sorted(ordinary, key=lambda word: -ordinary[word])[:num_top]
     features += [Feature("word", word, choice.scale(ordinary[word])) for word in top_words]
     taken = {("word", word) for word in top_words}
-    for (kind, letters), frequency in sorted(_window_frequencies(ordinary, choice).items()):
-        if frequency >= choice.min_frequency and (kind, letters) not in taken:
-            features.append(Feature(kind, letters, choice.scale(frequency)))
+    for kind, frequencies in _window_frequencies(ordinary, choice).items():
+        for letters in sorted(letters for letters, mass in frequencies.items() if mass >= choice.min_frequency):
+            if (kind, letters) not in taken:
+                features.append(Feature(kind, letters, choice.scale(frequencies[letters])))
     return features

@@ -97,16 +97,18 @@ def test_more_targets_than_samples_does_not_abort(prepared):
 
 
 def test_prefetching_runs_ahead_in_order_and_passes_errors_on():
-    reached_five = threading.Event()
+    ran_ahead = threading.Event()
 
     def items():
-        yield from range(5)
-        reached_five.set()
+        yield from range(7)
+        ran_ahead.set()
+        yield from range(7, 12)
         raise ValueError
 
     stream = prefetched(items())
     assert next(stream) == 0
-    assert reached_five.wait(30)
-    assert [next(stream) for _ in range(4)] == [1, 2, 3, 4]
+    assert ran_ahead.wait(30)
+    assert [next(stream) for _ in range(11)] == list(range(1, 12))
     with pytest.raises(ValueError):
         next(stream)
+    assert list(prefetched(iter(range(20)))) == list(range(20))

@@ -1,18 +1,21 @@
 """Local workers, with jobs that only say where they ran."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
 
 from rnnlm.errors import RnnlmError
+from rnnlm.launch import workers
 from rnnlm.launch.job import Job
 from rnnlm.launch.local import LocalLauncher
 from rnnlm.launch.supervision import Supervisor
-from rnnlm.launch.workers import forked_map, interrupt_postponed
+from rnnlm.launch.workers import forked_map, interrupt_postponed, run_with_a_copy
 
 WHERE = """\
 import os
@@ -28,6 +31,8 @@ del os.setpgid, os.setsid, os.killpg, os.getppid, os.symlink
 POOLS = {
     "parallel": "pool = workers.parallel().__enter__(); pool(joblib.delayed(os.getpid)() for _ in range(4))",
     "forked_map": "pool = workers.forked_map(abs, 2); pool.__enter__()",
+    "run_with_a_copy": "workers.usable_cores = lambda: 2\n"
+    "workers.run_with_a_copy(int, lambda: print(flush=True) or time.sleep(600))",
     "single_worker": "pool = workers.single_worker({}); pool.submit(os.getpid).result()",
 }
 
@@ -92,3 +97,59 @@ def test_forked_workers_answer_in_order_and_read_only_a_little_ahead():
 def test_a_forked_worker_that_dies_is_reported():
     with pytest.raises(RnnlmError, match="was killed"), forked_map(os._exit, 2) as mapped:
         list(mapped([1]))
+
+
+@pytest.fixture
+def note_process(tmp_path, monkeypatch):
+    """A task that leaves a file named by its process. It has two cores."""
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    return lambda: (tmp_path / str(os.getpid())).touch()
+
+
+def processes(folder):
+    return {int(path.name) for path in folder.iterdir()}
+
+
+def test_a_copy_runs_at_the_same_time_and_is_waited_for(note_process, tmp_path):
+    both_are_running = multiprocessing.Barrier(2, timeout=60)
+
+    def other():
+        both_are_running.wait()
+        time.sleep(0.1)
+        note_process()
+
+    run_with_a_copy(both_are_running.wait, other)
+    assert len(processes(tmp_path)) == 1 and os.getpid() not in processes(tmp_path)
+
+
+def test_the_error_of_a_copy_is_raised_here_and_printed_nowhere(note_process, capfd):
+    with pytest.raises(ZeroDivisionError):
+        run_with_a_copy(note_process, lambda: 1 / 0)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_copy_is_stopped_by_an_error_here(note_process):
+    with pytest.raises(ZeroDivisionError):
+        run_with_a_copy(lambda: 1 / 0, lambda: time.sleep(600))
+    assert all(child.name.startswith("Loky") for child in multiprocessing.active_children())
+
+
+def refuse_to_fork():
+    raise OSError("Cannot allocate memory")
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        (workers, "usable_cores", lambda: 1),
+        (sys, "platform", "darwin"),
+        (multiprocessing.current_process(), "daemon", True),
+        (os, "fork", refuse_to_fork),
+    ],
+    ids=lambda obstacle: obstacle[1],
+)
+def test_without_a_copy_the_task_is_run_here(note_process, tmp_path, monkeypatch, obstacle):
+    with monkeypatch.context() as patch:
+        patch.setattr(*obstacle)
+        run_with_a_copy(int, note_process)
+    assert processes(tmp_path) == {os.getpid()}

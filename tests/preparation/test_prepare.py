@@ -9,7 +9,9 @@ from support import copy, invoke, refusal, rnnlm, write_symbols
 
 from rnnlm.formats.files import text as text_file
 from rnnlm.formats.kaldi.matrix import read_matrix
+from rnnlm.launch import workers
 from rnnlm.options.presets import PRESETS
+from rnnlm.preparation import run
 from rnnlm.text.storage import load_tokenizer
 from rnnlm.workdir.layout import WorkDir
 
@@ -78,6 +80,21 @@ def test_workers_give_the_same_result_and_the_same_errors(small_text, tmp_path, 
     text = copy(small_text, tmp_path / "text")
     (text / "more.txt").write_text("some good words\n" * 2000 + "a <brk> b\n")
     assert "more.txt, line 2001: <brk> is reserved" in refusal("prepare", text, tmp_path / "c")
+
+
+@pytest.mark.parametrize("network", ["quick", "tiny", "Kaldi's"])
+def test_stages_that_run_side_by_side_write_the_same_files(small_text, golden, tmp_path, monkeypatch, network):
+    text = copy(small_text, tmp_path / "text")
+    (text / "odd.txt").write_text("no\xa0break a\u2028b \x1cc\x85 in\ufeffside 1.0 #1\n" * 30)
+    options = ["--xconfig", golden / "tdnn_lstm/config/xconfig"] if network == "Kaldi's" else ["--preset", network]
+    in_turn = invoke("prepare", *options, text, tmp_path / "a").stderr
+    pairs, run_with_a_copy = [], workers.run_with_a_copy
+    monkeypatch.setattr(workers, "run_with_a_copy", lambda *tasks: pairs.append(run_with_a_copy(*tasks)))
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setattr(run, "_IDS_WORTH_A_COPY", 0)
+    side_by_side = invoke("prepare", *options, text, tmp_path / "b").stderr
+    assert len(pairs) == 2 and contents(tmp_path / "a") == contents(tmp_path / "b")
+    assert side_by_side.splitlines()[:-1] == in_turn.splitlines()[:-1]
 
 
 def test_one_file_gets_a_dev_set_that_is_not_trained_on(tmp_path):
