@@ -6,7 +6,6 @@ Each language model's weights are tuned on dev by the same search, and then used
 import json
 import logging
 import multiprocessing
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -23,6 +22,7 @@ from pyctcdecode import Alphabet, BeamSearchDecoderCTC, LanguageModel
 import rnnlm
 from rnnlm.arrays import Floats
 from rnnlm.cli.common import PATH, Command
+from rnnlm.cores import usable_cores
 from rnnlm.errors import RnnlmError
 from rnnlm.formats.files.atomic import write_lines
 from rnnlm.formats.nbest import NbestList
@@ -159,7 +159,7 @@ def table(results: dict[str, Result]) -> str:
 
 @click.command(cls=Command)
 @click.option("--beam", type=click.IntRange(1), default=100, show_default=True)
-@click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="By default one for each core.")
+@click.option("--jobs", type=click.IntRange(1), default=usable_cores, help="By default one for each core.")
 @click.option("--dev", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
 @click.option("--test", type=(PATH, PATH), required=True, metavar="EMISSIONS TEXT")
 @click.option("--distilled", type=PATH, help="One more ARPA file to try.")
