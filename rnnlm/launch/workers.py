@@ -93,11 +93,12 @@ def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callab
 
 
 def _run_in_copy(task: Callable[[], None]) -> None:
+    """It leaves without Python's cleaning up, which is the parent's to do, for joblib's workers for instance."""
     _start_forked_worker(task)
-    try:
+    with suppress(Exception):
         task()
-    except Exception:
-        sys.exit(1)
+        os._exit(0)
+    os._exit(1)
 
 
 def run_with_a_copy(own: Callable[[], None], other: Callable[[], None]) -> None:
