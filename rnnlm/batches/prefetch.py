@@ -10,7 +10,7 @@ _AT_ONCE = 6  # Whenever the thread wakes, it takes a core and its caches from t
 
 
 def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """They are made one after another, so they do not depend on timing."""
+    """The items are made one after another, so they do not depend on timing."""
     with ThreadPoolExecutor(max_workers=1, thread_name_prefix="egs") as pool:
         ready = list(islice(items, _AT_ONCE))
         while ready:

@@ -40,21 +40,25 @@ def _start_worker(from_parent: Connection) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-_forked_function: Callable[..., Any]
-
-
 def _can_fork() -> bool:
     """Only Linux forks safely, and the workers of a `multiprocessing.Pool` may not have any of their own."""
     return sys.platform == "linux" and not multiprocessing.current_process().daemon
 
 
-def _start_forked_worker(function: Callable[..., Any]) -> None:
-    global _forked_function
-    _forked_function = function
+def _start_copy() -> None:
     reading_end, writing_end = _pipe_to_workers()
     writing_end.close()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _start_worker(reading_end)
+
+
+_forked_function: Callable[[Any], Any]
+
+
+def _start_forked_worker(function: Callable[[Any], Any]) -> None:
+    global _forked_function
+    _forked_function = function
+    _start_copy()
 
 
 def _call_forked_function(item: object) -> object:
@@ -94,7 +98,7 @@ def forked_map(function: Callable[[Item], Result], size: int) -> Iterator[Callab
 
 def _run_in_copy(task: Callable[[], None]) -> None:
     """It leaves without Python's cleaning up, which is the parent's to do, for joblib's workers for instance."""
-    _start_forked_worker(task)
+    _start_copy()
     with suppress(Exception):
         task()
         os._exit(0)
@@ -119,7 +123,7 @@ def run_with_a_copy(own: Callable[[], None], other: Callable[[], None]) -> None:
         own()
         if copy:
             copy.join()
-    if not copy or copy.exitcode:
+    if copy is None or copy.exitcode != 0:
         other()
 
 

@@ -54,10 +54,11 @@ _STAGES: list[tuple[str, Callable[[Preparation], None]]] = [
     ("initial model", write_initial_model),
     ("sampling LM", write_sampling_lm),
 ]
-# These stages and the one after each do not read each other's files. The second task suits a copy of the process: it
-# starts no workers, needs neither torch nor a GPU, and logs nothing.
+# Stages 3 and 4 do not read each other's files, and nor do 5 and 6. The second task of each pair runs in a copy of the
+# process, so it must start no workers, need neither torch nor a GPU, and log nothing.
 _PAIRS = {3: (write_splits, write_features), 5: (write_initial_model, write_sampling_lm)}
 _IDS_WORTH_A_COPY = 200_000
+_MOST_IDS_FOR_THE_LAST_PAIR = 1_500_000  # With more, 5 and 6 together would take more memory than training does.
 
 
 def prepare(text: Path, work: WorkDir, given: Settings, keeps_old_run: bool = False) -> None:
@@ -148,7 +149,7 @@ def _run_stages(preparation: Preparation, first: int, earlier: PrepareRecord, re
     number = max(first, VOCABULARY_STAGE)
     while number < NUM_STAGES:
         write_prepare_record(work, replace(record, complete=False, stages_done=number))
-        if number in _PAIRS and _may_pair_stages(preparation):
+        if _starts_a_pair(number, preparation):
             _run_pair(number, preparation)
             number += 2
         else:
@@ -157,9 +158,12 @@ def _run_stages(preparation: Preparation, first: int, earlier: PrepareRecord, re
     write_prepare_record(work, replace(record, stages_done=NUM_STAGES))
 
 
-def _may_pair_stages(preparation: Preparation) -> bool:
-    """An old model's features are needed again in this process, and a budget times training on all the cores."""
-    return not (preparation.old_model or preparation.options.budget) and preparation.epoch_size >= _IDS_WORTH_A_COPY
+def _starts_a_pair(number: int, preparation: Preparation) -> bool:
+    # An old model's features are needed again in this process, and a budget times training on all the cores.
+    if number not in _PAIRS or preparation.old_model or preparation.options.budget:
+        return False
+    size = preparation.epoch_size
+    return size >= _IDS_WORTH_A_COPY and (number != 5 or size <= _MOST_IDS_FOR_THE_LAST_PAIR)
 
 
 def _announce(number: int) -> None:

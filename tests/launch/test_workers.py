@@ -128,6 +128,15 @@ def test_the_error_of_a_copy_is_raised_here_and_printed_nowhere(note_process, ca
     assert capfd.readouterr().err == ""
 
 
+def test_a_copy_whose_end_is_not_known_counts_as_failed(note_process):
+    earlier = signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # as some servers have it
+    try:
+        with pytest.raises(ZeroDivisionError):
+            run_with_a_copy(note_process, lambda: 1 / 0)
+    finally:
+        signal.signal(signal.SIGCHLD, earlier)
+
+
 def test_a_copy_is_stopped_by_an_error_here(note_process):
     with pytest.raises(ZeroDivisionError):
         run_with_a_copy(lambda: 1 / 0, lambda: time.sleep(600))

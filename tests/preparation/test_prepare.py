@@ -95,6 +95,9 @@ def test_stages_that_run_side_by_side_write_the_same_files(small_text, golden, t
     side_by_side = invoke("prepare", *options, text, tmp_path / "b").stderr
     assert len(pairs) == 2 and contents(tmp_path / "a") == contents(tmp_path / "b")
     assert side_by_side.splitlines()[:-1] == in_turn.splitlines()[:-1]
+    monkeypatch.setattr(run, "_MOST_IDS_FOR_THE_LAST_PAIR", 1000)
+    rnnlm("prepare", *options, text, tmp_path / "c")
+    assert len(pairs) == 3 and contents(tmp_path / "a") == contents(tmp_path / "c")
 
 
 def test_one_file_gets_a_dev_set_that_is_not_trained_on(tmp_path):
