@@ -138,9 +138,10 @@ def test_a_copy_whose_end_is_not_known_counts_as_failed(note_process):
 
 
 def test_a_copy_is_stopped_by_an_error_here(note_process):
+    earlier = multiprocessing.active_children()
     with pytest.raises(ZeroDivisionError):
         run_with_a_copy(lambda: 1 / 0, lambda: time.sleep(600))
-    assert all(child.name.startswith("Loky") for child in multiprocessing.active_children())
+    assert set(multiprocessing.active_children()) <= set(earlier)
 
 
 def refuse_to_fork():
