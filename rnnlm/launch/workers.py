@@ -110,20 +110,21 @@ def run_with_a_copy(own: Callable[[], None], other: Callable[[], None]) -> None:
 
     If there is no copy, or it fails, the task is run here afterwards, where its errors are raised as usual.
     """
-    with ExitStack() as stack:
-        copy = None
-        if _can_fork() and usable_cores() > 1:
-            _pipe_to_workers()
-            with interrupt_postponed(), suppress(OSError):  # as when memory is short
-                process = multiprocessing.get_context("fork").Process(target=_run_in_copy, args=(other,))
-                process.start()
-                stack.callback(process.join)
-                stack.callback(process.kill)
-                copy = process
+    if not _can_fork() or usable_cores() < 2:
         own()
-        if copy:
+        other()
+        return
+    _pipe_to_workers()
+    copy = multiprocessing.get_context("fork").Process(target=_run_in_copy, args=(other,))
+    with ExitStack() as stack:
+        with interrupt_postponed(), suppress(OSError):  # as when memory is short
+            copy.start()
+            stack.callback(copy.join)
+            stack.callback(copy.kill)
+        own()
+        if copy.pid:
             copy.join()
-    if copy is None or copy.exitcode != 0:
+    if copy.exitcode != 0:
         other()
 
 
